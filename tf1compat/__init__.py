@@ -1,42 +1,48 @@
 """TensorFlow 1 programs on any TensorFlow.
 
-Importing this package changes nothing and does not import TensorFlow; the first use of a name does.
+Importing this package patches nothing and does not import TensorFlow; the first use of a name does.
 """
 
 from __future__ import annotations
 
 import importlib
+import sys
 from typing import Any
 
+from tf1compat._moved import MOVED
+from tf1compat.core.exports import MovedModules, lazily
+
 _HOMES = {
-    "tf": "backend",
-    "load": "runtime",
-    "Device": "devices",
-    "DeviceError": "devices",
-    "choose_device": "devices",
-    "pinned_graph": "devices",
-    "Session": "session",
-    "RetryPolicy": "policy",
-    "retry_count": "attempts",
-    "Fault": "faults",
-    "classify": "faults",
-    "ExactlyOnce": "exactly_once",
-    "ExactlyOnceGradients": "exactly_once",
-    "SupersededError": "exactly_once",
-    "read_between_commits": "exactly_once",
-    "Cluster": "cluster",
-    "ClusterError": "layout",
-    "confine": "servers",
-    "confined_server": "servers",
-    "local_device": "in_process",
-    "local_graph": "in_process",
+    "tf": "core.backend",
+    "load": "core.runtime",
+    "Fault": "core.faults",
+    "classify": "core.faults",
+    "Device": "session.devices",
+    "DeviceError": "session.devices",
+    "choose_device": "session.devices",
+    "pinned_graph": "session.devices",
+    "Session": "session.session",
+    "RetryPolicy": "session.policy",
+    "retry_count": "session.attempts",
+    "ExactlyOnce": "session.exactly_once",
+    "ExactlyOnceGradients": "session.exactly_once",
+    "SupersededError": "session.exactly_once",
+    "read_between_commits": "session.exactly_once",
+    "protect_forks": "session.forks",
+    "Cluster": "cluster.cluster",
+    "ClusterError": "cluster.layout",
+    "confine": "cluster.servers",
+    "confined_server": "cluster.servers",
+    "local_device": "cluster.in_process",
+    "local_graph": "cluster.in_process",
     "install": "launcher",
-    "protect_forks": "forks",
 }
 __all__ = list(_HOMES)
 
+_find = lazily(__name__, _HOMES)
+sys.meta_path.insert(0, MovedModules(MOVED))
+
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+    dotted = f"{__name__}.{name}"
+    return importlib.import_module(dotted) if dotted in MOVED else _find(name)

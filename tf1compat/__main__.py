@@ -5,9 +5,9 @@ from __future__ import annotations
 import argparse
 import sys
 
-from tf1compat import doctor
-from tf1compat.check import command as check
 from tf1compat.launcher import command as run
+from tf1compat.tools import doctor
+from tf1compat.tools.check import command as check
 
 # A command is a module with `SUMMARY`, `add_arguments(parser)` and `main(parser, arguments)`.
 COMMANDS = {"run": run, "check": check, "doctor": doctor}

@@ -10,12 +10,10 @@ import sys
 from typing import Any
 
 from tf1compat import legacy
-from tf1compat.launcher.imports import after_import
-from tf1compat.launcher.options import Options
+from tf1compat.core.imports import after_import
+from tf1compat.launcher.options import Options, adopt, current_options
 
-__all__ = ["Options", "install"]
-
-_installed: Options | None = None
+__all__ = ["Options", "current_options", "install"]
 
 
 def install(**options: Any) -> None:
@@ -34,22 +32,16 @@ def inherit() -> None:
     _activate(Options.inherited())
 
 
-def current_options() -> Options:
-    return _installed or Options()
-
-
 def _activate(options: Options) -> None:
-    global _installed
     legacy.install(options.without)
-    first, _installed = _installed is None, options
-    if first:
+    if adopt(options):
         after_import("tensorflow", _patch_tensorflow)
 
 
 def _patch_tensorflow() -> None:
     try:
-        from tf1compat.forks import protect_forks
         from tf1compat.launcher import servers, sessions
+        from tf1compat.session.forks import protect_forks
     except (ImportError, AttributeError) as error:
         # A program may start a Python from another environment, which lacks our dependencies or
         # has an older TensorFlow. That must work as it did.

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import Any, Iterable
 
-from tf1compat.backend import tf
+from tf1compat.core.backend import tf
 
 # Operations that wait for another task, thread or source of data, and those that may hide one: a
 # loop, or a call of Python or of a function.

@@ -7,11 +7,12 @@ import threading
 from types import SimpleNamespace
 from typing import Any
 
-from tf1compat.backend import tf
-from tf1compat.in_process import Host, Mirror
-from tf1compat.launcher import current_options, servers
+from tf1compat.cluster.in_process import Host, Mirror
+from tf1compat.cluster.layout import PS, ClusterError
+from tf1compat.core.backend import tf
+from tf1compat.launcher import servers
+from tf1compat.launcher.options import current_options
 from tf1compat.launcher.tasks import path_of
-from tf1compat.layout import PS, ClusterError
 
 _making_host = threading.Lock()
 

@@ -73,3 +73,17 @@ class Options:
         path = os.environ.get("PYTHONPATH")
         others = [entry for entry in path.split(os.pathsep) if entry != STARTUP] if path else []
         os.environ["PYTHONPATH"] = os.pathsep.join([STARTUP, *others])
+
+
+_adopted: Options | None = None
+
+
+def current_options() -> Options:
+    return _adopted or Options()
+
+
+def adopt(options: Options) -> bool:
+    """Put `options` in force for this process; return whether they are its first."""
+    global _adopted
+    first, _adopted = _adopted is None, options
+    return first

@@ -6,12 +6,12 @@ import logging
 import sys
 from typing import Any, NamedTuple
 
-from tf1compat import network
-from tf1compat.backend import tf
-from tf1compat.launcher import current_options
+from tf1compat.cluster.layout import ClusterError
+from tf1compat.cluster.servers import confine
+from tf1compat.core import network
+from tf1compat.core.backend import tf
+from tf1compat.launcher.options import current_options
 from tf1compat.launcher.tasks import Addresses, Task, addresses_of, path_of
-from tf1compat.layout import ClusterError
-from tf1compat.servers import confine
 
 log = logging.getLogger(__name__)
 

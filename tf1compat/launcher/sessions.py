@@ -5,12 +5,13 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from tf1compat.backend import tf
-from tf1compat.internals import new_buffer, read_buffer
-from tf1compat.launcher import current_options, graphs, in_process, servers, tasks
-from tf1compat.policy import RetryPolicy
-from tf1compat.readiness import wait_for_servers
-from tf1compat.retry import Retrying
+from tf1compat.cluster.readiness import wait_for_servers
+from tf1compat.core.backend import tf
+from tf1compat.core.internals import new_buffer, read_buffer
+from tf1compat.launcher import graphs, in_process, servers, tasks
+from tf1compat.launcher.options import current_options
+from tf1compat.session.policy import RetryPolicy
+from tf1compat.session.retry import Retrying
 
 
 def patch() -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Dict, Iterable, Tuple
 
-from tf1compat.backend import tf
+from tf1compat.core.backend import tf
 
 # Not a `Cluster`, which refuses some of what TensorFlow allows: sparse jobs, port 0, capitals.
 Task = Tuple[str, int]

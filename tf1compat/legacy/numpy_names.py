@@ -8,7 +8,7 @@ import sys
 from collections.abc import Iterable
 from typing import Any, Callable
 
-from tf1compat.launcher.imports import after_import
+from tf1compat.core.imports import after_import
 from tf1compat.legacy.python_names import restore
 
 NINF, PZERO, NZERO = -float("inf"), 0.0, -0.0

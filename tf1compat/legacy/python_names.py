@@ -10,7 +10,7 @@ from collections.abc import Set
 from types import ModuleType
 from typing import Any
 
-from tf1compat.launcher.imports import after_import
+from tf1compat.core.imports import after_import
 from tf1compat.legacy import python2
 
 _ABCS = """AsyncGenerator AsyncIterable AsyncIterator Awaitable Callable Collection Container

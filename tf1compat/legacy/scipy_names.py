@@ -8,7 +8,7 @@ import importlib.util
 import sys
 from types import ModuleType
 
-from tf1compat.launcher.imports import after_import
+from tf1compat.core.imports import after_import
 from tf1compat.legacy.python_names import restore
 
 _IMAGES = "tf1compat.legacy.scipy_images"

@@ -15,7 +15,9 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
-from tf1compat.launcher.imports import after_import
+from tf1compat.core.exports import Alias
+from tf1compat.core.imports import after_import
+from tf1compat.core.runtime import load
 from tf1compat.legacy.tensorflow_lookup import (
     MissingName,
     choose_keras_2,
@@ -23,7 +25,6 @@ from tf1compat.legacy.tensorflow_lookup import (
     resolve,
 )
 from tf1compat.legacy.tensorflow_tables import ADVICE, MODULES, NAMES
-from tf1compat.runtime import load
 
 
 def install() -> None:
@@ -112,15 +113,4 @@ class _Finder:
             raise ModuleNotFoundError(str(error)) from None
         if not isinstance(module, ModuleType):
             return None
-        return ModuleSpec(name, _Alias(module), is_package=True)  # type: ignore[arg-type]
-
-
-class _Alias:
-    def __init__(self, module: ModuleType) -> None:
-        self._module = module
-
-    def create_module(self, spec: ModuleSpec) -> None:
-        """Let Python make a blank one, since it would overwrite the `__spec__` of ours."""
-
-    def exec_module(self, blank: ModuleType) -> None:
-        sys.modules[blank.__name__] = self._module
+        return ModuleSpec(name, Alias(lambda: module), is_package=True)  # type: ignore[arg-type]

@@ -10,8 +10,8 @@ from importlib.machinery import ModuleSpec, PathFinder
 from types import ModuleType
 from typing import Any
 
+from tf1compat.core.runtime import load
 from tf1compat.legacy.tensorflow_tables import ADVICE, MODULES, NAMES
-from tf1compat.runtime import load
 
 _PACKAGES = {"tf_keras": "tf-keras", "tf_slim": "tf-slim", "tensorboard": "tensorboard"}
 

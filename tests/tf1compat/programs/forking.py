@@ -3,7 +3,7 @@
 import multiprocessing
 import sys
 
-from tf1compat import forks
+from tf1compat.session import forks
 
 forks.protect_forks()
 assert "tensorflow" not in sys.modules

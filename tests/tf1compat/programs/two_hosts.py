@@ -8,14 +8,16 @@ import sys
 from unittest import mock
 
 import tf1compat
-from tf1compat import Cluster, confinement, network
+from tf1compat import Cluster
+from tf1compat.cluster import confinement
+from tf1compat.core import network
 
 NOBODY = 65534
 HERE, THERE = ("192.0.2.1", "fd00:db8::1"), ("192.0.2.2", "fd00:db8::2")
 # The other host. It visits a server, connects to one, or waits to be hung up on.
 VISITOR = """
 import socket, sys
-from tf1compat import network
+from tf1compat.core import network
 print("ready", flush=True)
 for line in sys.stdin:
     verb, host, port = line.split()

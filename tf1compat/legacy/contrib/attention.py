@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any, NamedTuple
 
-from tf1compat.backend import tf
+from tf1compat.core.backend import tf
 
 _Cell: Any = tf.nn.rnn_cell.RNNCell
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import tf_slim
 
-from tf1compat.backend import tf
+from tf1compat.core.backend import tf
 
 
 def embed_sequence(

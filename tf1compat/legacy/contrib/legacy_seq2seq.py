@@ -6,7 +6,7 @@ import copy
 import functools
 from typing import Any
 
-from tf1compat.backend import tf
+from tf1compat.core.backend import tf
 from tf1compat.legacy.contrib import rnn
 
 

@@ -8,7 +8,7 @@ from typing import IO, Any, NamedTuple
 
 import numpy as np
 
-from tf1compat.backend import tf
+from tf1compat.core.backend import tf
 
 _UNSIGNED_BYTES = b"\0\0\x08"
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from tf1compat.backend import tf
+from tf1compat.core.backend import tf
 
 
 class ScipyOptimizerInterface:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Callable
 
-from tf1compat.backend import tf
+from tf1compat.core.backend import tf
 
 _cells = tf.nn.rnn_cell
 _Cell: Any = _cells.RNNCell

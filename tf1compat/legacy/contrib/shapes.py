@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from tf1compat.backend import tf
+from tf1compat.core.backend import tf
 
 
 def scalar() -> Any:

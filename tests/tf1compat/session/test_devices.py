@@ -1,0 +1,79 @@
+import subprocess
+import sys
+import threading
+
+import numpy as np
+import pytest
+
+from tests.commands import ROOT
+from tf1compat import Device, DeviceError, Session, choose_device, pinned_graph, tf
+from tf1compat.session import devices
+
+no_gpu = pytest.mark.skipif(devices.count_gpus() > 0, reason="needs a machine without a GPU")
+
+
+def product():
+    x = tf.placeholder_with_default(np.ones((2, 2), np.float32), [2, 2])
+    return tf.matmul(x, x)
+
+
+def test_importing_the_package_imports_no_tensorflow():
+    code = "import sys, tf1compat; assert 'tensorflow' not in sys.modules"
+    assert subprocess.run([sys.executable, "-c", code], cwd=ROOT).returncode == 0
+
+
+def test_tf_is_the_graph_api():
+    assert not tf.executing_eagerly()
+    with tf.Graph().as_default(), Session() as session:
+        assert session.run(product()).tolist() == [[2, 2], [2, 2]]
+
+
+def test_pinning_holds_in_other_threads_and_over_inner_scopes():
+    graph, made = pinned_graph("cpu:1"), []
+
+    def build():
+        with graph.as_default(), tf.device("/cpu:0"):
+            made.append(product())
+
+    thread = threading.Thread(target=build)
+    thread.start()
+    thread.join()
+    metadata = tf.RunMetadata()
+    with Session(graph=graph, device="cpu:1") as session:
+        options = tf.RunOptions(output_partition_graphs=True)
+        session.run(made[0], {made[0].op.inputs[0]: np.eye(2)}, options, metadata)
+    ran_on = [n.device for g in metadata.partition_graphs for n in g.node if "MatMul" in n.op]
+    assert len(ran_on) == 1 and ran_on[0].endswith("CPU:1")
+
+
+def test_work_that_runs_elsewhere_is_an_error():
+    with tf.Graph().as_default(), Session(device="cpu:1") as session:
+        unpinned = product()
+        with pytest.raises(DeviceError, match=r"ran on .*CPU:0, not on cpu:1"):
+            session.run(unpinned, {unpinned.op.inputs[0]: np.eye(2)})
+
+
+@no_gpu
+def test_only_auto_falls_back_to_the_cpu():
+    assert choose_device("auto") == Device("cpu", 0, "TensorFlow sees no GPU")
+    with pytest.raises(DeviceError, match="sees no GPU"):
+        choose_device("gpu")
+    with pytest.raises(DeviceError, match="has no gpu:0"):
+        Session(graph=pinned_graph("gpu"), device="gpu")
+
+
+@no_gpu
+def test_auto_passes_over_a_gpu_that_fails_its_test(monkeypatch):
+    monkeypatch.setattr(devices, "count_gpus", lambda: 1)
+    chosen = choose_device("auto")
+    assert chosen.kind == "cpu" and "on gpu:0 a test convolution failed" in chosen.reason
+
+
+def test_the_probe_passes_a_working_device():
+    assert devices.probe(Device("cpu")) is None
+
+
+@pytest.mark.parametrize("name", ["tpu", "gpu:", "gpu:-1", ""])
+def test_bad_device_names(name):
+    with pytest.raises(DeviceError, match="not a device"):
+        Device.parse(name)

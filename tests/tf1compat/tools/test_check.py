@@ -1,0 +1,89 @@
+import subprocess
+import sys
+
+import hypothesis
+import pytest
+from hypothesis import strategies
+
+from tests.commands import ROOT
+from tf1compat import legacy
+
+if not legacy.is_needed():
+    pytest.skip("check asks the current runtime", allow_module_level=True)
+
+from tf1compat.tools.check import source
+
+TF = "import tensorflow as tf\n"
+ESTIMATOR = "tensorflow.estimator.Estimator"
+OLD = TF + "# caf\xe9\ntf.estimator.Estimator\n"
+
+# A file -> the line and subject of each finding.
+FILES = {
+    "provided": (
+        TF + "import gym, numpy as np\nfrom tensorflow.contrib import rnn\n"
+        "tf.layers.dense, rnn.GRUCell, tf.app.flags.FLAGS.mine, np.float, gym.make('Pong-v0')",
+        [],
+    ),
+    "alias": (
+        TF + "e = tf.contrib\ndef f():\n    e.tpu.rewrite",
+        [(4, "tensorflow.contrib.tpu.rewrite")],
+    ),
+    "from_import": (
+        "from tensorflow.contrib.learn import SVM",
+        [(1, "tensorflow.contrib.learn.SVM")],
+    ),
+    "shadowed": (TF + "def f(tf):\n    return tf.estimator.Estimator", []),
+    "only_text": (TF + "'tf.estimator.Estimator'  # tf.contrib.tpu", []),
+    "with_a_fallback": ("try:\n    import cPickle\nexcept ImportError:\n    import pickle", []),
+    "other_libraries": (
+        "import gym, numpy as np\nnp.rank(1)\ngym.make('FetchReach-v1')",
+        [(2, "numpy.rank"), (3, "FetchReach-v1")],
+    ),
+    "never_run": ("import os\nos._exit(9)", []),
+    "crlf": (OLD.replace("\n", "\r\n"), [(3, ESTIMATOR)]),
+    "bom": (OLD.encode("utf-8-sig"), [(3, ESTIMATOR)]),
+    "declared_latin": (f"# coding: latin-1\n{OLD}".encode("latin-1"), [(4, ESTIMATOR)]),
+    "undeclared_latin": (OLD.encode("latin-1"), [(2, "encoding"), (3, ESTIMATOR)]),
+    "utf16": (OLD.encode("utf-16"), [(1, "UTF-16"), (3, ESTIMATOR)]),
+    "python2": (
+        TF + "for i in xrange(3):\n    print 'x', tf.mul(i,\n 2)\ntf.estimator.Estimator",
+        [(2, "xrange"), (3, "Python 2 syntax"), (3, "tensorflow.mul"), (5, ESTIMATOR)],
+    ),
+    "venv/lib": (OLD, []),
+}
+
+
+def check(*paths):
+    command = [sys.executable, "-m", "tf1compat", "check", *paths]
+    return subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+
+
+def test_a_project_is_listed_by_file_and_line(tmp_path):
+    (tmp_path / "venv").mkdir()
+    (tmp_path / "venv/pyvenv.cfg").touch()
+    for name, (text, _) in FILES.items():
+        (tmp_path / f"{name}.py").write_bytes(text if isinstance(text, bytes) else text.encode())
+    done = check(tmp_path)
+    *lines, total = done.stdout.splitlines()
+    expected = [
+        [f"{tmp_path / name}.py:{line}", subject]
+        for name in sorted(FILES)
+        for line, subject in FILES[name][1]
+    ]
+    assert [line.split(": ")[:2] for line in lines] == expected
+    assert done.returncode == 1 and total.startswith(f"{len(expected)} findings")
+    assert "MonitoredTrainingSession" in done.stdout
+
+
+def test_a_clean_project_passes_and_a_wrong_path_is_bad_usage(tmp_path):
+    assert "holds no Python file" in check(tmp_path).stderr
+    assert check(tmp_path / "absent").returncode == 2
+    (tmp_path / "fine.py").write_text("import collections\ncollections.Mapping")
+    done = check(tmp_path)
+    assert (done.returncode, done.stdout) == (0, "Nothing found in 1 file.\n")
+
+
+@hypothesis.given(strategies.binary() | strategies.text("print \"'\\\n\r\t([:`x0").map(str.encode))
+def test_any_bytes_give_findings_within_the_file(data):
+    lines = len(data.splitlines()) + 1
+    assert all(1 <= finding.line <= lines for finding in source.parse(data)[1])

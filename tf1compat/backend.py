@@ -1,5 +1,0 @@
-"""The `tf` that tf1compat hands out. Importing this module imports TensorFlow."""
-
-from tf1compat.runtime import load
-
-tf = load()

@@ -1,0 +1,48 @@
+"""Wait for the servers of a cluster to come up."""
+
+from __future__ import annotations
+
+import itertools
+import logging
+import time
+from concurrent.futures import ThreadPoolExecutor
+from typing import Mapping
+
+from tf1compat.cluster.layout import ClusterError
+from tf1compat.core import network
+
+log = logging.getLogger(__name__)
+
+FIRST_REMINDER_SECONDS = 2.0
+REMINDER_SECONDS = 30.0
+
+
+def wait_for_servers(addresses: Mapping[str, str], seconds: float, advice: str = "") -> None:
+    """Return once each task answers at its address; else raise, with the names of the rest."""
+    deadline = time.monotonic() + seconds
+    reminder = time.monotonic() + FIRST_REMINDER_SECONDS
+    while addresses:
+        patience = min(4, max(0.5, deadline - time.monotonic()))
+        # Side by side, so that silent hosts do not add up past the deadline.
+        with ThreadPoolExecutor(min(64, len(addresses))) as pool:
+            answers = pool.map(_problem, addresses.values(), itertools.repeat(patience))
+            problems = {task: why for task, why in zip(addresses, answers) if why}
+        if not problems:
+            return
+        addresses = {task: addresses[task] for task in problems}
+        text = ", ".join(f"{task} at {addresses[task]} ({why})" for task, why in problems.items())
+        if time.monotonic() >= deadline:
+            raise ClusterError(
+                f"The cluster is not ready after {seconds:g} s: {text}. Start what is missing, and "
+                f"check its address and the firewall.{advice}"
+            )
+        if time.monotonic() >= reminder:
+            log.warning("Waiting up to %.0f s more for %s.", deadline - time.monotonic(), text)
+            reminder = time.monotonic() + REMINDER_SECONDS
+        time.sleep(0.1)
+
+
+def _problem(address: str, seconds: float) -> str | None:
+    # An address of a form that we cannot probe is left to TensorFlow.
+    parts = network.split_address(address)
+    return parts and network.why_unreachable(*parts, seconds)

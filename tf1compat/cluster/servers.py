@@ -1,0 +1,83 @@
+"""Start a task's `tf.train.Server`, and place operations on the tasks of a cluster."""
+
+from __future__ import annotations
+
+import ctypes
+from typing import Any, Callable
+
+from tf1compat.cluster.confinement import confine_port
+from tf1compat.cluster.layout import PS, ClusterError, Layout
+from tf1compat.core import network
+from tf1compat.core.backend import tf
+from tf1compat.session.devices import Device, DeviceError, count_gpus
+
+
+def _keep_for_good(server: Any) -> None:
+    """TensorFlow cannot stop a server, and complains when one is collected, even at exit."""
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(server))
+
+
+def confined_server(*args: Any, start: bool = True, **kwargs: Any) -> Any:
+    """Like `tf.train.Server(...)`, but only this machine can reach it."""
+    server = tf.train.Server(*args, start=False, **kwargs)
+    _keep_for_good(server)
+    confine(server)
+    if start:
+        server.start()
+    return server
+
+
+def confine(server: Any) -> None:
+    """Confine a server to the loopback interface.
+
+    One made with `start=False` already listens but serves nothing, so confining it before
+    `start()` leaves no moment at which it serves unconfined.
+    """
+    target = tf.compat.as_str(server.target)
+    confine_port(int(target.rpartition(":")[2]))
+
+
+def start_server(cluster: Layout, job: str, index: int, device: Any, confined: bool) -> Any:
+    address = cluster.jobs[job][index]
+    config = _configure(None if device is None else Device.parse(device), f"{job}:{index}")
+    if cluster.is_local:
+        for other in (a for addresses in cluster.jobs.values() for a in addresses):
+            network.bypass_http_proxy(other.rpartition(":")[0].strip("[]"))
+    make: Callable[..., Any] = confined_server if confined else tf.train.Server
+    try:
+        # Tried first because TensorFlow does not say why it could not start.
+        network.reserve_port(int(address.rpartition(":")[2])).close()
+        server = make(tf.train.ClusterSpec(cluster.jobs), job, index, "grpc", config)
+    except (OSError, tf.errors.OpError) as error:
+        cause = error.strerror if isinstance(error, OSError) else error.message
+        raise ClusterError(
+            f"Cannot start {job}:{index} at {address}: {cause}. Stop what uses the port (this task "
+            "may be running already), or choose another."
+        ) from None
+    _keep_for_good(server)
+    return server
+
+
+def _configure(device: Device | None, task: str) -> Any:
+    if device is None:
+        return tf.ConfigProto(gpu_options=tf.GPUOptions(allow_growth=True))
+    if device.kind == "gpu" and device.index >= count_gpus():
+        raise DeviceError(
+            f"Cannot use {device} for {task}: TensorFlow sees {count_gpus() or 'no'} GPU(s). "
+            "Choose another device, such as cpu."
+        )
+    return device.configure()
+
+
+def device_setter(cluster: Layout, job: str, index: int) -> Callable[[Any], str]:
+    ps_tasks = len(cluster.jobs.get(PS, ()))
+    own = f"/job:{job}/task:{index}"
+    to_task = tf.train.replica_device_setter(ps_tasks, worker_device=own)
+
+    def place(op: Any) -> str:
+        spec = tf.DeviceSpec.from_string(to_task(op) if ps_tasks else op.device)
+        spec = tf.DeviceSpec.from_string(own).make_merged_spec(spec)
+        pin = cluster.device_of(spec.job, spec.task)
+        return spec.to_string() + (Device.parse(pin).path if pin and not spec.device_type else "")
+
+    return place

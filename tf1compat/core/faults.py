@@ -1,0 +1,91 @@
+"""Tell TensorFlow's errors apart by their cause, which their class alone does not give."""
+
+from __future__ import annotations
+
+import enum
+import re
+from typing import Any
+
+from tf1compat.core.backend import tf
+
+
+class Fault(enum.Enum):
+    """The cause of a failed step. The value says it in words."""
+
+    DUPLICATE = "a request reached a task twice"
+    PEER_LOST = "a task cannot be reached"
+    RESTARTED = "a task has restarted or dropped this session"
+    TIMEOUT = "the step ran out of time"
+    BAD_INPUT = "the graph or the values fed to it are wrong"
+    OUT_OF_MEMORY = "the device is out of memory"
+    CUDA = "CUDA has failed"
+    OTHER = "the step failed"
+
+
+TRANSIENT = frozenset({Fault.DUPLICATE, Fault.PEER_LOST, Fault.TIMEOUT})
+
+_WAY_OUT = {
+    Fault.DUPLICATE: "The session is still usable. If this keeps happening, start workers with "
+    "spawn, or call tf1compat.protect_forks() before they fork.",
+    Fault.PEER_LOST: "Check that every task is running and that its port is open to this host.",
+    Fault.RESTARTED: "Make a new session, and restore the variables that the task held.",
+    Fault.TIMEOUT: "Check that every task is running. If the step is just slow, raise its timeout "
+    "(RetryPolicy.step_timeout).",
+    Fault.BAD_INPUT: "No retry mends that: check the shapes, types and devices named above.",
+    Fault.OUT_OF_MEMORY: "Use a smaller batch, or give each job its own device.",
+    Fault.CUDA: "The context may be poisoned: restart the process, and check the driver.",
+}
+
+# In order: a message that names a cause outranks the class it came in.
+_BY_TEXT = (
+    (Fault.DUPLICATE, r"request was received twice"),
+    (Fault.OUT_OF_MEMORY, r"OOM when|OUT_OF_MEMORY|(?i:out of memory)|STATUS_ALLOC_FAILED"),
+    (
+        Fault.CUDA,
+        r"CUDA_ERROR_|CU(DNN|BLAS)_STATUS_|cudaError|illegal memory access|launch fail"
+        r"|GPU sync failed|Failed to get convolution algorithm|no kernel image",
+    ),
+    (
+        Fault.RESTARTED,
+        r"has restarted|just restarted|different device incarnation|handle is not found"
+        r"|Session \S+ is not found|Current version is \d+ but caller expected",
+    ),
+    (Fault.PEER_LOST, r"Stream removed|Socket closed|RST_STREAM|Connection reset|GOAWAY"),
+)
+_BY_CLASS = (
+    (Fault.PEER_LOST, tf.errors.UnavailableError),
+    (Fault.TIMEOUT, tf.errors.DeadlineExceededError),
+    (Fault.OUT_OF_MEMORY, (tf.errors.ResourceExhaustedError, MemoryError)),
+    (Fault.BAD_INPUT, (tf.errors.InvalidArgumentError, ValueError, TypeError)),
+)
+# The text of these is about the program's own data, and may say anything.
+_OWN_TEXT = (tf.errors.InvalidArgumentError, tf.errors.OutOfRangeError, tf.errors.NotFoundError)
+_LONGEST = 1000
+_MARK = "\n\ntf1compat: "
+
+
+def classify(error: BaseException) -> Fault:
+    """Return the cause of an error that any session raised."""
+    if isinstance(error, tf.errors.OpError) and not isinstance(error, _OWN_TEXT):
+        text = error.message.partition(_MARK)[0]
+        for fault, pattern in _BY_TEXT:
+            if re.search(pattern, text):
+                return fault
+    return next((fault for fault, kind in _BY_CLASS if isinstance(error, kind)), Fault.OTHER)
+
+
+def explain(error: Any, outcome: str = "") -> None:
+    """Add the cause and the way out to an `OpError` in place, so that it keeps its class."""
+    fault = classify(error)
+    if fault is not Fault.OTHER and _MARK not in error.message:
+        sentences = (f"{fault.value}.", outcome, _WAY_OUT[fault])
+        error._message = error.message + _MARK + " ".join(filter(None, sentences))
+
+
+def drop_request_dump(error: Any) -> None:
+    """Shorten the error for a duplicate, in place. It quotes the request, feeds and all.
+
+    TensorFlow 2 would search that text for node names, which takes minutes if a feed is large.
+    """
+    if len(error.message) > _LONGEST and "received twice" in error.message[:_LONGEST]:
+        error._message = error.message[:_LONGEST] + " [...]"

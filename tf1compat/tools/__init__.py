@@ -1,0 +1,1 @@
+"""The commands that examine a project or an installation."""
