@@ -39,7 +39,7 @@ class _Finder:
         finally:
             self._searching = False
         if spec is not None and spec.loader is not None:
-            spec.loader = _Loader(spec.loader, self._execute)  # type: ignore[assignment]
+            spec.loader = Interposed(spec.loader, self._execute)  # type: ignore[assignment]
         return spec
 
     def _execute(self, loader: Any, module: ModuleType) -> None:
@@ -54,7 +54,9 @@ class _Finder:
             self._action()
 
 
-class _Loader:
+class Interposed:
+    """A loader that leaves the running of a module to `execute(loader, module)`."""
+
     def __init__(self, loader: Any, execute: Callable[[Any, ModuleType], None]) -> None:
         self._loader = loader
         self._execute = execute

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import importlib.util
 import sys
+import traceback
 from collections.abc import Iterable
 from typing import Any, Callable
 
@@ -112,8 +113,10 @@ def _patch() -> None:
 
 
 def _called_by_old_code() -> bool:
-    caller = sys._getframe(2).f_globals.get("__name__", "")
-    return caller.partition(".")[0] not in CURRENT_PACKAGES
+    """Directly, or through a function of numpy's own, such as `np.save`."""
+    frames = (frame for frame, _ in traceback.walk_stack(sys._getframe(2)))
+    packages = (frame.f_globals.get("__name__", "").partition(".")[0] for frame in frames)
+    return next((name for name in packages if name != "numpy"), "numpy") not in CURRENT_PACKAGES
 
 
 def _lenient(convert: Callable[..., Any]) -> Callable[..., Any]:

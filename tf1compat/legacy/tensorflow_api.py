@@ -18,6 +18,7 @@ from typing import Any
 from tf1compat.core.exports import Alias
 from tf1compat.core.imports import after_import
 from tf1compat.core.runtime import load
+from tf1compat.legacy import estimator
 from tf1compat.legacy.tensorflow_lookup import (
     MissingName,
     choose_keras_2,
@@ -29,15 +30,30 @@ from tf1compat.legacy.tensorflow_tables import ADVICE, MODULES, NAMES
 
 def install() -> None:
     choose_keras_2()
+    estimator.install()
     finder = _Finder()
     sys.meta_path.insert(0, finder)
     after_import("tensorflow", functools.partial(_patch, finder))
+    after_import(estimator.PACKAGE, _explain_what_estimator_lacks)
+    after_import("tensorboard.summary", _give_tensorboard_its_version_1)
+
+
+def _explain_what_estimator_lacks() -> None:
+    _fall_back_on_tables(sys.modules[estimator.PACKAGE].estimator, "tensorflow.estimator")
+
+
+def _give_tensorboard_its_version_1() -> None:
+    summary = sys.modules["tensorboard.summary"]
+    v1 = vars(summary.v1) if hasattr(summary, "v1") else {}
+    vars(summary).update({name: v1[name] for name in v1 if not name.startswith("_")})
 
 
 def _patch(finder: _Finder) -> None:
     root = sys.modules["tensorflow"]
     if not hasattr(root, "compat"):
         return  # Not TensorFlow 2. The launcher reports that, and the program runs as it would.
+    from tf1compat.legacy import tensorflow_leniencies  # It imports numpy.
+
     v1 = load()
     public = [name for name in dir(v1) if not name.startswith("_") and name != "compat"]
     for name in public:
@@ -47,6 +63,7 @@ def _patch(finder: _Finder) -> None:
             setattr(root, name, getattr(v1, name))
     root.__all__ = sorted({*root.__all__, *public})  # type: ignore[attr-defined]
     _make_tensor_the_exact_type(root)
+    tensorflow_leniencies.patch(v1)
     # Programs defined this flag long before the absl under `tf.flags` had one of its own.
     v1.flags.FLAGS["log_dir"].allow_override = True
 
@@ -68,6 +85,11 @@ def _extend(name: str) -> None:
         module = importlib.import_module(name)
     except ModuleNotFoundError:
         return  # A private module that this TensorFlow has dropped costs only its own rows.
+    _fall_back_on_tables(module, name)
+
+
+def _fall_back_on_tables(module: ModuleType, name: str) -> None:
+    module = vars(module).get("_tfmw_wrapped_module", module)
     vars(module).setdefault("__getattr__", functools.partial(from_tables, name))
 
 

@@ -5,15 +5,22 @@ from __future__ import annotations
 import functools
 import importlib
 import importlib.util
+import inspect
 import os
 from importlib.machinery import ModuleSpec, PathFinder
 from types import ModuleType
 from typing import Any
 
 from tf1compat.core.runtime import load
+from tf1compat.legacy import estimator
 from tf1compat.legacy.tensorflow_tables import ADVICE, MODULES, NAMES
 
-_PACKAGES = {"tf_keras": "tf-keras", "tf_slim": "tf-slim", "tensorboard": "tensorboard"}
+_PACKAGES = {
+    estimator.PACKAGE: "tensorflow-estimator",
+    "tf_keras": "tf-keras",
+    "tf_slim": "tf-slim",
+    "tensorboard": "tensorboard",
+}
 
 
 class MissingName(AttributeError):
@@ -116,9 +123,26 @@ def why_missing(dotted: str) -> str | None:
     return None
 
 
+def keywords_of(dotted: str) -> list[str] | None:
+    """The keywords that a call of `dotted` takes; None if it takes any, or does not show."""
+    _load_for_looking()
+    parts = dotted.split(".")
+    try:
+        for end in range(1, len(parts)):
+            if not isinstance(resolve(".".join(parts[:end])), (ModuleType, type)):
+                return None
+        parameters = inspect.signature(resolve(dotted)).parameters.values()
+    except (AttributeError, TypeError, ValueError):
+        return None
+    if any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters):
+        return None
+    return [p.name for p in parameters if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)]
+
+
 @functools.lru_cache(maxsize=None)
 def _load_for_looking() -> None:
     choose_keras_2()
+    estimator.install()
     load(quiet=True)
 
 

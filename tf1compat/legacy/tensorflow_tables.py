@@ -9,7 +9,10 @@ _OURS = "tf1compat.legacy.contrib"
 _KERAS = "tf_keras.api._v1.keras"
 _CONTRIB = "tensorflow.contrib"
 _PRIVATE = "tensorflow.python"
-_DATASETS = f"{_CONTRIB}.learn.python.learn.datasets"
+_LEARN = f"{_CONTRIB}.learn.python.learn"
+_DATASETS = f"{_LEARN}.datasets"
+_ESTIMATOR = "tensorflow_estimator.python.estimator"
+_SUMMARY = f"{_PRIVATE}.ops.summary_ops_v2"
 
 
 def _each(old: str, new: str, names: str) -> dict[str, str]:
@@ -28,9 +31,14 @@ MODULES: dict[str, tuple[str, ...]] = {
     "tensorflow.examples.tutorials": (),
     "tensorflow.examples.tutorials.mnist": (),
     _CONTRIB: (),
+    f"{_CONTRIB}.cluster_resolver": ("tensorflow.distribute.cluster_resolver",),
+    f"{_CONTRIB}.crf": (f"{_OURS}.crf",),
+    f"{_CONTRIB}.crf.python": (),
+    f"{_CONTRIB}.crf.python.ops": (),
     f"{_CONTRIB}.data": ("tensorflow.data.experimental", "tensorflow.data"),
     f"{_CONTRIB}.distributions": ("tensorflow.distributions",),
     f"{_CONTRIB}.eager": (),
+    f"{_CONTRIB}.estimator": ("tensorflow.estimator.experimental", "tensorflow.estimator"),
     f"{_CONTRIB}.framework": ("tf_slim.ops.variables", "tf_slim.ops.arg_scope"),
     f"{_CONTRIB}.framework.nest": (f"{_PRIVATE}.util.nest",),
     f"{_CONTRIB}.framework.python": (),
@@ -39,9 +47,10 @@ MODULES: dict[str, tuple[str, ...]] = {
     f"{_CONTRIB}.layers.python": (),
     f"{_CONTRIB}.learn": (),
     f"{_CONTRIB}.learn.python": (),
-    f"{_CONTRIB}.learn.python.learn": (),
+    _LEARN: (),
+    f"{_LEARN}.preprocessing": (f"{_OURS}.vocabularies",),
     _DATASETS: (),
-    f"{_DATASETS}.base": (),
+    f"{_DATASETS}.base": (f"{_OURS}.datasets",),
     f"{_CONTRIB}.legacy_seq2seq": (f"{_OURS}.legacy_seq2seq",),
     f"{_CONTRIB}.lookup": ("tensorflow.lookup", f"{_PRIVATE}.ops.lookup_ops"),
     f"{_CONTRIB}.losses": ("tf_slim.losses",),
@@ -58,8 +67,12 @@ MODULES: dict[str, tuple[str, ...]] = {
     f"{_CONTRIB}.slim": ("tf_slim",),
     f"{_CONTRIB}.slim.python": (),
     f"{_CONTRIB}.staging": (),
+    f"{_CONTRIB}.summary": (),
     f"{_CONTRIB}.tensorboard": (),
     f"{_CONTRIB}.tensorboard.plugins": (),
+    f"{_CONTRIB}.tpu": ("tensorflow.estimator.tpu", "tensorflow.tpu"),
+    f"{_CONTRIB}.tpu.python": (),
+    f"{_CONTRIB}.tpu.python.tpu": (f"{_ESTIMATOR}.tpu", f"{_PRIVATE}.tpu"),
     f"{_CONTRIB}.training": ("tf_slim.training.training", "tf_slim.training.evaluation"),
     f"{_CONTRIB}.training.python": (),
     f"{_CONTRIB}.training.python.training": ("tf_slim.training",),
@@ -77,8 +90,14 @@ MODULES: dict[str, tuple[str, ...]] = {
 NAMES: dict[str, str] = {
     "tensorflow.pywrap_tensorflow": f"{_PRIVATE}.pywrap_tensorflow",
     "tensorflow.examples.tutorials.mnist.input_data": f"{_OURS}.mnist",
+    # Estimator
+    **_all("tensorflow", "estimator compat.v1.estimator", "tensorflow_estimator.estimator"),
+    "tensorflow.compat.v2.estimator": f"{_ESTIMATOR}.api._v2.estimator",
+    f"{_PRIVATE}.estimator": _ESTIMATOR,
+    **_each(f"{_PRIVATE}.tpu", f"{_ESTIMATOR}.tpu", "tpu_config tpu_context tpu_estimator"),
     # tf.contrib
     **_each(_CONTRIB, "tensorflow", "keras signal"),
+    f"{_CONTRIB}.crf.python.ops.crf": f"{_CONTRIB}.crf",
     f"{_CONTRIB}.eager.Variable": f"{_PRIVATE}.ops.resource_variable_ops.ResourceVariable",
     f"{_CONTRIB}.eager.Checkpoint": "tensorflow.train.Checkpoint",
     f"{_CONTRIB}.eager.Iterator": "builtins.iter",
@@ -99,7 +118,7 @@ NAMES: dict[str, str] = {
     ),
     **_each(
         f"{_CONTRIB}.framework",
-        "tensorflow.train",
+        f"{_OURS}.keywords",
         "init_from_checkpoint list_variables load_checkpoint load_variable",
     ),
     **_each(
@@ -121,10 +140,22 @@ NAMES: dict[str, str] = {
     f"{_CONTRIB}.layers.safe_embedding_lookup_sparse": "tensorflow.nn.safe_embedding_lookup_sparse",
     f"{_CONTRIB}.layers.python.layers": "tf_slim.layers",
     f"{_CONTRIB}.learn.ModeKeys": f"{_OURS}.modes.ModeKeys",
-    f"{_CONTRIB}.learn.datasets": _DATASETS,
+    **_each(f"{_CONTRIB}.learn", _LEARN, "datasets preprocessing"),
+    **_all(
+        f"{_LEARN}.preprocessing",
+        "categorical categorical_vocabulary text",
+        f"{_OURS}.vocabularies",
+    ),
+    f"{_DATASETS}.load_dataset": f"{_OURS}.datasets.load_dataset",
     f"{_DATASETS}.mnist": f"{_OURS}.mnist",
     f"{_DATASETS}.base.Datasets": f"{_OURS}.mnist.Datasets",
     f"{_CONTRIB}.lookup.HashTable": "tensorflow.lookup.StaticHashTable",
+    **_each(
+        f"{_CONTRIB}.lookup",
+        f"{_OURS}.keywords",
+        "index_table_from_tensor index_to_string_table_from_tensor",
+    ),
+    f"{_CONTRIB}.memory_stats": f"{_OURS}.memory_stats",
     **_each(f"{_CONTRIB}.metrics", "tensorflow", "confusion_matrix"),
     **_each(f"{_CONTRIB}.opt", f"{_OURS}.optimizers", "ScipyOptimizerInterface"),
     f"{_CONTRIB}.rnn.LayerRNNCell": "tf_keras.src.layers.rnn.legacy_cells.LayerRNNCell",
@@ -141,6 +172,17 @@ NAMES: dict[str, str] = {
     ),
     f"{_CONTRIB}.slim.python.slim": "tf_slim",
     f"{_CONTRIB}.staging.StagingArea": f"{_PRIVATE}.ops.data_flow_ops.StagingArea",
+    **_each(
+        f"{_CONTRIB}.summary",
+        _SUMMARY,
+        "SummaryWriter always_record_summaries audio create_file_writer create_summary_file_writer "
+        "eval_dir generic histogram image import_event initialize never_record_summaries "
+        "record_summaries_every_n_global_steps scalar summary_writer_initializer_op",
+    ),
+    f"{_CONTRIB}.summary.all_summary_ops": f"{_SUMMARY}.all_v2_summary_ops",
+    f"{_CONTRIB}.summary.flush": f"{_SUMMARY}.legacy_raw_flush",
+    f"{_CONTRIB}.summary.graph": f"{_SUMMARY}.graph_v1",
+    f"{_CONTRIB}.summary.should_record_summaries": f"{_SUMMARY}._legacy_contrib_should_record_summaries",
     f"{_CONTRIB}.tensorboard.plugins.projector": "tensorboard.plugins.projector",
     f"{_CONTRIB}.training.HParams": f"{_OURS}.hparams.HParams",
     f"{_CONTRIB}.training.python.training.hparam": f"{_OURS}.hparams",
@@ -199,11 +241,6 @@ NAMES: dict[str, str] = {
 }
 
 _OLD_RUNTIME = "run the program on TensorFlow 1.15"
-_ESTIMATOR = (
-    "Estimator is out of scope. Use tf.train.MonitoredTrainingSession or tf.keras, or TensorFlow "
-    "2.15, the last with Estimator."
-)
-_TPU = "TPUs are out of scope. Use tf.distribute.TPUStrategy, without the launcher."
 
 _BEFORE_1_0 = {
     "batch_matmul": "matmul",
@@ -231,24 +268,25 @@ ADVICE: dict[str, str] = {
         for old, new in _BEFORE_1_0.items()
     },
     "keras": "The launcher's keras is tf-keras. Use the name that it has there.",
-    "tensorflow.estimator": _ESTIMATOR,
+    **_all(
+        "tensorflow.estimator",
+        "BoostedTreesClassifier BoostedTreesEstimator BoostedTreesRegressor",
+        f"TensorFlow has removed its boosted trees. Use scikit-learn's, or {_OLD_RUNTIME}.",
+    ),
     "tensorflow.examples": "Of the tutorials, only mnist.input_data is provided. Copy the module into the program.",
     "tensorflow.models": "It left TensorFlow before 1.0. Copy the module from github.com/tensorflow/models.",
     _PRIVATE: f"It was private. Use the public tf name, or {_OLD_RUNTIME}.",
-    f"{_PRIVATE}.estimator": _ESTIMATOR,
     f"{_PRIVATE}.keras": "What is left there is a part of an old Keras. Import from tensorflow.keras.",
     _CONTRIB: f"Only the common parts of tf.contrib are provided. Use the core API, or {_OLD_RUNTIME}.",
-    f"{_CONTRIB}.cluster_resolver": "Use tf.distribute.cluster_resolver.",
     f"{_CONTRIB}.cudnn_rnn": "Use tf.keras.layers.CuDNNLSTM or CuDNNGRU, or tf.nn.dynamic_rnn.",
     f"{_CONTRIB}.distribute": "Use tf.distribute.",
     f"{_CONTRIB}.distributions": "Only what tf.distributions has is provided. Use tensorflow-probability.",
-    f"{_CONTRIB}.estimator": _ESTIMATOR,
+    f"{_CONTRIB}.estimator": f"Only what tf.estimator took over is provided. Use that, or {_OLD_RUNTIME}.",
     f"{_CONTRIB}.factorization": "Use scikit-learn's clustering.",
-    f"{_CONTRIB}.learn": "contrib.learn is out of scope. Use tf.keras or scikit-learn.",
-    f"{_CONTRIB}.learn.preprocessing": "contrib.learn is out of scope. Use tf.keras.preprocessing.text.Tokenizer.",
+    f"{_CONTRIB}.learn": "The estimators of contrib.learn are not provided. Use those of tf.estimator.",
     f"{_CONTRIB}.lite": "Use tf.lite.",
     f"{_CONTRIB}.opt": f"Use an optimizer of tf.train, or {_OLD_RUNTIME}.",
-    f"{_CONTRIB}.summary": "Use tf.summary, or tf.compat.v2.summary.",
+    f"{_CONTRIB}.summary": "Only summaries in event files are provided. Use create_file_writer.",
     f"{_CONTRIB}.tensor_forest": "Use scikit-learn's forests.",
-    f"{_CONTRIB}.tpu": _TPU,
+    f"{_CONTRIB}.tpu": "Only TPUEstimator without a TPU, and what tf.tpu has, are provided. Pass use_tpu=False.",
 }

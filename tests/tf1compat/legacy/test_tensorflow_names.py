@@ -25,7 +25,7 @@ BEHAVIOUR = {
     "graph mode": TF + "result = not tf.executing_eagerly()",
     "eager on request": TF + "tf.enable_eager_execution()\nx = tf.contrib.eager.Variable(2.0) * 3\n"
     "result = isinstance(x, tf.Tensor) and float(x) == 6",
-    "probes": TF + "result = not (hasattr(tf, 'estimator') or hasattr(tf.contrib, 'tpu'))",
+    "probes": TF + "result = not (hasattr(tf, 'models') or hasattr(tf.contrib, 'ffmpeg'))",
     "submodules": TF + "from tensorflow.train import Saver\nresult = Saver is tf.train.Saver",
     "nested submodules": TF
     + "import tensorflow.nn.rnn_cell as cells\nresult = cells.GRUCell is tf.contrib.rnn.GRUCell",
@@ -33,14 +33,24 @@ BEHAVIOUR = {
     "result = old is new and new.__spec__.name == 'tf_slim.nets.vgg'",
     "wildcard": "from tensorflow.contrib.layers import *\nresult = callable(xavier_initializer)",
     "version 2 is intact": "import tensorflow.compat.v2 as v2\nresult = not hasattr(v2, 'Session')",
+    "estimator under every name": TF
+    + "import tensorflow.compat.v1 as v1, tensorflow_estimator as e\n"
+    "result = v1.estimator is tf.compat.v1.estimator is tf.estimator is e.estimator",
+    "memory statistics": TF + "with tf.Graph().as_default():\n"
+    "    result = bool(tf.Session().run(tf.contrib.memory_stats.MaxBytesInUse()) == 0) or tf.test.is_gpu_available()",
     "flags are not judged": LOOKUP + "result = why_missing('tensorflow.flags.FLAGS.mine') is None",
     **{path: f"from {path} import {', '.join(RELEASED[path])}\nresult = True" for path in CONTRIB},
 }
 REFUSALS = {
-    TF + "tf.estimator.Estimator": ["tensorflow.estimator", "MonitoredTrainingSession"],
-    "from tensorflow.python.estimator import run_config": ["python.estimator", "tf.keras"],
-    "from tensorflow.contrib import tpu": ["tensorflow.contrib.tpu", "TPUStrategy"],
-    "from tensorflow.contrib.learn import DNNClassifier": ["learn.DNNClassifier", "scikit-learn"],
+    "from tensorflow.contrib.tpu import keras_to_tpu_model": [
+        "keras_to_tpu_model",
+        "use_tpu=False",
+    ],
+    "from tensorflow.contrib.learn import DNNClassifier": ["learn.DNNClassifier", "tf.estimator"],
+    TF + "tf.estimator.BoostedTreesRegressor": ["BoostedTreesRegressor", "scikit-learn"],
+    TF + "import os, unittest.mock as mock\n"
+    """with mock.patch.dict(os.environ, TF_CONFIG='{"cluster": {"chief": ["localhost:1"]}}'):\n"""
+    "    tf.estimator.RunConfig(train_distribute=object())": ["strategy", "through its ps"],
     TF + "tf.contrib.rnn.GridLSTMCell": ["rnn.GridLSTMCell", "TensorFlow 1.15"],
     "from tensorflow.examples.tutorials.mnist import input_data\n"
     "input_data.read_data_sets('nowhere')": ["nowhere/train-images", "downloads nothing"],

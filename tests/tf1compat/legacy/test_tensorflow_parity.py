@@ -16,7 +16,15 @@ from tf1compat.core.runtime import is_tf1
 
 OLD_PYTHON = ROOT / ".venv-legacy" / "bin" / "python"
 PROGRAM = Path(__file__).parents[1] / "programs" / "old_models.py"
-MODELS = re.findall(r"\w+", re.search(r"MODELS = \[(.*?)]", PROGRAM.read_text(), re.S)[1])
+
+
+def listed(name, program):
+    text = PROGRAM.with_name(program).read_text()
+    return re.findall(r"\w+", re.search(rf"{name} = \[(.*?)]", text, re.S)[1])
+
+
+MODELS = listed("MODELS", PROGRAM.name) + listed("ESTIMATORS", "old_estimators.py")
+HELPERS = listed("HELPERS", "old_helpers.py")
 
 pytestmark = [
     pytest.mark.skipif(is_tf1(), reason="TensorFlow 1.15 is the reference"),
@@ -65,7 +73,7 @@ def test_an_old_checkpoint_gives_the_same_names_outputs_and_update(results, mode
         np.testing.assert_allclose(got, expected, rtol=1e-3, atol=1e-4)
 
 
-@pytest.mark.parametrize("part", ["hyperparameters", "digits", "fitted_by_scipy"])
+@pytest.mark.parametrize("part", ["hyperparameters", "digits", "fitted_by_scipy", *HELPERS])
 def test_what_needs_no_checkpoint_is_equal(results, part):
     old, new = results
     assert new[part] == old[part]

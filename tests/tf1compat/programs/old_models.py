@@ -9,6 +9,8 @@ import os
 import traceback
 
 import numpy as np
+import old_estimators
+import old_helpers
 import tensorflow as tf
 import tensorflow.contrib.slim as slim
 from tensorflow.contrib import legacy_seq2seq, rnn, seq2seq
@@ -33,6 +35,23 @@ def layers():
     x = tf.layers.batch_normalization(tf.layers.max_pooling2d(x, 2, 2), training=True)
     x = tf.layers.dense(tf.layers.dense(tf.layers.flatten(x), 3), 2)
     return [x, tf.constant([type(x) is tf.Tensor, x.shape[1].value == 2])]
+
+
+def random_field():
+    crf, lengths = tf.contrib.crf, tf.constant([3, 2, 1, 0])
+    scores = tf.layers.dense(data(4, 3, 2), 5)
+    tags = tf.constant([[1, 4, 2], [3, 0, 1], [2, 2, 2], [0, 1, 0]])
+    likelihood, moves = crf.crf_log_likelihood(scores, tags, lengths)
+    best, best_score = crf.crf_decode(scores, moves, lengths)
+    in_numpy = tf.py_func(
+        lambda *both: np.float32(np.hstack(crf.viterbi_decode(*both))),
+        [scores[0], moves],
+        tf.float32,
+    )
+    allowed = tf.one_hot(tags, 5) + tf.one_hot(4 - tags, 5) > 0
+    several = tf.stop_gradient(crf.crf_multitag_sequence_score(scores, allowed, lengths, moves))
+    within = best * tf.sequence_mask(lengths, 3, tf.int32)
+    return [likelihood, within, tf.stop_gradient(best_score[:3]), in_numpy, several]
 
 
 def contrib_layers():
@@ -187,6 +206,7 @@ def digits(folder):
 MODELS = [
     layers,
     contrib_layers,
+    random_field,
     keras_layers,
     core_cells,
     contrib_cells,
@@ -205,9 +225,11 @@ def main(argv):
     _, mode, folder = argv
     results = {"hyperparameters": hyperparameters(), "digits": digits(folder)}
     results["fitted_by_scipy"] = fitted_by_scipy()
-    for model in MODELS:
+    results.update({part.__name__: part(mode, folder) for part in old_helpers.HELPERS})
+    for model in [*MODELS, *old_estimators.ESTIMATORS]:
         try:
-            results[model.__name__] = run(model, mode, folder)
+            runner = run if model in MODELS else old_estimators.run
+            results[model.__name__] = runner(model, mode, folder)
         except Exception:
             results[model.__name__] = {"error": traceback.format_exc()}
     with open(os.path.join(folder, mode + ".json"), "w") as file:

@@ -14,8 +14,8 @@ if not legacy.is_needed():
 from tf1compat.tools.check import source
 
 TF = "import tensorflow as tf\n"
-ESTIMATOR = "tensorflow.estimator.Estimator"
-OLD = TF + "# caf\xe9\ntf.estimator.Estimator\n"
+ESTIMATOR = "tensorflow.contrib.learn.Estimator"
+OLD = TF + "# caf\xe9\ntf.contrib.learn.Estimator\n"
 
 # A file -> the line and subject of each finding.
 FILES = {
@@ -25,15 +25,30 @@ FILES = {
         [],
     ),
     "alias": (
-        TF + "e = tf.contrib\ndef f():\n    e.tpu.rewrite",
-        [(4, "tensorflow.contrib.tpu.rewrite")],
+        TF + "e = tf.contrib\ndef f():\n    e.ffmpeg.decode_audio",
+        [(4, "tensorflow.contrib.ffmpeg.decode_audio")],
+    ),
+    "keywords": (
+        TF + "sync = tf.train.SyncReplicasOptimizer\nsync(1, 2, replica_id=0, name='a', **more)\n"
+        "tf.concat(concat_dim=1, values=[])\ntf.estimator.Estimator(model_function=f)",
+        [
+            (3, "tensorflow.train.SyncReplicasOptimizer(replica_id=)"),
+            (4, "tensorflow.concat(concat_dim=)"),
+            (5, "tensorflow.estimator.Estimator(model_function=)"),
+        ],
+    ),
+    "keywords_that_1_15_takes": (
+        TF
+        + "tf.reduce_sum(x, keep_dims=True), tf.nn.conv2d(x, filter=f), tf.Variable(0, name='a')\n"
+        "tf.contrib.lookup.index_table_from_tensor(mapping=m), tf.flags.FLAGS.mine.get(default=1)",
+        [],
     ),
     "from_import": (
         "from tensorflow.contrib.learn import SVM",
         [(1, "tensorflow.contrib.learn.SVM")],
     ),
-    "shadowed": (TF + "def f(tf):\n    return tf.estimator.Estimator", []),
-    "only_text": (TF + "'tf.estimator.Estimator'  # tf.contrib.tpu", []),
+    "shadowed": (TF + "def f(tf):\n    return tf.contrib.learn.Estimator", []),
+    "only_text": (TF + "'tf.contrib.learn.Estimator'  # tf.contrib.ffmpeg", []),
     "with_a_fallback": ("try:\n    import cPickle\nexcept ImportError:\n    import pickle", []),
     "other_libraries": (
         "import gym, numpy as np\nnp.rank(1)\ngym.make('FetchReach-v1')",
@@ -46,7 +61,7 @@ FILES = {
     "undeclared_latin": (OLD.encode("latin-1"), [(2, "encoding"), (3, ESTIMATOR)]),
     "utf16": (OLD.encode("utf-16"), [(1, "UTF-16"), (3, ESTIMATOR)]),
     "python2": (
-        TF + "for i in xrange(3):\n    print 'x', tf.mul(i,\n 2)\ntf.estimator.Estimator",
+        TF + "for i in xrange(3):\n    print 'x', tf.mul(i,\n 2)\ntf.contrib.learn.Estimator",
         [(2, "xrange"), (3, "Python 2 syntax"), (3, "tensorflow.mul"), (5, ESTIMATOR)],
     ),
     "venv/lib": (OLD, []),
@@ -72,7 +87,7 @@ def test_a_project_is_listed_by_file_and_line(tmp_path):
     ]
     assert [line.split(": ")[:2] for line in lines] == expected
     assert done.returncode == 1 and total.startswith(f"{len(expected)} findings")
-    assert "MonitoredTrainingSession" in done.stdout
+    assert "those of tf.estimator" in done.stdout and "only: opt, replicas_to" in done.stdout
 
 
 def test_a_clean_project_passes_and_a_wrong_path_is_bad_usage(tmp_path):

@@ -79,20 +79,26 @@ def check_file(file: Path, root: Path) -> list[Finding]:
     except OSError as error:
         return [Finding(1, "not checked", str(error.strerror))]
 
-    def why_missing(dotted: str) -> str | None:
+    def is_own(dotted: str) -> bool:
         top = dotted.partition(".")[0]
         places = [folder / top for folder in (file.parent, root)]
-        own = any(
+        return any(
             os.path.isfile(module) and module != file
             for place in places
             for module in (place.with_suffix(".py"), place / "__init__.py")
             # Inside a package, "tensorflow.py" does not hide the real one.
             if not os.path.isfile(place.with_name("__init__.py"))
         )
-        return None if own else _look_up(dotted)
+
+    def why_missing(dotted: str) -> str | None:
+        return None if is_own(dotted) else _look_up(dotted)
+
+    def keywords_of(dotted: str) -> list[str] | None:
+        ours = dotted.partition(".")[0] in ("tensorflow", "keras") and not is_own(dotted)
+        return tensorflow_lookup.keywords_of(dotted) if ours else None
 
     try:
-        findings += find_missing(tree, why_missing)
+        findings += find_missing(tree, why_missing, keywords_of)
     except RecursionError:
         findings.append(Finding(1, "not checked", "its expressions are nested too deeply"))
     return sorted(set(findings))

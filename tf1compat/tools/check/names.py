@@ -18,8 +18,12 @@ _VERSION_TEST = re.compile(
 _LOOKUP_ERRORS = {"ImportError", "ModuleNotFoundError", "AttributeError", "NameError"}
 
 
-def find_missing(tree: ast.Module, why_missing: Callable[[str], str | None]) -> list[Finding]:
-    visitor = _Visitor(why_missing)
+def find_missing(
+    tree: ast.Module,
+    why_missing: Callable[[str], str | None],
+    keywords_of: Callable[[str], list[str] | None] = lambda dotted: None,
+) -> list[Finding]:
+    visitor = _Visitor(why_missing, keywords_of)
     visitor.visit(tree)
     # A function runs after the code around it, and so sees imports that stand below it.
     for function, outer in visitor.functions:
@@ -46,8 +50,12 @@ def _old_builtins(tree: ast.Module, unbound: list[ast.Name]) -> list[Finding]:
 
 
 class _Visitor(ast.NodeVisitor):
-    def __init__(self, why_missing: Callable[[str], str | None]) -> None:
-        self._why_missing = why_missing
+    def __init__(
+        self,
+        why_missing: Callable[[str], str | None],
+        keywords_of: Callable[[str], list[str] | None],
+    ) -> None:
+        self._why_missing, self._keywords_of = why_missing, keywords_of
         self._guarded = False
         # None marks a name of the program's own, or one whose import was reported already.
         self.names: dict[str, str | None] = {}
@@ -121,7 +129,19 @@ class _Visitor(ast.NodeVisitor):
             if advice:
                 self.findings.append(Finding(node.lineno, env_id, advice))
         self._check_method(node)
+        self._check_keywords(node)
         self.generic_visit(node)
+
+    def _check_keywords(self, node: ast.Call) -> None:
+        function = self._dotted(node.func)
+        given = [keyword.arg for keyword in node.keywords if keyword.arg]
+        taken = self._keywords_of(function) if function and given else None
+        if taken is None:
+            return
+        for name in given:
+            if name not in taken:
+                advice = f"It takes no such keyword, only: {', '.join(taken) or 'none'}."
+                self.findings.append(Finding(node.lineno, f"{function}({name}=)", advice))
 
     def _check_method(self, node: ast.Call) -> None:
         method = getattr(node.func, "attr", "")
