@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import itertools
 import logging
+import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
 from typing import Mapping
 
 from tf1compat.cluster.layout import ClusterError
@@ -23,10 +22,7 @@ def wait_for_servers(addresses: Mapping[str, str], seconds: float, advice: str =
     reminder = time.monotonic() + FIRST_REMINDER_SECONDS
     while addresses:
         patience = min(4, max(0.5, deadline - time.monotonic()))
-        # Side by side, so that silent hosts do not add up past the deadline.
-        with ThreadPoolExecutor(min(64, len(addresses))) as pool:
-            answers = pool.map(_problem, addresses.values(), itertools.repeat(patience))
-            problems = {task: why for task, why in zip(addresses, answers) if why}
+        problems = find_problems(addresses, patience)
         if not problems:
             return
         addresses = {task: addresses[task] for task in problems}
@@ -42,7 +38,19 @@ def wait_for_servers(addresses: Mapping[str, str], seconds: float, advice: str =
         time.sleep(0.1)
 
 
-def _problem(address: str, seconds: float) -> str | None:
-    # An address of a form that we cannot probe is left to TensorFlow.
-    parts = network.split_address(address)
-    return parts and network.why_unreachable(*parts, seconds)
+def find_problems(addresses: Mapping[str, str], seconds: float) -> dict[str, str]:
+    """Call the tasks side by side, so that silent hosts do not add up; say why any gave no answer."""
+    answers: dict[str, str | None] = {}
+
+    def call(task: str) -> None:
+        # An address of a form that we cannot probe is left to TensorFlow.
+        parts = network.split_address(addresses[task])
+        answers[task] = parts and network.why_unreachable(*parts, seconds)
+
+    # Not a pool, which refuses work once the main thread has ended.
+    threads = [threading.Thread(target=call, args=(task,), daemon=True) for task in addresses]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    return {task: why for task in addresses for why in [answers[task]] if why}

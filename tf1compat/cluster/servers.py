@@ -12,7 +12,7 @@ from tf1compat.core.backend import tf
 from tf1compat.session.devices import Device, DeviceError, count_gpus
 
 
-def _keep_for_good(server: Any) -> None:
+def keep_for_good(server: Any) -> None:
     """TensorFlow cannot stop a server, and complains when one is collected, even at exit."""
     ctypes.pythonapi.Py_IncRef(ctypes.py_object(server))
 
@@ -20,7 +20,7 @@ def _keep_for_good(server: Any) -> None:
 def confined_server(*args: Any, start: bool = True, **kwargs: Any) -> Any:
     """Like `tf.train.Server(...)`, but only this machine can reach it."""
     server = tf.train.Server(*args, start=False, **kwargs)
-    _keep_for_good(server)
+    keep_for_good(server)
     confine(server)
     if start:
         server.start()
@@ -54,7 +54,7 @@ def start_server(cluster: Layout, job: str, index: int, device: Any, confined: b
             f"Cannot start {job}:{index} at {address}: {cause}. Stop what uses the port (this task "
             "may be running already), or choose another."
         ) from None
-    _keep_for_good(server)
+    keep_for_good(server)
     return server
 
 

@@ -40,7 +40,7 @@ def _activate(options: Options) -> None:
 
 def _patch_tensorflow() -> None:
     try:
-        from tf1compat.launcher import servers, sessions
+        from tf1compat.launcher import rounds, servers, sessions, waits
         from tf1compat.session.forks import protect_forks
     except (ImportError, AttributeError) as error:
         # A program may start a Python from another environment, which lacks our dependencies or
@@ -48,5 +48,5 @@ def _patch_tensorflow() -> None:
         print(f"tf1compat is off in {sys.executable}: {error}", file=sys.stderr)
         return
     protect_forks()
-    servers.patch()
-    sessions.patch()
+    for part in (servers, waits, sessions, rounds):
+        part.patch()

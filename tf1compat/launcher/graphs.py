@@ -13,20 +13,32 @@ _WAITS = re.compile(
     r"Queue(En|De)queue|TakeGradient|BarrierTakeMany|[sS]tage|MapPeek|MutexLock|Collective|Nccl"
     r"|IteratorGetNext|Dataset|ReaderRead|RecordInput|PyFunc|Rpc|LoopCond|While|PartitionedCall"
 )
+_WAITS_ON_A_RESOURCE = re.compile(r"Queue(En|De)queue|TakeGradient|BarrierTakeMany")
+
+
+def reached(fetches: Iterable[Any]) -> list[Any]:
+    """The operations that a step may run."""
+    pending = [getattr(fetch, "op", fetch) for fetch in fetches]
+    seen: dict[Any, None] = {}
+    while pending:
+        op = pending.pop()
+        if op not in seen:
+            seen[op] = None
+            pending += [*(tensor.op for tensor in op.inputs), *op.control_inputs]
+    return list(seen)
 
 
 def waits_by_design(fetches: Iterable[Any]) -> bool:
     """Whether a step may rightly take any time at all."""
-    pending = [getattr(fetch, "op", fetch) for fetch in fetches]
-    seen = set()
-    while pending:
-        op = pending.pop()
-        if op not in seen:
-            if _WAITS.search(op.type):
-                return True
-            seen.add(op)
-            pending += [*(tensor.op for tensor in op.inputs), *op.control_inputs]
-    return False
+    return any(_WAITS.search(op.type) for op in reached(fetches))
+
+
+def waits_for_other_tasks(op: Any) -> bool:
+    """Whether `op` waits on a queue, an accumulator or a barrier that other tasks can find."""
+    if not _WAITS_ON_A_RESOURCE.search(op.type):
+        return False
+    attributes = op.inputs[0].op.node_def.attr
+    return "shared_name" in attributes and bool(attributes["shared_name"].s)
 
 
 def tasks_in_use(graph: Any, tasks: Iterable[tuple[str, int]]) -> set[tuple[str, int]]:

@@ -10,7 +10,7 @@ from typing import Any
 from tf1compat.cluster.in_process import Host, Mirror
 from tf1compat.cluster.layout import PS, ClusterError
 from tf1compat.core.backend import tf
-from tf1compat.launcher import servers
+from tf1compat.launcher import peers
 from tf1compat.launcher.options import current_options
 from tf1compat.launcher.tasks import path_of
 
@@ -26,7 +26,7 @@ def _host() -> Host:
 
 def mirror(graph: Any, target: str) -> Mirror:
     """Return what runs the steps of a session on `target`, sharing variables as a ps would."""
-    master = servers.masters.get(target)
+    master = peers.masters.get(target)
     with _making_host:
         return _host().mirror(graph, path_of(master.task if master else ("worker", 0)))
 
@@ -38,7 +38,7 @@ def patch() -> None:
 
     @functools.wraps(real)
     def wait_for_session(*args: Any, **kwargs: Any) -> Any:
-        workers = [task for task in servers.started if task[0] != PS]
+        workers = [task for task in peers.started if task[0] != PS]
         alone = len(workers) == 1 and threading.current_thread() is threading.main_thread()
         if alone and current_options().in_process:
             raise ClusterError(

@@ -44,6 +44,8 @@ class Options:
     without: tuple[str, ...] = _option(
         (), "do not bring back this group of removed names; may be repeated", *GROUPS
     )
+    rejoin_timeout: float = _option(10.0, "how long a task that has left may take to come back")
+    exit_with_workers: bool = _option(False, "end a ps or an evaluator once its workers have left")
 
     def __post_init__(self) -> None:
         groups = [self.without] if isinstance(self.without, str) else self.without

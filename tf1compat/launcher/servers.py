@@ -4,39 +4,30 @@ from __future__ import annotations
 
 import logging
 import sys
-from typing import Any, NamedTuple
+from typing import Any
 
 from tf1compat.cluster.layout import ClusterError
-from tf1compat.cluster.servers import confine
+from tf1compat.cluster.servers import confine, keep_for_good
 from tf1compat.core import network
 from tf1compat.core.backend import tf
+from tf1compat.launcher import waits
 from tf1compat.launcher.options import current_options
-from tf1compat.launcher.tasks import Addresses, Task, addresses_of, path_of
+from tf1compat.launcher.peers import Master, masters, roster_of, started
+from tf1compat.launcher.tasks import Addresses, addresses_of, path_of
 
 log = logging.getLogger(__name__)
 
 _Server = tf.train.Server
-_real_init = _Server.__init__
+_real_init, _real_start, _real_join = _Server.__init__, _Server.start, _Server.join
 _make_server_def = sys.modules[_Server.__module__]._make_server_def
-
-
-class Master(NamedTuple):
-    """The task that a session connects to, and the cluster that it is part of."""
-
-    task: Task
-    cluster: Addresses
-
-
-masters: dict[str, Master] = {}  # by session target
-started: set[Task] = set()
 
 
 def patch() -> None:
     # The class keeps its identity, so this holds under each of its names, and for subclasses.
     _Server.__init__ = _init
-    _Server.start = _unless_in_process(_Server.start, lambda self: None)
+    _Server.start = _unless_in_process(_start, lambda self: None)
     _Server.__del__ = _unless_in_process(_Server.__del__, lambda self: None)
-    _Server.join = _unless_in_process(_Server.join, _join_nothing)
+    _Server.join = _unless_in_process(_join, _join_nothing)
     _Server.target = property(_unless_in_process(_Server.target.fget, _target_without_socket))
 
 
@@ -61,10 +52,26 @@ def _init(
         if all(map(network.is_loopback, cluster.values())):
             _keep_local(self, cluster, options.expose)
     started.add(task)
-    masters.update({f"grpc://{cluster[other]}": Master(other, cluster) for other in cluster})
-    masters[tf.compat.as_str(self.target)] = Master(task, cluster)
+    roster = roster_of(cluster)
+    masters.update(
+        {f"grpc://{cluster[other]}": Master(other, cluster, roster) for other in cluster}
+    )
+    self._launch_master = masters[tf.compat.as_str(self.target)] = Master(task, cluster, roster)
     if start:
         self.start()
+
+
+def _start(server: Any) -> None:
+    _real_start(server)
+    server._launch_serving = True
+
+
+def _join(server: Any) -> None:
+    master = getattr(server, "_launch_master", None)
+    if master and hasattr(server, "_launch_serving") and waits.outlive_workers(master):
+        keep_for_good(server)
+        raise SystemExit(0)  # The code after `join` was never meant to be reached.
+    _real_join(server)
 
 
 def _keep_local(server: Any, cluster: Addresses, expose: bool) -> None:
@@ -94,4 +101,4 @@ def _join_nothing(server: Any) -> None:
         server.server_def.job_name,
     )
     # Ends only this thread or process. The code after `join` was never meant to be reached.
-    raise SystemExit
+    raise SystemExit(0)

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 from tf1compat.cluster.readiness import wait_for_servers
 from tf1compat.core.backend import tf
 from tf1compat.core.internals import new_buffer, read_buffer
-from tf1compat.launcher import graphs, in_process, servers, tasks
+from tf1compat.launcher import graphs, in_process, peers, rounds, tasks
 from tf1compat.launcher.options import current_options
+from tf1compat.launcher.watch import Watch
 from tf1compat.session.policy import RetryPolicy
 from tf1compat.session.retry import Retrying
 
@@ -21,18 +22,36 @@ def patch() -> None:
     in_process.patch()
 
 
+class _Kind(NamedTuple):
+    """What the operations of a step show about its waits."""
+
+    unlimited: bool
+    watched: bool
+    gates: list[rounds.Gate]
+
+    @classmethod
+    def of(cls, fetches: list[Any]) -> _Kind:
+        ops = graphs.reached(fetches)
+        gates = [getattr(op, rounds.GATE) for op in ops if hasattr(op, rounds.GATE)]
+        return cls(
+            graphs.waits_by_design(fetches), any(map(graphs.waits_for_other_tasks, ops)), gates
+        )
+
+
 class Launched(Retrying):
-    """Adds readiness, device filters and step timeouts to the retries, or runs in process."""
+    """Adds readiness, device filters, step timeouts and a watch to the retries, or runs in process."""
 
     def __init__(self, target: Any = "", graph: Any = None, config: Any = None) -> None:
         # The prefix keeps these apart from the attributes of the program's own subclasses.
         options = self._launch_options = current_options()
         self._launch_mirror: Any = None
-        self._launch_waits: dict[tuple[int, ...], bool] = {}
+        self._launch_kinds: dict[tuple[int, ...], _Kind] = {}
         name = tf.compat.as_str(target) if isinstance(target, (str, bytes)) else ""
         # A `tf1compat.Session` brings its own policy, and with it its own limits.
         self._launch_limits = name.startswith("grpc://") and "retry" not in vars(self)
         self._launch_ready = False
+        master = peers.masters.get(name)
+        self._launch_watch = Watch(master) if master and self._launch_limits else None
         if self._launch_limits:
             self.retry = RetryPolicy(
                 options.writes, seconds=options.retry_seconds, step_timeout=None
@@ -43,7 +62,7 @@ class Launched(Retrying):
             self._launch_mirror = in_process.mirror(self.graph, name)
             return
         if self._launch_limits and not options.no_device_filters:
-            config = _filtered(config, graph or tf.get_default_graph(), servers.masters.get(name))
+            config = _filtered(config, graph or tf.get_default_graph(), master)
         super().__init__(target, graph, config)
 
     def list_devices(self) -> Any:
@@ -53,8 +72,19 @@ class Launched(Retrying):
     def _do_run(
         self, handle: Any, targets: Any, fetches: Any, feeds: Any, options: Any, metadata: Any
     ) -> Any:
-        if self._launch_mirror is not None:
-            return self._launch_mirror.run(handle, targets, fetches, feeds, options, metadata)
+        step = (handle, targets, fetches, feeds, options, metadata)
+        run = self._run_within_limits if self._launch_mirror is None else self._launch_mirror.run
+        kind = self._launch_watch and self._kind_of([*targets, *fetches])
+        if not (self._launch_watch and kind and kind.watched):
+            return run(*step)
+        # Closing the session that runs a step is the only way to cancel it.
+        runner = self if self._launch_mirror is None else self._launch_mirror.host.session
+        with self._launch_watch.during(self, kind.gates, runner.close):
+            return run(*step)
+
+    def _run_within_limits(
+        self, handle: Any, targets: Any, fetches: Any, feeds: Any, options: Any, metadata: Any
+    ) -> Any:
         self._wait_for_cluster()
         if handle is not None or not self._may_time_out([*targets, *fetches]):
             return super()._do_run(handle, targets, fetches, feeds, options, metadata)
@@ -73,10 +103,13 @@ class Launched(Retrying):
     def _may_time_out(self, fetches: list[Any]) -> bool:
         if not (self._launch_limits and self._launch_options.step_timeout):
             return False
+        return not self._kind_of(fetches).unlimited and self._config.operation_timeout_in_ms <= 0
+
+    def _kind_of(self, fetches: list[Any]) -> _Kind:
         step = tuple(map(id, fetches))
-        if step not in self._launch_waits:
-            self._launch_waits[step] = graphs.waits_by_design(fetches)
-        return not self._launch_waits[step] and self._config.operation_timeout_in_ms <= 0
+        if step not in self._launch_kinds:
+            self._launch_kinds[step] = _Kind.of(fetches)
+        return self._launch_kinds[step]
 
     def _wait_for_cluster(self) -> None:
         # At first use, as TensorFlow does: a ps may make a session that it never runs, and a
@@ -98,7 +131,7 @@ class Launched(Retrying):
         )[0]
 
 
-def _filtered(config: Any, graph: Any, master: servers.Master | None) -> Any:
+def _filtered(config: Any, graph: Any, master: peers.Master | None) -> Any:
     """Spare a session the wait for tasks that start late, or have finished, if it never uses them."""
     if master is None or not isinstance(graph, tf.Graph):
         return config
@@ -118,7 +151,7 @@ def _filtered(config: Any, graph: Any, master: servers.Master | None) -> Any:
 
 def _needed(target: str, config: Any) -> dict[str, str]:
     """Return the name and address of each task that a session cannot start without."""
-    master = servers.masters.get(target)
+    master = peers.masters.get(target)
     cluster = tasks.addresses_of(config.cluster_def) or (master.cluster if master else {})
     needed = {tasks.path_of(t): a for t, a in tasks.passing(config.device_filters, cluster).items()}
     # The cluster may list the master at port 0, or at 0.0.0.0. The target says where it really is.

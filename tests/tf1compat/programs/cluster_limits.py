@@ -1,11 +1,9 @@
 """Install the launcher from inside, meet each of its limits, and print what happened as JSON."""
 
 import json
-import socket
 import threading
 
-import psutil
-
+from tests.tf1compat.programs.forked_tasks import interface_of
 from tests.tf1compat.proxy import Proxy
 from tf1compat import Cluster, ClusterError
 from tf1compat.launcher import install
@@ -30,15 +28,6 @@ def build():
         weight = tf.Variable(2.0)
     with tf.device("/job:worker/task:0"):
         return weight.initializer, weight * 2
-
-
-def interface_of(address):
-    port = int(address.rpartition(":")[2])
-    listener = next(
-        c for c in psutil.Process().net_connections() if c.laddr.port == port and not c.raddr
-    )
-    with socket.fromfd(listener.fd, listener.family, listener.type) as copy:
-        return copy.getsockopt(socket.SOL_SOCKET, socket.SO_BINDTODEVICE, 16).strip(b"\0").decode()
 
 
 with Cluster.local({"ps": 1, "worker": 2, "proxy": 1}) as ports:
