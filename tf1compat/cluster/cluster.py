@@ -10,10 +10,11 @@ import dataclasses
 import itertools
 import os
 from pathlib import Path
-from typing import Any, Iterable, Iterator, Mapping
+from typing import Any, Iterable, Iterator, Mapping, Sequence
 
 from tf1compat.cluster import layout
-from tf1compat.cluster.layout import ClusterError, Layout
+from tf1compat.cluster.admission import check_hosts
+from tf1compat.cluster.layout import EXAMPLE_JOBS, ClusterError, Layout
 from tf1compat.cluster.readiness import wait_for_servers
 from tf1compat.core import network
 from tf1compat.session.policy import RetryPolicy
@@ -23,23 +24,28 @@ class Cluster(Layout):
     """`jobs` maps each job to its tasks' `host:port`. `devices` pins `job` or `job:index`."""
 
     @classmethod
-    def from_file(cls, path: str | Path) -> Cluster:
-        """Read JSON: either the jobs themselves, or `{"cluster": jobs, "devices": devices}`."""
+    def from_file(cls, path: str | Path, *, example_jobs: Sequence[str] = EXAMPLE_JOBS) -> Cluster:
+        """Read JSON: either the jobs themselves, or `{"cluster": jobs, "devices": devices}`.
+
+        An error that shows how to write a cluster uses the job names in `example_jobs`.
+        """
         try:
-            document = layout.parse(Path(path).read_bytes())
+            document = layout.parse(Path(path).read_bytes(), example_jobs)
             return cls(document["cluster"], document["devices"])
         except (OSError, ClusterError) as error:
             cause = f"{error.strerror}." if isinstance(error, OSError) else error
             raise ClusterError(f"Cannot use the cluster file {path}: {cause}") from None
 
     @classmethod
-    def from_tf_config(cls) -> tuple[Cluster, str, int] | None:
+    def from_tf_config(
+        cls, *, example_jobs: Sequence[str] = EXAMPLE_JOBS
+    ) -> tuple[Cluster, str, int] | None:
         """Return the cluster, job and index in TF_CONFIG, or None if it is unset or empty."""
         text = os.environ.get("TF_CONFIG", "").strip()
         if text in ("", "{}"):
             return None
         try:
-            document = layout.parse(text)
+            document = layout.parse(text, example_jobs)
             task = document.get("task")
             if not isinstance(task, dict) or not isinstance(task.get("type"), str):
                 raise ClusterError('It needs "cluster" and "task": {"type": JOB, "index": N}.')
@@ -91,19 +97,32 @@ class Cluster(Layout):
         return device_setter(self, job, index)
 
     def start_server(
-        self, job: str, index: int = 0, device: Any = None, *, confine: bool | None = None
+        self,
+        job: str,
+        index: int = 0,
+        device: Any = None,
+        *,
+        confine: bool | None = None,
+        admit: str | Iterable[str] = (),
     ) -> Any:
         """Start the task's `tf.train.Server`, which lasts as long as the process.
 
-        It is confined to the loopback interface if the cluster is local, or as `confine` says.
+        It admits this machine, the hosts of the cluster, and the names, addresses or networks in
+        `admit`. `confine=True` leaves out the cluster's hosts, and `confine=False` admits everyone.
         """
         from tf1compat.cluster.servers import start_server
 
         self.require_task(job, index)
+        hosts = check_hosts(admit)
         if self._host:
             return self._host.server(self.target(job, index))
-        confine = self.is_local if confine is None else confine
-        return start_server(self, job, index, device or self.device_of(job, index), confine)
+        if confine is None and not self.is_local:
+            hosts += [network.host_of(a) for addresses in self.jobs.values() for a in addresses]
+        confined = self.is_local if confine is None else confine
+        device = device or self.device_of(job, index)
+        return start_server(
+            self, job, index, device, confined, hosts if confine is not False else ()
+        )
 
     def wait_until_ready(self, jobs: Iterable[str] | None = None, seconds: float = 60) -> None:
         """Return once every task of `jobs` (default: all) answers; else raise, naming the rest."""

@@ -5,12 +5,12 @@ from __future__ import annotations
 import dataclasses
 import json
 import re
-from typing import Any, Iterable, Mapping
+from typing import Any, Iterable, Mapping, Sequence
 
 from tf1compat.core.network import is_loopback, split_address
 from tf1compat.session.target import PS, Target
 
-_EXAMPLE = '{"ps": ["host:2222"], "worker": ["host:2223"]}'
+EXAMPLE_JOBS = (PS, "worker")
 _TF_CONFIG_KEYS = ("cluster", "devices", "task", "environment", "rpc_layer", "job", "trial")
 
 
@@ -65,8 +65,9 @@ class Layout:
         return target
 
 
-def parse(text: str | bytes) -> dict[str, Any]:
+def parse(text: str | bytes, example_jobs: Sequence[str] = EXAMPLE_JOBS) -> dict[str, Any]:
     """Return JSON of either shape in the shape of TF_CONFIG."""
+    example = _example(example_jobs)
     try:
         # Given bytes, json finds out UTF-8, -16 or -32 by itself, with or without a BOM.
         document = json.loads(
@@ -75,18 +76,28 @@ def parse(text: str | bytes) -> dict[str, Any]:
     except UnicodeDecodeError:
         raise ClusterError("It is not text. Save it as UTF-8.") from None
     except (json.JSONDecodeError, RecursionError) as error:
-        raise ClusterError(f"It is not JSON ({error}). Write it like {_EXAMPLE}.") from None
+        raise ClusterError(f"It is not JSON ({error}). Write it like {example}.") from None
     if not isinstance(document, dict):
-        raise ClusterError(f"It must be a JSON object, like {_EXAMPLE}.")
+        raise ClusterError(f"It must be a JSON object, like {example}.")
     if "cluster" not in document:
         devices = document.pop("devices", {})
-        return {"cluster": document, "devices": devices}
+        document = {"cluster": document, "devices": devices}
+    _require_a_job(document["cluster"], example)
     unknown = [key for key in document if key not in _TF_CONFIG_KEYS]
     if unknown:
         raise ClusterError(f'Unknown key {unknown[0]!r}: jobs go in "cluster", pins in "devices".')
     if document.get("rpc_layer", "grpc") != "grpc":
         raise ClusterError(f'"rpc_layer" is {document["rpc_layer"]!r}; only "grpc" is supported.')
     return {"devices": {}, **document}
+
+
+def _example(jobs: Sequence[str]) -> str:
+    return json.dumps({job: [f"host:{port}"] for port, job in enumerate(jobs, 2222)})
+
+
+def _require_a_job(jobs: Any, example: str) -> None:
+    if not isinstance(jobs, Mapping) or not jobs:
+        raise ClusterError(f"A cluster needs at least one job, like {example}.")
 
 
 def _unique(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
@@ -100,8 +111,7 @@ def _unique(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
 
 def check_jobs(jobs: Any) -> dict[str, list[str]]:
     """Return a copy of `jobs`, or raise what is wrong with it."""
-    if not isinstance(jobs, Mapping) or not jobs:
-        raise ClusterError(f"A cluster needs at least one job, like {_EXAMPLE}.")
+    _require_a_job(jobs, _example(EXAMPLE_JOBS))
     owners: dict[tuple[str, int], str] = {}
     for job, addresses in jobs.items():
         if not isinstance(job, str) or not re.fullmatch(r"[a-z][a-z0-9_]*", job):
@@ -131,7 +141,8 @@ def check_jobs(jobs: Any) -> dict[str, list[str]]:
 def check_devices(devices: Any, jobs: Mapping[str, list[str]]) -> dict[str, str]:
     """Return a copy of `devices`, or raise what is wrong with it."""
     if not isinstance(devices, Mapping):
-        raise ClusterError('"devices" must be an object, like {"worker": "gpu:0"}.')
+        example = json.dumps(dict.fromkeys(list(jobs)[-1:], "gpu:0"))
+        raise ClusterError(f'"devices" must be an object, like {example}.')
     known = [*jobs, *(f"{job}:{index}" for job in jobs for index in range(len(jobs[job])))]
     for owner, device in devices.items():
         if owner not in known:

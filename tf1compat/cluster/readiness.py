@@ -30,7 +30,7 @@ def wait_for_servers(addresses: Mapping[str, str], seconds: float, advice: str =
         if time.monotonic() >= deadline:
             raise ClusterError(
                 f"The cluster is not ready after {seconds:g} s: {text}. Start what is missing, and "
-                f"check its address and the firewall.{advice}"
+                f"check its address, the firewall, and that it admits this host.{advice}"
             )
         if time.monotonic() >= reminder:
             log.warning("Waiting up to %.0f s more for %s.", deadline - time.monotonic(), text)

@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 import ctypes
-from typing import Any, Callable
+import logging
+from typing import Any, Callable, Iterable, Sequence
 
+from tf1compat.cluster.admission import admit_only
 from tf1compat.cluster.confinement import confine_port
 from tf1compat.cluster.layout import PS, ClusterError, Layout
 from tf1compat.core import network
 from tf1compat.core.backend import tf
 from tf1compat.session.devices import Device, DeviceError, count_gpus
+
+log = logging.getLogger(__name__)
 
 
 def keep_for_good(server: Any) -> None:
@@ -33,21 +37,34 @@ def confine(server: Any) -> None:
     One made with `start=False` already listens but serves nothing, so confining it before
     `start()` leaves no moment at which it serves unconfined.
     """
-    target = tf.compat.as_str(server.target)
-    confine_port(int(target.rpartition(":")[2]))
+    confine_port(_port_of(server))
 
 
-def start_server(cluster: Layout, job: str, index: int, device: Any, confined: bool) -> Any:
+def guard(server: Any, hosts: Iterable[str]) -> None:
+    """Admit only `hosts` and this machine to a server, or else warn that it is open to all."""
+    try:
+        admit_only(_port_of(server), hosts)
+    except ClusterError as error:
+        log.warning("%s Whoever reaches it can run code here, so close it with a firewall.", error)
+
+
+def _port_of(server: Any) -> int:
+    return int(tf.compat.as_str(server.target).rpartition(":")[2])
+
+
+def start_server(
+    cluster: Layout, job: str, index: int, device: Any, confined: bool, hosts: Sequence[str] = ()
+) -> Any:
+    """With `hosts`, those and this machine are admitted. Otherwise, all unless it is `confined`."""
     address = cluster.jobs[job][index]
     config = _configure(None if device is None else Device.parse(device), f"{job}:{index}")
     if cluster.is_local:
         for other in (a for addresses in cluster.jobs.values() for a in addresses):
-            network.bypass_http_proxy(other.rpartition(":")[0].strip("[]"))
-    make: Callable[..., Any] = confined_server if confined else tf.train.Server
+            network.bypass_http_proxy(network.host_of(other))
     try:
         # Tried first because TensorFlow does not say why it could not start.
         network.reserve_port(int(address.rpartition(":")[2])).close()
-        server = make(tf.train.ClusterSpec(cluster.jobs), job, index, "grpc", config)
+        server = tf.train.Server(cluster.jobs, job, index, "grpc", config, start=False)
     except (OSError, tf.errors.OpError) as error:
         cause = error.strerror if isinstance(error, OSError) else error.message
         raise ClusterError(
@@ -55,6 +72,13 @@ def start_server(cluster: Layout, job: str, index: int, device: Any, confined: b
             "may be running already), or choose another."
         ) from None
     keep_for_good(server)
+    if confined and hosts:
+        admit_only(_port_of(server), hosts)
+    elif confined:
+        confine(server)
+    elif hosts:
+        guard(server, hosts)
+    server.start()
     return server
 
 

@@ -20,9 +20,13 @@ def split_address(address: str) -> tuple[str, int] | None:
     return match[1] or match[2], int(match[3])
 
 
+def host_of(address: str) -> str:
+    return address.rpartition(":")[0].strip("[]")
+
+
 def is_loopback(address: str) -> bool:
     """Whether `host:port` is, as written, on this machine's loopback interface."""
-    host = address.rpartition(":")[0].strip("[]").lower()
+    host = host_of(address).lower()
     try:
         ip = ipaddress.ip_address(host)
     except ValueError:

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import argparse
 import os
+import signal
 import subprocess
 import sys
 from dataclasses import fields
 from typing import NoReturn
 
+from tf1compat.cluster.admission import check_hosts
+from tf1compat.cluster.layout import ClusterError
 from tf1compat.launcher.options import Options
 
 SUMMARY = "Run an unmodified TensorFlow 1 program on any TensorFlow, with retries and fork safety."
@@ -25,7 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         if isinstance(option.default, bool):
             parser.add_argument(flag, action="store_true", help=text)
         elif isinstance(option.default, tuple):
-            choices = option.metadata["choices"]
+            choices = option.metadata["choices"] or None
             parser.add_argument(flag, action="append", choices=choices, default=[], help=text)
         elif option.metadata["choices"]:
             text += " (default: %(default)s)"
@@ -46,13 +49,21 @@ def main(parser: argparse.ArgumentParser, arguments: argparse.Namespace) -> NoRe
         parser.error("the launcher starts through PYTHONPATH, which python -E, -I and -S turn off")
     try:
         options = Options(**{o.name: getattr(arguments, o.name) for o in fields(Options)})
+        check_hosts(options.admit)
+    except ClusterError as error:
+        parser.error(str(error))
     except ValueError as error:
         parser.error(f"--{error}")
     options.export()
     # With no process and no stack frame of ours left, `__main__`, sys.path, signals, tracebacks
     # and the exit status cannot differ from those of `python SCRIPT`.
-    python = [sys.executable, *_interpreter_flags()]
-    os.execv(sys.executable, [*python, "-m" if arguments.m else "--", *program])
+    command = [sys.executable, *_interpreter_flags(), "-m" if arguments.m else "--", *program]
+    if os.name == "posix":
+        os.execv(sys.executable, command)
+    # Windows's execv neither waits nor quotes. Ctrl-C reaches the program too, which answers it.
+    with subprocess.Popen(command) as child:
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
+    sys.exit(child.returncode)
 
 
 def _interpreter_flags() -> list[str]:

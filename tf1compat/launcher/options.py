@@ -46,13 +46,22 @@ class Options:
     )
     rejoin_timeout: float = _option(10.0, "how long a task that has left may take to come back")
     exit_with_workers: bool = _option(False, "end a ps or an evaluator once its workers have left")
+    named_hosts_only: bool = _option(
+        False, "admit only the hosts that a cluster names to its ports"
+    )
+    admit: tuple[str, ...] = _option(
+        (), "admit this host or network, and otherwise only the cluster's; may be repeated"
+    )
 
     def __post_init__(self) -> None:
-        groups = [self.without] if isinstance(self.without, str) else self.without
-        object.__setattr__(self, "without", tuple(groups))
+        for name in ("without", "admit"):
+            given = getattr(self, name)
+            object.__setattr__(self, name, (given,) if isinstance(given, str) else tuple(given))
         for option in fields(self):
             value, choices = getattr(self, option.name), option.metadata["choices"]
-            if isinstance(value, tuple) and isinstance(option.default, tuple):
+            if isinstance(option.default, tuple) and not choices:
+                valid, expected = all(isinstance(host, str) for host in value), "text"
+            elif isinstance(option.default, tuple):
                 valid, expected = set(value) <= set(choices), f"among {', '.join(choices)}"
             elif choices:
                 valid, expected = value in choices, " or ".join(choices)

@@ -7,7 +7,7 @@ import sys
 from typing import Any
 
 from tf1compat.cluster.layout import ClusterError
-from tf1compat.cluster.servers import confine, keep_for_good
+from tf1compat.cluster.servers import confine, guard, keep_for_good
 from tf1compat.core import network
 from tf1compat.core.backend import tf
 from tf1compat.launcher import waits
@@ -49,8 +49,11 @@ def _init(
         self._server_def, self._server = definition, None
     else:
         _real_init(self, definition, start=False)
-        if all(map(network.is_loopback, cluster.values())):
-            _keep_local(self, cluster, options.expose)
+        local = all(map(network.is_loopback, cluster.values()))
+        if local:
+            _keep_local(self, cluster, options.expose or bool(options.admit))
+        if options.admit or (options.named_hosts_only and not local):
+            guard(self, [*map(network.host_of, cluster.values()), *options.admit])
     started.add(task)
     roster = roster_of(cluster)
     masters.update(
@@ -76,7 +79,7 @@ def _join(server: Any) -> None:
 
 def _keep_local(server: Any, cluster: Addresses, expose: bool) -> None:
     for address in cluster.values():
-        network.bypass_http_proxy(address.rpartition(":")[0].strip("[]"))
+        network.bypass_http_proxy(network.host_of(address))
     if not expose:
         try:
             confine(server)

@@ -201,3 +201,16 @@ def test_a_local_graph_runs_job_devices_in_a_plain_session():
             doubled = variable * 2
             session.run(variable.initializer)
             assert (session.run(doubled), doubled.device) == (6, "/device:CPU:0")
+
+
+@pytest.mark.parametrize(
+    "text", ["{", "[]", "{}", '{"cluster": 1}', '{"ps": ["a:1"], "a2c": ["a:2"], "devices": []}']
+)
+def test_an_error_shows_the_callers_own_jobs(text, tmp_path, monkeypatch):
+    (tmp_path / "cluster.json").write_text(text)
+    monkeypatch.setenv("TF_CONFIG", text.replace("{}", '{"cluster": {}}'))
+    with pytest.raises(ClusterError, match=r'like \{.*"a2c": ') as of_file:
+        Cluster.from_file(tmp_path / "cluster.json", example_jobs=["ps", "a2c"])
+    with pytest.raises(ClusterError) as of_variable:
+        Cluster.from_tf_config(example_jobs=["ps", "a2c"])
+    assert '"worker"' not in f"{of_file.value} {of_variable.value}"

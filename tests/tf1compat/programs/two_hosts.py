@@ -1,28 +1,41 @@
 """Run in a new network namespace: start servers, and say which ones a second namespace reaches."""
 
 import contextlib
+import importlib
 import json
 import os
+import socket
 import subprocess
 import sys
+import time
 from unittest import mock
 
 import tf1compat
-from tf1compat import Cluster
-from tf1compat.cluster import confinement
+from tf1compat import Cluster, legacy
+from tf1compat.cluster import admission, confinement, packets
+from tf1compat.cluster.servers import keep_for_good
 from tf1compat.core import network
 
 NOBODY = 65534
 HERE, THERE = ("192.0.2.1", "fd00:db8::1"), ("192.0.2.2", "fd00:db8::2")
+# Further addresses of the other side, from which it plays further hosts.
+FRIEND, STRANGER = ("192.0.2.130", "fd00:db8::1:2"), ("192.0.2.3", "fd00:db8::3")
 # The other host. It visits a server, connects to one, or waits to be hung up on.
 VISITOR = """
-import socket, sys
+import functools, socket, sys
+from tf1compat.cluster.servers import keep_for_good
 from tf1compat.core import network
+connect = socket.create_connection
 print("ready", flush=True)
 for line in sys.stdin:
-    verb, host, port = line.split()
+    verb, host, port, source = line.split()
+    socket.create_connection = functools.partial(connect, source_address=(source, 0))
     if verb == "visit":
-        print(network.why_unreachable(host, int(port), 1) or "served", flush=True)
+        try:  # The kernel answers at once or never; a busy server may take its time.
+            socket.create_connection((host, int(port)), 0.3).close()
+            print(network.why_unreachable(host, int(port), 20) or "served", flush=True)
+        except OSError as error:
+            print(error, flush=True)
     elif verb == "connect":
         early = socket.create_connection((host, int(port)), 10)
         print("connected", flush=True)
@@ -46,7 +59,8 @@ def link_to(pid):
     ip("link set lo up")
     ip(f"link add name here type veth peer name there netns {pid}")
     ipv6 = os.path.exists("/proc/net/if_inet6")
-    for name, (v4, v6), inside in (("here", HERE, None), ("there", THERE, pid)):
+    others = [("there", addresses, pid) for addresses in (THERE, FRIEND, STRANGER)]
+    for name, (v4, v6), inside in (("here", HERE, None), *others):
         ip(f"addr add {v4}/24 dev {name}", inside)
         if ipv6:
             ip(f"addr add {v6}/64 dev {name} nodad", inside)
@@ -64,18 +78,39 @@ def main():
     visitor.stdout.readline()
     hosts = link_to(visitor.pid)
 
-    def tell(verb, port, host=HERE[0]):
-        print(verb, host, port, file=visitor.stdin, flush=True)
+    def tell(verb, port, host=HERE[0], source=THERE[0]):
+        print(verb, host, port, source, file=visitor.stdin, flush=True)
         return visitor.stdout.readline().strip()
+
+    def reaches(sources, port):
+        return [tell("visit", port, *pair) == "served" for pair in zip(hosts, sources)]
 
     def served(port):
         return {
-            "others": [tell("visit", port, host) == "served" for host in hosts],
+            "others": reaches(THERE, port),
             "itself": network.why_unreachable("127.0.0.1", port, 20) is None,
         }
 
-    tf, report = tf1compat.load(quiet=True), {}
+    def admitted(port):
+        """A cluster names THERE, by its address and by a name that it gets later."""
+        jobs = {"ps": [f"{HERE[0]}:{port}"], "worker": [f"{THERE[0]}:1", "late.invalid:1"]}
+        names["late.invalid"] = None
+        Cluster(jobs).start_server("ps", admit=["192.0.2.128/25", FRIEND[1]])
+        seen = {"at first": reaches(THERE, port), "friend": reaches(FRIEND, port)}
+        seen["stranger"] = reaches(STRANGER, port)
+        names["late.invalid"] = THERE[1]
+        time.sleep(10 * admission.LOOK_UP_SECONDS)
+        return {**seen, **served(port), "stranger later": reaches(STRANGER, port)}
+
+    names, look_up = {}, socket.getaddrinfo
+    socket.getaddrinfo = lambda host, *rest: look_up(names.get(host, host), *rest)
+    admission.LOOK_UP_SECONDS = 0.05
+    tf, report, guarded = tf1compat.load(quiet=True), {}, {}
     confine = tf1compat.confine
+    for part in ("launcher.servers", "launcher.sessions", "session.forks"):
+        importlib.import_module(
+            f"tf1compat.{part}"
+        )  # NOBODY may be unable to read Python's folder.
     with Cluster.local({"ps": 4}) as cluster:
         ports = [network.split_address(address)[1] for address in cluster.jobs["ps"]]
         plain = [tf.train.Server(cluster.jobs, "ps", i, start=False) for i in range(3)]
@@ -86,6 +121,10 @@ def main():
             confine(plain[2])
         plain[2].start()
         report["filter alone"] = served(ports[2])
+
+        guarded["root"] = admitted(2222)
+        with mock.patch.object(packets, "attach_filter", side_effect=PermissionError):
+            guarded["no filter"] = admitted(2223)
 
         with contextlib.suppress(OSError):  # in a user namespace, root is a mere user already
             os.setuid(NOBODY)
@@ -98,8 +137,13 @@ def main():
 
         cluster.start_server("ps", 3)
         report["cluster"] = served(ports[3])
+    guarded["user"] = admitted(2224)
+
+    tf1compat.install(admit=FRIEND[0], without=list(legacy.GROUPS))
+    keep_for_good(tf.train.Server({"ps": [f"{HERE[0]}:2225"], "worker": [f"{THERE[0]}:1"]}, "ps"))
+    launched = [reaches(source, 2225)[0] for source in (THERE, FRIEND, STRANGER)]
     visitor.stdin.close()
-    print("report:", json.dumps(report), flush=True)
+    print("report:", json.dumps([report, guarded, launched]), flush=True)
     os._exit(0)
 
 
