@@ -7,6 +7,7 @@ import re
 from typing import Any
 
 from tf1compat.core.backend import tf
+from tf1compat.core.packages import python_command
 
 
 class Fault(enum.Enum):
@@ -33,17 +34,27 @@ _WAY_OUT = {
     "(RetryPolicy.step_timeout).",
     Fault.BAD_INPUT: "No retry mends that: check the shapes, types and devices named above.",
     Fault.OUT_OF_MEMORY: "Use a smaller batch, or give each job its own device.",
-    Fault.CUDA: "The context may be poisoned: restart the process, and check the driver.",
+    Fault.CUDA: "The context may be poisoned, so restart the process. This tests the driver and "
+    f"CUDA's libraries: {python_command('tf1compat', 'doctor')}",
 }
 
+_GPU_LIBRARIES = (
+    r"No algorithm worked!|JIT compilation failed|DNN library (initialization failed|is not found)"
+    r"|No (DNN|BLAS|blas) (in|for|support|found)|Failed to initialize (BLAS|DNN)|libdevice not found"
+    r"|No PTX compilation provider|Couldn't find a suitable version of ptxas"
+)
 # In order: a message that names a cause outranks the class it came in.
 _BY_TEXT = (
     (Fault.DUPLICATE, r"request was received twice"),
-    (Fault.OUT_OF_MEMORY, r"OOM when|OUT_OF_MEMORY|(?i:out of memory)|STATUS_ALLOC_FAILED"),
+    (
+        Fault.OUT_OF_MEMORY,
+        r"OOM when|OUT_OF_MEMORY|(?i:out of memory)|STATUS_ALLOC_FAILED|Dst tensor is not initialized",
+    ),
     (
         Fault.CUDA,
         r"CUDA_ERROR_|CU(DNN|BLAS)_STATUS_|cudaError|illegal memory access|launch fail"
-        r"|GPU sync failed|Failed to get convolution algorithm|no kernel image",
+        r"|GPU sync failed|Failed to get convolution algorithm|no kernel image"
+        rf"|{_GPU_LIBRARIES}",
     ),
     (
         Fault.RESTARTED,
@@ -58,16 +69,20 @@ _BY_CLASS = (
     (Fault.OUT_OF_MEMORY, (tf.errors.ResourceExhaustedError, MemoryError)),
     (Fault.BAD_INPUT, (tf.errors.InvalidArgumentError, ValueError, TypeError)),
 )
-# The text of these is about the program's own data, and may say anything.
+# The text of these is about the program's own data, and may say anything, unless a line of it begins
+# as a GPU library's failure does.
 _OWN_TEXT = (tf.errors.InvalidArgumentError, tf.errors.OutOfRangeError, tf.errors.NotFoundError)
+_FROM_A_GPU = re.compile(
+    rf"^\s*(\(\d+\) [\w ]+: +)?(\{{\{{.*?}}}} )?({_GPU_LIBRARIES})", re.MULTILINE
+)
 _LONGEST = 1000
 _MARK = "\n\ntf1compat: "
 
 
 def classify(error: BaseException) -> Fault:
     """Return the cause of an error that any session raised."""
-    if isinstance(error, tf.errors.OpError) and not isinstance(error, _OWN_TEXT):
-        text = error.message.partition(_MARK)[0]
+    text = error.message.partition(_MARK)[0] if isinstance(error, tf.errors.OpError) else ""
+    if not isinstance(error, _OWN_TEXT) or _FROM_A_GPU.search(text):
         for fault, pattern in _BY_TEXT:
             if re.search(pattern, text):
                 return fault

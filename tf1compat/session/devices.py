@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import re
-import subprocess
-import sys
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, Callable, Iterable
 
+from tf1compat.core import gpu_advice
 from tf1compat.core.backend import tf
+from tf1compat.core.cards import find_cards
+from tf1compat.core.children import ChildError, run_module
+from tf1compat.core.packages import CUDNN, by_nvidia, installed_versions
 
 PROBE_SECONDS = 120
+_NONE_SEEN = "TensorFlow sees no GPU"
+_FAILED = re.compile(r"\bon (gpu:\d+) ")
 # Soft placement may move bookkeeping (shapes, strings) to the host, but never these.
 _HEAVY = re.compile(r"Conv[23]D|MatMul|^(Resource)?Apply")
 
@@ -68,20 +71,10 @@ def probe(device: Device) -> str | None:
     It runs in a child process because a bad CUDA set-up can abort the process that tries it.
     """
     try:
-        child = subprocess.run(
-            [sys.executable, "-m", "tf1compat.session.probe", str(device)],
-            cwd=Path(__file__).parents[2],
-            capture_output=True,
-            text=True,
-            errors="replace",
-            timeout=PROBE_SECONDS,
-        )
-    except subprocess.TimeoutExpired:
-        return f"a test convolution did not finish in {PROBE_SECONDS} s"
-    if child.returncode == 0:
-        return None
-    last_words = child.stdout.strip() or "\n".join(child.stderr.strip().splitlines()[-3:])
-    return f"a test convolution failed: {last_words or f'exit status {child.returncode}'}"
+        run_module(["tf1compat.session.probe", str(device)], "a test convolution", PROBE_SECONDS)
+    except ChildError as error:
+        return ": ".join(str(error).splitlines())
+    return None
 
 
 def choose_device(request: str = "auto") -> Device:
@@ -90,22 +83,54 @@ def choose_device(request: str = "auto") -> Device:
     Only `auto` falls back to the CPU, and then `reason` says why.
     """
     if request == "auto":
-        problems = []
+        problems: list[str] = []
         for index in range(count_gpus()):
             problem = probe(Device("gpu", index))
             if problem is None:
-                return Device("gpu", index, "it passed a test convolution")
+                return Device("gpu", index, "; ".join(["it passed a test convolution", *problems]))
             problems.append(f"on gpu:{index} {problem}")
-        return Device(reason="; ".join(problems) or "TensorFlow sees no GPU")
+        return Device(reason="; ".join(problems) or _NONE_SEEN)
     device = Device.parse(request)
     if device.kind == "gpu":
         gpus = count_gpus()
         problem = probe(device) if device.index < gpus else f"TensorFlow sees {gpus or 'no'} GPU(s)"
         if problem:
+            cause = f"on {device} {problem}" if gpus else _NONE_SEEN
+            advice = _advice(cause) if device.index < gpus or not gpus else None
             raise DeviceError(
                 f"Cannot use {device}: {problem}. Choose another device, such as cpu."
+                + (f"\n{advice}" if advice else "")
             )
     return Device(device.kind, device.index, "as asked")
+
+
+def why_gpu_unused(device: Device) -> str | None:
+    """Say why `choose_device` passed over a card that nvidia-smi shows, and how to mend that.
+
+    None if the machine has no such card, or if `device` is what was asked for.
+    """
+    passed_over = device.reason == _NONE_SEEN or _FAILED.search(device.reason)
+    return _advice(device.reason) if passed_over else None
+
+
+def _advice(reason: str) -> str | None:
+    try:
+        cards, driver = find_cards()
+    except ChildError as error:
+        said = ": ".join(str(error).splitlines())
+        return f"No GPU can be used, since {said}. {gpu_advice.MEND_THE_DRIVER}"
+    if not cards:
+        return None
+    versions = installed_versions()
+    cuda = tf.test.is_built_with_cuda()
+    build = gpu_advice.Build(tf.__version__, cuda, by_nvidia(versions), versions.get(CUDNN, ""))
+    names = ", ".join(dict.fromkeys(card.name for card in cards))
+    failed = _FAILED.search(reason)
+    if failed:
+        fix = gpu_advice.fix_for_failure(reason, failed[1], cards, build)
+        return f"{failed[1]} ({names}) is unused, since it failed its test. {fix}"
+    cause, fix = gpu_advice.why_unseen(cards, build, driver)
+    return f"The {names} is unused, since {cause}. {fix}"
 
 
 def pinned_graph(device: str | Device, graph: Any = None) -> Any:

@@ -9,24 +9,31 @@ import argparse
 import json
 import os
 import platform
-import re
-import shutil
-import signal
-import subprocess
 import sys
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, Callable, Iterator, Sequence, Tuple
+from typing import Any, Callable, Iterator, Sequence
+
+from tf1compat.core import gpu_advice
+from tf1compat.core.cards import Card, find_cards
+from tf1compat.core.children import REMINDER_SECONDS as REMINDER_SECONDS
+from tf1compat.core.children import ChildError, run_module
+from tf1compat.core.gpu_advice import GPU_FIXES as GPU_FIXES
+from tf1compat.core.gpu_advice import Build
+from tf1compat.core.packages import (
+    CUDNN,
+    TENSORFLOWS,
+    Release,
+    by_nvidia,
+    installed_versions,
+    python_command,
+    release,
+)
 
 SUMMARY = "check the versions, each GPU and a parameter server, and say how to fix what fails"
-REMINDER_SECONDS = 10.0
 OK, WARN, FAIL = "ok", "warn", "FAIL"
-
-_TENSORFLOWS = ("tensorflow", "tensorflow-cpu", "tensorflow-gpu", "nvidia-tensorflow", "tf-nightly")
-_COMPANIONS = ("numpy", "protobuf", "h5py", "tf-keras", "tf-slim")
-_NVIDIA_TF1 = "Use NVIDIA's build (its 23.03-tf1-py3 image), or move to TensorFlow 2.17 or later."
-
-Release = Tuple[int, ...]
+_REINSTALL = "Mend any failure above, or install TensorFlow afresh in a new environment."
+# Elsewhere a server cannot be kept from other hosts, so the doctor starts none.
+_WITH_SERVERS = sys.platform == "linux"
 
 
 @dataclass(frozen=True)
@@ -71,26 +78,6 @@ CLASHES = (
 )
 # fmt: on
 
-# What a failed GPU's message may hold, and the fix. The first match counts.
-GPU_FIXES = (
-    (r"out.of.memory|\bOOM|ALLOC_FAILED", "Free the card: nvidia-smi lists what holds its memory."),
-    (r"driver version is insufficient", "Update the NVIDIA driver, or use an older CUDA."),
-    (
-        r"no kernel image|INVALID_PTX|UNSUPPORTED_PTX|did not finish",
-        "This TensorFlow may have no kernels for the card: use a newer one, or NVIDIA's image.",
-    ),
-    (r"libdevice|ptxas", "Set XLA_FLAGS=--xla_gpu_cuda_data_dir=DIR to the CUDA toolkit's folder."),
-    (
-        r"cudnn|DNN library|convolution algorithm",
-        "Install the cuDNN this TensorFlow was built for, and take others off LD_LIBRARY_PATH.",
-    ),
-    (r"", "See the whole error with: CUDA_LAUNCH_BLOCKING=1 python -m tf1compat.probe {device}"),
-)
-
-
-class ChildError(Exception):
-    """A child process failed. The message holds its last words."""
-
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
@@ -120,188 +107,108 @@ def examine(seconds: float) -> Iterator[Finding]:
     yield Finding(OK, "python", f"{platform.python_version()} at {sys.executable}")
     versions = installed_versions()
     yield from check_versions(versions)
-    cards, driver = check_driver(seconds)
-    yield driver
+    cards, driver, finding = _ask_the_driver(seconds)
+    yield finding
     try:
-        build = json.loads(_python(["tf1compat.tools.doctor", "import"], "the import", seconds))
+        build = json.loads(run_module(["tf1compat.tools.doctor", "import"], "the import", seconds))
     except ChildError as error:
-        fix = "Mend any failure above, or install TensorFlow afresh in a new environment."
+        fix = _REINSTALL
         if "No module named 'tensorflow'" in str(error):
-            fix = f"{sys.executable} -m pip install tensorflow"
+            fix = python_command("pip", "install", "tensorflow")
         elif "SIGILL" in str(error):
             fix = "This CPU lacks instructions that the wheel needs (AVX). Use a build made for it."
         yield Finding(FAIL, "tensorflow", f"{error}\nNo device or ps can be tried without it.", fix)
         return
     kind = "with" if build["cuda"] else "without"
     yield Finding(OK, "tensorflow", f"{build['version']} imports, built {kind} CUDA")
+    build.update(cudnn=versions.get(CUDNN, ""), driver=driver)
+    installed = Build(build["version"], build["cuda"], by_nvidia(versions), build["cudnn"])
     yield from check_cards(cards, build, by_nvidia(versions))
     for device in ["cpu", *(f"gpu:{index}" for index in range(build["gpus"]))]:
-        yield check_device(device, seconds)
+        yield check_device(device, seconds, cards, installed)
     yield check_ps(seconds)
-
-
-def installed_versions() -> dict[str, str]:
-    """Read the packages' metadata, which works even where importing them does not."""
-    if sys.version_info >= (3, 8):
-        from importlib.metadata import distributions
-
-        found = [(each.metadata["Name"] or "", each.version) for each in distributions()]
-    else:
-        from pkg_resources import working_set
-
-        found = [(each.project_name, each.version) for each in working_set]
-    # Reversed, so that the first on the path wins, as it does on import.
-    versions = {name.lower().replace("_", "-"): version for name, version in reversed(found)}
-    return {name: versions[name] for name in _TENSORFLOWS + _COMPANIONS if name in versions}
-
-
-def by_nvidia(versions: dict[str, str]) -> bool:
-    return "nvidia-tensorflow" in versions or "+nv" in versions.get("tensorflow", "")
 
 
 def check_versions(versions: dict[str, str]) -> Iterator[Finding]:
     listing = ", ".join(f"{name} {version}" for name, version in versions.items())
     yield Finding(OK, "packages", listing or "neither TensorFlow nor numpy is installed")
-    names = [name for name in _TENSORFLOWS if name in versions]
+    names = [name for name in TENSORFLOWS if name in versions]
     if not names:
         return
     if len(names) > 1:
         text = f"{' and '.join(names)} write to the same folder"
         yield Finding(WARN, "versions", text, "Uninstall them all, then install one.")
     version = versions[names[0]]
-    tf = _release(version)
+    tf = release(version)
     if tf != (1, 15) and tf < (2, 17):
         text = f"tf1compat is not tested on TensorFlow {version}"
         yield Finding(WARN, "versions", text, "Use 1.15, or 2.17 or later.")
     for clash in CLASHES:
         other = versions.get(clash.package)
         spared = clash.spares_nvidia and by_nvidia(versions)
-        if other and not spared and clash.applies(tf, _release(other)):
+        if other and not spared and clash.applies(tf, release(other)):
             text = f"TensorFlow {version} with {clash.package} {other}: {clash.effect}"
-            fix = f"{sys.executable} -m pip install '{clash.package}{clash.wanted.format(*tf)}'"
+            fix = python_command("pip", "install", clash.package + clash.wanted.format(*tf))
             yield Finding(clash.level, "versions", text, fix)
 
 
-def check_driver(seconds: float) -> tuple[list[tuple[str, Release]], Finding]:
+def check_driver(seconds: float) -> tuple[list[Card], Finding]:
     """Ask nvidia-smi for each card's name and compute capability, `()` if it cannot tell."""
-    if not shutil.which("nvidia-smi"):
-        return [], Finding(OK, "driver", "no nvidia-smi (a container gets it from --gpus all)")
+    cards, _, finding = _ask_the_driver(seconds)
+    return cards, finding
 
-    def query(fields: str) -> list[list[str]]:
-        command = ["nvidia-smi", f"--query-gpu={fields}", "--format=csv,noheader"]
-        lines = _run(command, "nvidia-smi", seconds).splitlines()
-        return [line.split(", ") for line in lines if ", " in line]
 
+def _ask_the_driver(seconds: float) -> tuple[list[Card], str, Finding]:
     try:
-        try:
-            rows = query("name,driver_version,compute_cap")
-        except ChildError:  # Older drivers do not know the last field.
-            rows = query("name,driver_version")
+        cards, version = find_cards(seconds)
     except ChildError as error:
-        fix = "Reboot if the NVIDIA driver was just updated; else install it again."
-        return [], Finding(FAIL, "driver", str(error), fix)
-    cards = [(name, _release("".join(capability))) for name, _, *capability in rows]
-    text = f"{rows[0][1]}, with {', '.join(name for name, _ in cards)}" if rows else "no GPU"
-    return cards, Finding(OK, "driver", text)
+        return [], "", Finding(FAIL, "driver", str(error), gpu_advice.MEND_THE_DRIVER)
+    text = f"{version}, with {', '.join(card.name for card in cards)}"
+    none = "no NVIDIA card shows (a container gets them from --gpus all)"
+    return cards, version, Finding(OK, "driver", text if cards else none)
 
 
 def check_cards(
     cards: Sequence[tuple[str, Release]], build: dict[str, Any], nvidia_build: bool
 ) -> Iterator[Finding]:
     """Hold the cards that the driver shows against what this TensorFlow can use."""
-    tf1 = _release(build["version"]) < (2, 0)
-    seen = f"nvidia-smi shows {len(cards)} GPU(s), TensorFlow sees {build['gpus']}"
+    shown = [Card(*card) for card in cards]
+    installed = Build(build["version"], build["cuda"], nvidia_build, build.get("cudnn", ""))
+    seen = f"nvidia-smi shows {len(shown)} GPU(s), TensorFlow sees {build['gpus']}"
     visible = os.environ.get("CUDA_VISIBLE_DEVICES")
-    if len(cards) > build["gpus"] and visible is not None:
+    if len(shown) > build["gpus"] and visible is not None:
         text = f"{seen}, with CUDA_VISIBLE_DEVICES={visible!r}"
         yield Finding(WARN, "gpu", text, "Unset it to try every card.")
-        if visible in ("", "-1"):
+        if gpu_advice.is_hidden():
             return
-    recent = [name for name, capability in cards if capability >= (8, 0)]
-    if recent and tf1 and not nvidia_build:
-        text = f"TensorFlow 1's public wheels stop at CUDA 10.0, which predates the {recent[0]}"
-        yield Finding(FAIL, "gpu", text, _NVIDIA_TF1)
-    elif len(cards) > build["gpus"] and (visible is None or not build["gpus"]):
-        if nvidia_build:
-            fix = "Update the driver to one that NVIDIA's notes for this build ask for."
-        elif tf1:
-            fix = f"It takes tensorflow-gpu, CUDA 10.0 and cuDNN 7. Or: {_NVIDIA_TF1}"
-        else:
-            fix = f"{sys.executable} -m pip install 'tensorflow[and-cuda]=={build['version']}'"
-        cause = (
-            "a CUDA library is missing or the driver too old" if build["cuda"] else "a CPU build"
-        )
-        yield Finding(FAIL, "gpu", f"{seen} ({cause})", fix)
+    misfit = gpu_advice.misfit(shown, installed)
+    if len(shown) > build["gpus"] and (visible is None or not build["gpus"]):
+        advice = gpu_advice.why_unseen(shown, installed, build.get("driver", ""))
+        yield Finding(FAIL, "gpu", f"{seen}: {advice.cause}", advice.fix)
+    elif misfit:
+        # TensorFlow 2 may get by with what the driver compiles, which the device's test shows.
+        yield Finding(FAIL if installed.is_tf1 else WARN, "gpu", *misfit)
 
 
-def check_device(device: str, seconds: float) -> Finding:
+def check_device(
+    device: str, seconds: float, cards: Sequence[Card] = (), build: Build | None = None
+) -> Finding:
     try:
-        _python(["tf1compat.session.probe", device], "a test convolution", seconds)
+        run_module(["tf1compat.session.probe", device], "a test convolution", seconds)
     except ChildError as error:
-        fix = "Mend any failure above, or install TensorFlow afresh in a new environment."
-        if device != "cpu":
-            fix = next(fix for sign, fix in GPU_FIXES if re.search(sign, str(error), re.I))
-        return Finding(FAIL, device, str(error), fix.format(device=device))
-    return Finding(OK, device, "a convolution and its gradient ran, with the right result")
+        fix = gpu_advice.fix_for_failure(str(error), device, cards, build)
+        return Finding(FAIL, device, str(error), _REINSTALL if device == "cpu" else fix)
+    return Finding(OK, device, "a convolution, its gradient and sqrt, exp and pow ran rightly")
 
 
 def check_ps(seconds: float) -> Finding:
     try:
-        _python(["tf1compat.tools.doctor", "ps"], "the round trip", seconds)
+        run_module(["tf1compat.tools.doctor", "ps"], "the round trip", seconds)
     except ChildError as error:
         fix = "Mend any failure above; then check that lo is up and no firewall blocks 127.0.0.1."
         return Finding(FAIL, "ps", str(error), fix)
-    return Finding(OK, "ps", "a worker wrote a variable and read it back over loopback")
-
-
-def _release(version: str) -> Release:
-    return tuple(int(number) for number in re.findall(r"\d+", version)[:2])
-
-
-def _python(module: list[str], what: str, seconds: float) -> str:
-    """Return the last line that the module prints: an import may print others before it."""
-    return _run([sys.executable, "-m", *module], what, seconds).rpartition("\n")[2]
-
-
-def _run(command: list[str], what: str, seconds: float) -> str:
-    try:
-        child = subprocess.Popen(
-            command,
-            cwd=Path(__file__).parents[2],
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            errors="replace",
-        )
-    except OSError as error:
-        raise ChildError(f"{what} could not start: {error}") from None
-    try:
-        output, errors = _wait(child, what, seconds)
-    finally:
-        child.kill()
-    if child.returncode == 0:
-        return output.strip()
-    names = {-number: f"killed by {number.name}" for number in signal.Signals}
-    ending = names.get(child.returncode, f"exit status {child.returncode}")
-    raise ChildError("\n".join([f"{what} failed ({ending})", *_last_words(output, errors)]))
-
-
-def _last_words(output: str, errors: str) -> list[str]:
-    """The child's own report, else the start of its last exception, else the end of its log."""
-    _, traceback, rest = errors.rpartition("Traceback (most recent call last):")
-    lines = [line for line in rest.splitlines() if line.strip() and not line.startswith("  ")]
-    words = output.strip().splitlines()[-4:] or (lines[:3] if traceback else lines[-3:])
-    return [line[:300] for line in words]
-
-
-def _wait(child: subprocess.Popen[str], what: str, seconds: float) -> tuple[str, str]:
-    while True:
-        try:
-            return child.communicate(timeout=min(seconds, REMINDER_SECONDS))
-        except subprocess.TimeoutExpired:
-            seconds -= REMINDER_SECONDS
-            if seconds <= 0:
-                raise ChildError(f"{what} did not finish within --timeout") from None
-            print(f"Waiting up to {seconds:.0f} s more for {what}.", file=sys.stderr, flush=True)
+    way = "over loopback" if _WITH_SERVERS else "in process"
+    return Finding(OK, "ps", f"a worker wrote a variable and read it back {way}")
 
 
 def _describe_tensorflow() -> None:
@@ -316,7 +223,8 @@ def _round_trip() -> None:
     from tf1compat.cluster.cluster import Cluster
     from tf1compat.core.backend import tf
 
-    with Cluster.local({"ps": 1, "worker": 1}, {"worker": "cpu"}) as cluster:
+    tasks = {"ps": 1, "worker": 1}
+    with Cluster.local(tasks, {"worker": "cpu"}, in_process=not _WITH_SERVERS) as cluster:
         for job in cluster.jobs:
             cluster.start_server(job)
         with tf.device(cluster.device_setter("worker")):

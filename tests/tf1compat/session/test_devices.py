@@ -6,10 +6,18 @@ import numpy as np
 import pytest
 
 from tests.commands import ROOT
-from tf1compat import Device, DeviceError, Session, choose_device, pinned_graph, tf
-from tf1compat.session import devices
+from tests.tf1compat.cards import nvidia_smi
+from tf1compat import Device, DeviceError, Session, choose_device, pinned_graph, tf, why_gpu_unused
+from tf1compat.session import devices, probe
 
 no_gpu = pytest.mark.skipif(devices.count_gpus() > 0, reason="needs a machine without a GPU")
+
+
+@pytest.fixture
+def show_cards(tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    return lambda script: nvidia_smi(tmp_path, script)
 
 
 def product():
@@ -63,10 +71,38 @@ def test_only_auto_falls_back_to_the_cpu():
 
 
 @no_gpu
-def test_auto_passes_over_a_gpu_that_fails_its_test(monkeypatch):
+def test_auto_passes_over_a_gpu_that_fails_its_test(monkeypatch, show_cards):
     monkeypatch.setattr(devices, "count_gpus", lambda: 1)
     chosen = choose_device("auto")
     assert chosen.kind == "cpu" and "on gpu:0 a test convolution failed" in chosen.reason
+    show_cards("echo 'Tesla T4, 570.86, 7.5'")
+    assert "gpu:0 (Tesla T4) is unused" in why_gpu_unused(chosen)
+
+
+@no_gpu
+def test_a_card_that_tensorflow_does_not_see_is_explained(show_cards):
+    assert why_gpu_unused(choose_device("auto")) is None
+    show_cards("echo 'GTX 1080 Ti, 570.86, 6.1'; echo 'GTX 1080 Ti, 570.86, 6.1'")
+    said = why_gpu_unused(choose_device("auto"))
+    assert said.startswith("The GTX 1080 Ti is unused") and "nvidia-cudnn-cu12<=9.10.2.21" in said
+    assert why_gpu_unused(choose_device("cpu")) is None
+    with pytest.raises(DeviceError, match="The GTX 1080 Ti is unused"):
+        choose_device("gpu")
+    show_cards("echo 'Driver/library version mismatch'; exit 18")
+    assert "version mismatch. Reboot" in why_gpu_unused(choose_device("auto"))
+
+
+def test_the_probe_runs_what_is_compiled_late_and_gives_the_cause_of_a_failure(monkeypatch, capsys):
+    for name in ("sqrt", "exp", "pow"):
+        with monkeypatch.context() as patch:
+            patch.setattr(
+                tf, name, lambda x, *_: tf.check_numerics(x / 0, "JIT compilation failed.")
+            )
+            assert probe.main("cpu") == 1
+        (line,) = capsys.readouterr().out.splitlines()
+        assert "JIT compilation failed." in line
+    monkeypatch.setattr(tf, "exp", tf.identity)
+    assert probe.main("cpu") == 1 and "exp gave [4." in capsys.readouterr().out
 
 
 def test_the_probe_passes_a_working_device():

@@ -3,11 +3,14 @@ import signal
 
 import pytest
 
+from tests.tf1compat.cards import nvidia_smi
 from tf1compat import tf
 from tf1compat.__main__ import main
+from tf1compat.core import children
 from tf1compat.tools import doctor
 
 A100, V100 = ("A100", (8, 0)), ("V100", (7, 0))
+K80, GTX_1080, RTX_5090 = ("K80", (3, 7)), ("GTX 1080 Ti", (6, 1)), ("RTX 5090", (12, 0))
 
 
 @pytest.fixture(autouse=True)
@@ -17,11 +20,6 @@ def folder(tmp_path, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
     return tmp_path
-
-
-def nvidia_smi(folder, script):
-    (folder / "nvidia-smi").write_text(f"#!/bin/sh\n{script}\n")
-    (folder / "nvidia-smi").chmod(0o755)
 
 
 def test_a_sound_installation_passes(capsys, monkeypatch):
@@ -56,7 +54,7 @@ def test_it_reports_a_tensorflow_that_does_not_import(folder, capsys, source, ca
 
 
 def test_a_hang_is_announced_and_ended(folder, capsys, monkeypatch):
-    monkeypatch.setattr(doctor, "REMINDER_SECONDS", 0.2)
+    monkeypatch.setattr(children, "REMINDER_SECONDS", 0.2)
     (folder / "tensorflow.py").write_text("import time; time.sleep(100)")
     assert main(["doctor", "--timeout", "0.5"]) == 1
     report, reminders = capsys.readouterr()
@@ -72,12 +70,12 @@ def test_a_bad_timeout_is_refused(seconds):
 @pytest.mark.parametrize(
     "tensorflow, package, version, level, fix",
     [
-        ("2.22.0", "numpy", "1.26.4", "FAIL", "'numpy>=2'"),
-        ("2.17.0+nv25.2", "numpy", "2.0.0rc1", "FAIL", "'numpy<2'"),
-        ("1.15.5", "protobuf", "4.24.4", "FAIL", "'protobuf<3.21'"),
-        ("1.15.5", "numpy", "1.21.6", "warn", "'numpy<1.19'"),
-        ("1.15.5", "h5py", "3.8.0", "warn", "'h5py<3'"),
-        ("2.22.0", "tf-keras", "2.17.0", "warn", "'tf-keras==2.22.*'"),
+        ("2.22.0", "numpy", "1.26.4", "FAIL", '"numpy>=2"'),
+        ("2.17.0+nv25.2", "numpy", "2.0.0rc1", "FAIL", '"numpy<2"'),
+        ("1.15.5", "protobuf", "4.24.4", "FAIL", '"protobuf<3.21"'),
+        ("1.15.5", "numpy", "1.21.6", "warn", '"numpy<1.19"'),
+        ("1.15.5", "h5py", "3.8.0", "warn", '"h5py<3"'),
+        ("2.22.0", "tf-keras", "2.17.0", "warn", '"tf-keras==2.22.*"'),
         ("2.22.0", "tensorflow-cpu", "2.22.0", "warn", "install one"),
         ("2.9.1", "numpy", "1.23.0", "warn", "2.17 or later"),
     ],
@@ -124,7 +122,14 @@ def test_the_driver_is_asked_for_its_cards(folder, script, cards, level):
         (A100, "1.15.5", 1, False, None, {"FAIL": "23.03-tf1-py3"}),
         (A100, "1.15.5", 1, True, None, {}),
         (V100, "1.15.5", 1, False, None, {}),
-        (V100, "1.15.5", 0, False, None, {"FAIL": "CUDA 10.0"}),
+        (V100, "1.15.5", 0, False, None, {"FAIL": "23.03-tf1-py3"}),
+        (GTX_1080, "2.22.0", 0, False, None, {"FAIL": '2.22.0" "nvidia-cudnn-cu12<=9.10.2.21"'}),
+        (GTX_1080, "2.17.0", 0, True, None, {"FAIL": "image 23.03-tf1-py3, or pip's"}),
+        (V100, "2.17.0", 1, True, None, {"warn": "23.03-tf1-py3"}),
+        (RTX_5090, "2.22.0", 0, False, None, {"FAIL": "image 25.02-tf2-py3."}),
+        (RTX_5090, "1.15.5", 1, True, None, {"FAIL": "image 25.02-tf2-py3."}),
+        (RTX_5090, "2.17.0", 1, True, None, {}),
+        (K80, "2.22.0", 0, False, None, {"FAIL": "Use the CPU"}),
     ],
 )
 def test_cards_are_held_against_the_build(
@@ -139,6 +144,30 @@ def test_cards_are_held_against_the_build(
     assert all(expected[finding.level] in finding.fix for finding in findings)
 
 
+@pytest.mark.parametrize(
+    "card, more, gpus, said",
+    [
+        (GTX_1080, {"cudnn": "9.29.0.40"}, 1, ["cuDNN 9.29.0.40 has no code", "<=9.10.2.21"]),
+        (GTX_1080, {"cudnn": "9.10.2.21"}, 1, []),
+        (A100, {"cudnn": "9.29.0.40"}, 1, []),
+        (A100, {"cudnn": "9.29.0.40"}, 0, ["LD_LIBRARY_PATH"]),
+        (A100, {"driver": "470.57.02"}, 0, ["470.57.02 is too old", "525"]),
+        (A100, {"cuda": False}, 0, ["CPU build", "Uninstall"]),
+    ],
+)
+def test_and_against_cudnn_and_the_driver(card, more, gpus, said):
+    build = {"version": "2.22.0", "cuda": True, "gpus": gpus, **more}
+    report = "".join(map(str, doctor.check_cards([card], build, False)))
+    assert bool(report) == bool(said) and all(words in report for words in said)
+
+
+def test_an_old_display_card_does_not_hide_what_the_other_lacks():
+    (finding,) = doctor.check_cards(
+        [K80, A100], {"version": "2.22.0", "cuda": True, "gpus": 0}, False
+    )
+    assert "and-cuda" in finding.fix
+
+
 def test_each_gpu_is_tried_although_one_fails(monkeypatch):
     def child(module, what, seconds):
         if module[1] == "gpu:0":
@@ -147,7 +176,7 @@ def test_each_gpu_is_tried_although_one_fails(monkeypatch):
             raise doctor.ChildError("an unheard-of error")
         return '{"version": "2.22.0", "cuda": true, "gpus": 3}'
 
-    monkeypatch.setattr(doctor, "_python", child)
+    monkeypatch.setattr(doctor, "run_module", child)
     findings = {finding.topic: finding for finding in doctor.examine(30)}
     assert "Free the card" in findings["gpu:0"].fix
     assert findings["gpu:1"].fix.endswith("tf1compat.probe gpu:1")
