@@ -15,8 +15,8 @@ import numpy as np
 from benchmarks.harness import MAIN_JOB, PONG, ROOT, Figure, measure, python, train
 from benchmarks.speed import steady_speed
 from rlhp import envs
-from rlhp.presets import PRESETS
-from rlhp.progress import read_curves
+from rlhp.config.presets import PRESETS
+from rlhp.core.progress import read_curves
 
 # Setting these rehearses the benchmark without a GPU, or tries another seed.
 DEVICE = os.environ.get("BENCHMARK_DEVICE", "gpu")

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Iterator
 
 from benchmarks.harness import MAIN_JOB, PONG, Figure, train
-from rlhp.prefs.store import CHOICES, LabelStore
+from rlhp.feedback.store import CHOICES, LabelStore
 from tests.commands import Command, Page
 
 LABELLERS, KILLS = 20, 15

@@ -17,7 +17,7 @@ from benchmarks.harness import (
     peer,
     train,
 )
-from rlhp.progress import read_curves
+from rlhp.core.progress import read_curves
 
 SB3 = (TORCH, "stable-baselines3==2.9.*", "ale-py", "opencv-python-headless")
 CPU_16 = (PONG, "--device", "cpu", "--n_envs", 16, "--n_steps", 5)

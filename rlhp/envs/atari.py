@@ -1,8 +1,4 @@
-"""Atari games as the paper sees them: 84 x 84 grey, four frames a step, the score blanked.
-
-`NativeAtari` is ale-py's threaded vector environment. It gives no colour pictures, and atari-py has
-nothing like it, so `AtariGame` does the same preprocessing on either package's plain emulator.
-"""
+"""Atari games as the paper sees them: small and grey, four frames a step, the score blanked."""
 
 from __future__ import annotations
 
@@ -10,17 +6,21 @@ import functools
 import importlib.util
 import math
 import re
-from typing import Any, Callable
+from typing import Any
 
 import numpy as np
-from PIL import Image
 
-from rlhp.envs.base import Outcome, SingleEnv, Step, VecEnv
-from rlhp.envs.score_regions import SCORE_REGIONS, TWO_PLAYER_ONLY
-from rlhp.spec import EnvSpec, Frames
+from rlhp.core.specs import EnvSpec, Frames
+from rlhp.envs.base import Outcome, SingleEnv
+from rlhp.envs.score_regions import (
+    HIDDEN_BY_THE_ORIGINAL,
+    MAX_FRAMES,
+    SCORE_REGIONS,
+    TWO_PLAYER_ONLY,
+)
 
 HAS_ALE_PY = importlib.util.find_spec("ale_py") is not None
-SIDE = 84
+SIDE, WIDTH = 84, 160
 FRAMES_PER_STEP = 4
 MAX_NOOPS = 30
 NOOP, FIRE = 0, 1
@@ -42,35 +42,33 @@ def games() -> dict[str, str]:
 def canonical_name(name: str) -> str | None:
     """Every id of a game (`ALE/Pong-v5`, `Pong-v4`, ...) means its NoFrameskip-v4 form here."""
     match = re.fullmatch(r"(?:ALE/)?(\w+?)(?:NoFrameskip|Deterministic)?-v[045]", name)
-    canonical = f"{match[1]}NoFrameskip-v4" if match else None
-    return canonical if canonical in games() else None
+    return _games_in_any_case().get(f"{match[1].lower()}noframeskip-v4") if match else None
 
 
-def _max_frames(rom: str) -> int:
-    return 3000 if rom == "enduro" else 108_000  # Enduro's weather changes after that
+@functools.lru_cache(maxsize=None)
+def _games_in_any_case() -> dict[str, str]:
+    return {name.lower(): name for name in games()}  # ale-py writes TicTacToe3D for tic_tac_toe_3d
 
 
 def _hidden_region(rom: str, shows_score: bool) -> tuple[int, int, int, int]:
-    hides = rom in SCORE_REGIONS and (
-        rom == "enduro" or not shows_score
-    )  # the original hid that one
+    hides = rom in SCORE_REGIONS and (rom in HIDDEN_BY_THE_ORIGINAL or not shows_score)
     return SCORE_REGIONS[rom] if hides else (0, 0, 0, 0)
 
 
-def _score_box(region: tuple[int, int, int, int], screen_height: int) -> tuple[slice, slice]:
-    """The rows and columns of an 84 x 84 frame that any part of the score falls on."""
+def _score_box(region: tuple[int, int, int, int], height: int, side: int) -> tuple[slice, slice]:
+    """The rows and columns of a shrunk frame that any part of the score falls on."""
     top, bottom, left, right = region
     return (
-        slice(top * SIDE // screen_height, math.ceil(bottom * SIDE / screen_height)),
-        slice(left * SIDE // 160, math.ceil(right * SIDE / 160)),
+        slice(top * side // height, math.ceil(bottom * side / height)),
+        slice(left * side // WIDTH, math.ceil(right * side / WIDTH)),
     )
 
 
-def _area_weights(size: int) -> np.ndarray:
-    """`[84, size]`: the share of each source pixel in each target pixel (OpenCV's INTER_AREA)."""
-    edges, pixels = np.linspace(0, size, SIDE + 1)[:, None], np.arange(size)
+def area_weights(size: int, side: int) -> np.ndarray:
+    """`[side, size]`: the share of each source pixel in each target pixel (OpenCV's INTER_AREA)."""
+    edges, pixels = np.linspace(0, size, side + 1)[:, None], np.arange(size)
     overlap = np.minimum(edges[1:], pixels + 1) - np.maximum(edges[:-1], pixels)
-    return (np.maximum(overlap, 0) * SIDE / size).astype(np.float32)
+    return (np.maximum(overlap, 0) * side / size).astype(np.float32)
 
 
 def _emulator(rom: str, seed: int) -> Any:
@@ -89,16 +87,21 @@ def _emulator(rom: str, seed: int) -> Any:
 
 
 class AtariGame(SingleEnv):
-    def __init__(self, name: str, seed: int, shows_score: bool = False) -> None:
-        self._rom = games()[name]
-        self._hidden = _hidden_region(self._rom, shows_score)
-        self._ale = _emulator(self._rom, seed)
-        self._rng = np.random.default_rng(seed)
+    """On the plain emulator of ale-py or atari-py. `like` says how the screen is to be read."""
+
+    usual_steps = 750
+
+    def __init__(self, name: str, seed: int, like: EnvSpec | None = None) -> None:
+        rom = games()[name]
+        self._ale, self._rng = _emulator(rom, seed), np.random.default_rng(seed)
         self._actions = self._ale.getMinimalActionSet()
-        height, width = self._grey().shape
-        self._rows, self._columns = _area_weights(height), _area_weights(width).T
-        self.score_box = _score_box(self._hidden, height)
-        self.spec = EnvSpec(name, "atari", len(self._actions), image_shape=(SIDE, SIDE, 1))
+        self._max_frames = MAX_FRAMES.get(rom, 108_000)
+        spec = EnvSpec(name, "atari", len(self._actions), (SIDE, SIDE, 1), signs_only=True)
+        self.spec = spec.seen_as(like) if like else spec
+        self._hidden = _hidden_region(rom, self.spec.shows_score)
+        height, side = len(self._grey()), self.spec.image_shape[0]
+        self._rows, self._columns = area_weights(height, side), area_weights(WIDTH, side).T.copy()
+        self.score_box = _score_box(self._hidden, height, side)
 
     def reset(self) -> Frames:
         self._ale.reset_game()
@@ -120,8 +123,8 @@ class AtariGame(SingleEnv):
         self._frames += FRAMES_PER_STEP
         frame = self._shrink(np.maximum(before, self._grey()))
         over = bool(self._ale.game_over())
-        out_of_time = not over and self._frames >= _max_frames(self._rom)
-        return Outcome(frame, np.sign(score), score, over, out_of_time)
+        out_of_time = not over and self._frames >= self._max_frames
+        return Outcome(frame, score, over, out_of_time)
 
     def picture(self) -> np.ndarray:
         picture = self._ale.getScreenRGB() if HAS_ALE_PY else self._ale.getScreenRGB2()
@@ -138,49 +141,3 @@ class AtariGame(SingleEnv):
         image = np.rint(self._rows @ screen.astype(np.float32) @ self._columns).astype(np.uint8)
         image[self.score_box] = 0
         return {"image": image[:, :, None]}
-
-
-def screen_reader(spec: EnvSpec) -> Callable[[Any], Frames]:
-    """For screens that someone else's emulator gives: raw or 84 x 84, in colour or grey."""
-    box = AtariGame(spec.name, 0, spec.shows_score).score_box
-
-    def read(screen: Any) -> Frames:
-        grey = Image.fromarray(np.squeeze(screen)).convert("L")
-        image = np.array(grey.resize((SIDE, SIDE), Image.Resampling.BOX))
-        image[box] = 0
-        return {"image": image[:, :, None]}
-
-    return read
-
-
-class NativeAtari(VecEnv):
-    def __init__(self, name: str, n_envs: int, seed: int, shows_score: bool = False) -> None:
-        from ale_py.vector_env import AtariVectorEnv
-
-        game, rom = AtariGame(name, seed, shows_score), games()[name]
-        self.spec, self.n_envs = game.spec, n_envs
-        self._score_box, self._seed = game.score_box, seed
-        self._envs = AtariVectorEnv(
-            rom,
-            n_envs,
-            stack_num=1,
-            noop_max=MAX_NOOPS,
-            reward_clipping=False,
-            autoreset_mode="SameStep",
-            max_num_frames_per_episode=_max_frames(rom),
-        )
-
-    def reset(self) -> Frames:
-        return self._blank(self._envs.reset(seed=self._seed)[0])
-
-    def send(self, actions: np.ndarray, film: np.ndarray) -> None:
-        self._envs.send(np.ascontiguousarray(actions))
-
-    def receive(self) -> Step:
-        images, scores, terminated, truncated, _ = self._envs.recv()
-        scores = scores.astype(np.float32)
-        return Step(self._blank(images), np.sign(scores), scores, terminated, truncated)
-
-    def _blank(self, images: Any) -> Frames:
-        images[(slice(None), 0, *self._score_box)] = 0
-        return {"image": images[:, 0, :, :, None]}

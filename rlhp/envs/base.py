@@ -3,59 +3,83 @@
 from __future__ import annotations
 
 import abc
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import Callable, Dict, NamedTuple
 
 import numpy as np
 
-from rlhp.spec import EnvSpec, Frames
+from rlhp.core.specs import EnvSpec, Frames, select
+from rlhp.core.trajectory import Trajectory
+
+Pictures = Dict[int, np.ndarray]  # RGB images, by environment
 
 
-@dataclass
-class Step:
-    """One step of all environments; every array starts with `[envs]`.
+@dataclass(frozen=True)
+class Launch:
+    """How to start some copies of an environment. Only with `pictures` may they be asked to film.
 
-    An environment that ends is reset at once, and `frames` holds the first frame of its new episode.
-    `scores` are the environment's own rewards, and `rewards` the same as learners and teachers get
-    them (clipped, for Atari). `pictures` are RGB images, for the environments asked to film.
+    `stagger` cuts their first episodes short. Copies that run in step would show a learner one phase
+    of the task at a time, and it would forget the others. `check` may raise to abandon a wait.
     """
 
-    frames: Frames
-    rewards: np.ndarray
-    scores: np.ndarray
-    terminated: np.ndarray
-    truncated: np.ndarray
-    pictures: dict[int, np.ndarray] = field(default_factory=dict)
+    n_envs: int = 1
+    seed: int = 0
+    pictures: bool = False
+    timeout: float = 60.0
+    stagger: bool = False
+    check: Callable[[], None] = lambda: None
 
 
 class VecEnv(abc.ABC):
-    """Several copies of an environment. The caller may work between `send` and `receive`."""
+    """Several copies of an environment. The caller may work between `send` and `receive`.
+
+    An environment that ends is reset at once. `observations` is `[envs, stack, ...]`; a stack runs
+    on across an episode's end, so that it does not give the end away.
+    """
 
     spec: EnvSpec
     n_envs: int
+    observations: Frames
 
     @abc.abstractmethod
     def reset(self) -> Frames:
-        """Start every episode; call it once."""
+        """Start every episode, and return `observations`. Call it once."""
 
     @abc.abstractmethod
     def send(self, actions: np.ndarray, film: np.ndarray) -> None:
         """Begin a step. `film` marks the environments whose picture is wanted after it."""
 
     @abc.abstractmethod
-    def receive(self) -> Step:
+    def receive(self) -> tuple[Trajectory, Pictures]:
         """Finish the step."""
 
     def close(self) -> None:  # noqa: B027
         """Release processes and threads."""
 
+    def _begin(self, frames: Frames) -> Frames:
+        self.observations = {
+            k: np.repeat(x[:, None], self.spec.stack, 1) for k, x in frames.items()
+        }
+        return self.observations
+
+    def _advance(
+        self, actions: np.ndarray, frames: Frames, final: Frames, *results: np.ndarray
+    ) -> Trajectory:
+        """`results` are the rewards, terminated and truncated, each `[envs]`."""
+        rewards, terminated, truncated = (array[:, None] for array in results)
+        frames = {
+            part: np.concatenate([self.observations[part], frame[:, None]], 1)
+            for part, frame in frames.items()
+        }
+        self.observations = select(frames, np.s_[:, 1:])
+        return Trajectory(frames, actions[:, None], terminated, truncated, final, rewards)
+
 
 class Outcome(NamedTuple):
-    """One step of a single environment; the fields mean what they do in `Step`."""
+    """One step of a single environment."""
 
     frame: Frames
     reward: float
-    score: float
     terminated: bool
     truncated: bool
 
@@ -64,6 +88,7 @@ class SingleEnv(abc.ABC):
     """One environment, as `workers.WorkerEnv` runs it in a child process."""
 
     spec: EnvSpec
+    usual_steps: int  # of an episode, for staggering
 
     @abc.abstractmethod
     def reset(self) -> Frames: ...

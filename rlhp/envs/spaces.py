@@ -1,135 +1,220 @@
-"""Translate between a Gymnasium or gym environment's spaces and the networks' inputs and outputs.
+"""Translate between an environment's own observations and actions and those of the networks.
 
-Spaces are known by their class's name, so neither library has to be imported.
+A space is first described as plain data, a list of its parts. A run stores that, so the translation
+needs neither the environment nor its library. The libraries' own `flatten` cannot serve: gym's and
+Gymnasium's give different features, and a run must read alike on both runtimes.
 """
 
 from __future__ import annotations
 
-from typing import Any, Iterator
+from typing import Any, Dict, Iterator, Sequence
 
 import numpy as np
 from PIL import Image
 
-from rlhp.errors import RunError, UsageError
-from rlhp.spec import Frames
+from rlhp.config.declaring import suggestion
+from rlhp.core.errors import RunError, UsageError
+from rlhp.core.specs import ActionSpec, EnvSpec, Frames
+from rlhp.envs import nested
 
+Part = Dict[str, Any]
 SIDE = 84
 MIN_IMAGE_SIDE = 32  # smaller grids are better read cell by cell
-MAX_VECTOR, MAX_ACTIONS = 100_000, 4096
+MAX_VECTOR = MAX_ACTION_WIDTH = 100_000
+MAX_JOINT_CHOICES = 64  # up to so many combinations of discrete parts make a single choice
 _LEAVES = ("Box", "Discrete", "MultiDiscrete", "MultiBinary")
 
 
 def _kind(space: Any) -> str | None:
+    """By the class's name, so that neither library has to be imported."""
     names = [base.__name__ for base in type(space).__mro__]
     return next((name for name in names if name in (*_LEAVES, "Dict", "Tuple")), None)
 
 
-def _choices(space: Any) -> tuple[np.ndarray, np.ndarray]:
-    """For each entry of a discrete space, how many values it has and the first of them."""
-    sizes = {"Discrete": lambda: space.n, "MultiDiscrete": lambda: space.nvec}.get(
-        str(_kind(space)), lambda: np.full(space.shape, 2)
-    )()
-    return np.ravel(sizes).astype(int), np.ravel(getattr(space, "start", 0)).astype(int)
+def _name(what: str, path: Sequence[Any]) -> str:
+    return what + "".join(f"[{key!r}]" for key in path)
 
 
-class _Leaf:
-    """One array or number of an observation. `path` leads to it through dictionaries and tuples."""
+def _parts(space: Any, what: str, path: tuple[Any, ...] = ()) -> Iterator[Part]:
+    """`path` leads to a part through dictionaries and tuples, which `nest` tells apart."""
+    kind = _kind(space)
+    if kind in ("Dict", "Tuple"):
+        inner = sorted(space.spaces.items()) if kind == "Dict" else enumerate(space.spaces)
+        for key, child in inner:
+            for part in _parts(child, what, (*path, key)):
+                yield {**part, "nest": [kind, *part["nest"]]}
+        return
+    if kind is None:
+        way_out = (
+            f" Leave {path[0]!r} out with --observation_keys."
+            if what == "observation" and path and isinstance(path[0], str)
+            else ""
+        )
+        raise UsageError(
+            f"The {_name(what, path)} space {space} is not supported. Use Box, Discrete, "
+            f"MultiDiscrete or MultiBinary, alone or in a Dict or Tuple.{way_out}"
+        )
+    part = {"path": list(path), "nest": [], "kind": kind, "shape": [int(n) for n in space.shape]}
+    part["dtype"] = np.dtype(space.dtype).name
+    if kind != "Box":
+        sizes = space.n if kind == "Discrete" else getattr(space, "nvec", np.full(space.shape, 2))
+        first = np.broadcast_to(getattr(space, "start", 0), np.shape(sizes))
+        yield {**part, "sizes": np.ravel(sizes).tolist(), "first": np.ravel(first).tolist()}
+    elif what == "action":
+        yield {**part, "low": _finite(space.low), "high": _finite(space.high)}
+    else:
+        yield {**part, "low": _finite(space.low.min()), "high": _finite(space.high.max())}
 
-    def __init__(self, space: Any, path: tuple[Any, ...]) -> None:
-        self._space, self._path, self._kind = space, path, _kind(space)
-        self._name = "observation" + "".join(f"[{key!r}]" for key in path)
-        if self._kind not in _LEAVES:
-            raise UsageError(
-                f"The {self._name} space {space} is not supported. Use Box, Discrete, MultiDiscrete "
-                "or MultiBinary, alone or in a Dict or Tuple."
-            )
-        self._shape = shape = tuple(space.shape)
-        self._whole = self._kind != "Box" or np.dtype(space.dtype).kind != "f"
-        self._channels_first = len(shape) == 3 and shape[0] < min(shape[1:])
-        sides = shape[1:] if self._channels_first else shape[:2]
-        self.is_image = (
-            self._kind == "Box"
+
+def _finite(bounds: Any) -> list[float | None]:
+    """JSON has no infinity. The largest float32 is a usual way to write it."""
+    return [float(bound) if abs(float(bound)) < 1e38 else None for bound in np.ravel(bounds)]
+
+
+def describe(observation_space: Any, action_space: Any, keys: Sequence[str] = ()) -> dict[str, Any]:
+    """`keys` are the parts of a Dict observation to use."""
+    if not keys:
+        observation = list(_parts(observation_space, "observation"))
+    elif _kind(observation_space) != "Dict":
+        raise UsageError(f"--observation_keys needs a Dict observation, not {observation_space}.")
+    else:
+        known, observation = observation_space.spaces, []
+        for key in sorted(set(keys)):
+            if key not in known:
+                raise UsageError(
+                    f"The observation has no part {key!r}: it has {', '.join(map(str, known))}."
+                    + suggestion(key, map(str, known))
+                )
+            observation += _parts(known[key], "observation", (key,))
+    return {
+        "observation": observation,
+        "action": list(_parts(action_space, "action")),
+        "keys": list(keys),
+    }
+
+
+def spec_of(name: str, kind: str, spaces: dict[str, Any], **more: Any) -> EnvSpec:
+    observations, action = Observations(spaces["observation"]), Actions(spaces["action"]).spec
+    return EnvSpec(
+        name,
+        kind,
+        action.width,
+        observations.image_shape,
+        observations.vector_size,
+        continuous=bool(action.reals) and not action.choices,
+        choices=action.choices if action.shape else (),
+        unbounded=action.unbounded,
+        spaces=spaces,
+        **more,
+    )
+
+
+def _inside(value: Any, path: Sequence[Any], what: str) -> np.ndarray:
+    try:
+        for key in path:
+            value = value[key]
+    except (LookupError, TypeError):
+        raise RunError(f"The space declares an {_name(what, path)}, but there is none.") from None
+    return np.asarray(value)
+
+
+def _indices(value: np.ndarray, part: Part, what: str) -> np.ndarray:
+    index = value.ravel().astype(int) - part["first"]
+    if ((index < 0) | (index >= part["sizes"])).any():
+        raise RunError(
+            f"The {_name(what, part['path'])} is {value}, which is outside its space: that has "
+            f"{' x '.join(map(str, part['sizes']))} values, from {part['first'][0]}."
+        )
+    return index
+
+
+def shrink_planes(planes: np.ndarray, side: int) -> np.ndarray:
+    """`[channels, height, width]` bytes as `[side, side, channels]`."""
+    return np.dstack(
+        [np.asarray(Image.fromarray(p).resize((side, side), Image.Resampling.BOX)) for p in planes]
+    )
+
+
+def box_weights(size: int, side: int) -> np.ndarray:
+    """`[size, side]`: what `shrink_planes` does along one axis, in Pillow's 22 binary places."""
+    weights = Image.fromarray(np.eye(size, dtype=np.float32)).resize(
+        (side, size), Image.Resampling.BOX
+    )
+    return np.floor(np.asarray(weights, float) * 2**22 + 0.5) / 2**22
+
+
+class Leaf:
+    """One array or number of an observation."""
+
+    def __init__(self, part: Part, side: int) -> None:
+        self.part, self._side = part, side
+        self.shape = shape = tuple(part["shape"])
+        self.is_box = part["kind"] == "Box"
+        self._whole = not self.is_box or np.dtype(part["dtype"]).kind != "f"
+        self.channels_first = len(shape) == 3 and shape[0] < min(shape[1:])
+        self.sides = shape[1:] if self.channels_first else shape[:2]
+        self.is_image = part.get(
+            "is_image",
+            self.is_box
             and len(shape) in (2, 3)
-            and min(sides) >= MIN_IMAGE_SIDE
-            and bool(np.isfinite([space.low, space.high]).all())
+            and min(self.sides) >= MIN_IMAGE_SIDE
+            and None not in (*part["low"], *part["high"]),
         )
         if self.is_image:
-            self._low, self._range = (
-                float(space.low.min()),
-                float(space.high.max()) - float(space.low.min()),
-            )
-            self.size = int(np.prod(shape) // np.prod(sides))
-        elif self._kind == "Box":
-            self.size = int(np.prod(shape))
+            self.low, self.range = part["low"][0], part["high"][0] - part["low"][0]
+            self.size = int(np.prod(shape) // np.prod(self.sides))
         else:
-            self._sizes, self._first = _choices(space)
-            self.size = int(self._sizes.sum())
+            self.size = int(np.prod(shape)) if self.is_box else sum(part["sizes"])
 
     def encode(self, observation: Any) -> np.ndarray:
         value = self._checked(observation)
         if self.is_image:
             return self._shrink(value)
-        if self._kind == "Box":
+        if self.is_box:
             return value.ravel()
-        index = value.ravel().astype(int) - self._first
-        if ((index < 0) | (index >= self._sizes)).any():
-            raise RunError(
-                f"The {self._name} is {value}, which is outside its space {self._space}."
-            )
-        one_hot = np.zeros(self.size, np.float32)
-        one_hot[np.cumsum(self._sizes) - self._sizes + index] = 1
+        sizes, one_hot = self.part["sizes"], np.zeros(self.size, np.float32)
+        one_hot[np.cumsum(sizes) - sizes + _indices(value, self.part, "observation")] = 1
         return one_hot
 
     def _checked(self, observation: Any) -> np.ndarray:
-        try:
-            for key in self._path:
-                observation = observation[key]
-        except (LookupError, TypeError):
-            raise RunError(f"The space declares an {self._name}, but there is none.") from None
-        value = np.asarray(observation)
+        value = _inside(observation, self.part["path"], "observation")
         if value.dtype.kind not in ("biu" if self._whole else "biuf"):
-            problem = f"has type {value.dtype}, but its space declares {self._space.dtype}"
-        elif value.shape != self._shape:
-            problem = f"has shape {value.shape}, but its space declares {self._shape}"
+            problem = f"has type {value.dtype}, but its space declares {self.part['dtype']}"
+        elif value.shape != self.shape:
+            problem = f"has shape {value.shape}, but its space declares {self.shape}"
         elif not self._whole and not np.isfinite(value).all():
             problem = "holds NaN or infinity"
         else:
             return value
-        raise RunError(f"The {self._name} {problem}.")
+        raise RunError(f"The {_name('observation', self.part['path'])} {problem}.")
 
     def _shrink(self, value: np.ndarray) -> np.ndarray:
-        if (self._low, self._range) != (0, 255):
-            value = (value.astype(np.float32) - self._low) * (255 / (self._range or 1))
+        if (self.low, self.range) != (0, 255):
+            value = (value.astype(np.float32) - self.low) * (255 / (self.range or 1))
         value = np.clip(value, 0, 255).astype(np.uint8)
-        planes = value if self._channels_first else np.moveaxis(np.atleast_3d(value), 2, 0)
-        small = (Image.fromarray(p).resize((SIDE, SIDE), Image.Resampling.BOX) for p in planes)
-        return np.dstack([np.asarray(plane) for plane in small])
-
-
-def _leaves(space: Any, path: tuple[Any, ...] = ()) -> Iterator[_Leaf]:
-    if _kind(space) not in ("Dict", "Tuple"):
-        yield _Leaf(space, path)
-        return
-    parts = sorted(space.spaces.items()) if _kind(space) == "Dict" else enumerate(space.spaces)
-    for key, part in parts:
-        yield from _leaves(part, (*path, key))
+        planes = value if self.channels_first else np.moveaxis(np.atleast_3d(value), 2, 0)
+        return shrink_planes(planes, self._side)
 
 
 class Observations:
-    """All images become the channels of one 84 x 84 image, and all else one vector."""
+    """All images become the channels of one square image, and all else one vector."""
 
-    def __init__(self, space: Any) -> None:
-        leaves = list(_leaves(space))
-        self._images = [leaf for leaf in leaves if leaf.is_image]
-        self._vectors = [leaf for leaf in leaves if not leaf.is_image]
+    def __init__(self, parts: Sequence[Part], side: int = SIDE) -> None:
+        self.leaves = [Leaf(part, side) for part in parts]
+        self._images = [leaf for leaf in self.leaves if leaf.is_image]
+        self._vectors = [leaf for leaf in self.leaves if not leaf.is_image]
         channels = sum(leaf.size for leaf in self._images)
-        self.image_shape: tuple[int, ...] = (SIDE, SIDE, channels) if channels else ()
+        self.image_shape: tuple[int, ...] = (side, side, channels) if channels else ()
         self.vector_size = sum(leaf.size for leaf in self._vectors)
         if self.vector_size > MAX_VECTOR or not (channels or self.vector_size):
             raise UsageError(
-                f"The observation space {space} makes {self.vector_size} features, and from 1 to "
-                f"{MAX_VECTOR} are supported. An image needs finite bounds to be read as one."
+                f"The observation makes {self.vector_size} features, and from 1 to {MAX_VECTOR} "
+                "are supported. An image needs finite bounds to be read as one."
             )
+
+    @classmethod
+    def of(cls, spec: EnvSpec) -> Observations:
+        return cls(spec.spaces["observation"], (*spec.image_shape, SIDE)[0])
 
     def encode(self, observation: Any) -> Frames:
         frame = {}
@@ -140,42 +225,97 @@ class Observations:
             frame["vector"] = np.concatenate(parts).astype(np.float32)
         return frame
 
+    def encode_all(self, batch: Any) -> Frames:
+        frames = [self.encode(observation) for observation in nested.rows(batch)]
+        return (
+            {part: np.array([frame[part] for frame in frames]) for part in frames[0]}
+            if frames
+            else {}
+        )
+
 
 class Actions:
-    """The policy picks a number, or, for a Box, a vector whose -1 to 1 spans the bounds."""
+    """See `ActionSpec`. If `joint`, the discrete parts' combinations make one choice."""
 
-    def __init__(self, space: Any) -> None:
-        self._space, self._kind = space, _kind(space)
-        self.continuous = self._kind == "Box"
-        if self._kind not in _LEAVES:
+    def __init__(self, parts: Sequence[Part], joint: bool | None = None) -> None:
+        self.parts = parts
+        self.sizes = [size for part in parts for size in part.get("sizes", ())]
+        self.low, self.high = (
+            np.array([none if b is None else b for p in parts for b in p.get(end, ())], float)
+            for end, none in (("low", -np.inf), ("high", np.inf))
+        )
+        bounded = np.isfinite(self.low) & np.isfinite(self.high)
+        low, high = np.where(bounded, self.low, -1), np.where(bounded, self.high, 1)
+        self.middle, self.reach = (high + low) / 2, (high - low) / 2
+        combinations = np.prod(self.sizes, dtype=float)
+        self.joint = bool(self.sizes) and not len(low)
+        self.joint &= bool(combinations <= MAX_JOINT_CHOICES if joint is None else joint)
+        choices = (int(combinations),) if self.joint else tuple(self.sizes)
+        self.spec = ActionSpec(choices, len(low), not bounded.all())
+        if self.spec.width > MAX_ACTION_WIDTH:
             raise UsageError(
-                f"The action space {space} is not supported. Use Discrete, Box, MultiDiscrete or MultiBinary."
+                f"The action has {self.spec.width} options and numbers in all; at most "
+                f"{MAX_ACTION_WIDTH} are supported."
             )
-        if self.continuous:
-            low, high = (np.ravel(bound).astype(float) for bound in (space.low, space.high))
-            if not np.isfinite([low, high]).all():
-                raise UsageError(f"The action space {space} is unbounded. Give it finite bounds.")
-            self._middle, self._reach, self.count = (high + low) / 2, (high - low) / 2, len(low)
-            return
-        self._sizes, self._first = _choices(space)
-        if np.prod(self._sizes, dtype=float) > MAX_ACTIONS:
-            raise UsageError(f"The action space {space} has more than {MAX_ACTIONS} combinations.")
-        self.count = int(np.prod(self._sizes))
+
+    @classmethod
+    def of(cls, spec: EnvSpec) -> Actions:
+        return cls(spec.spaces["action"], joint=not spec.choices)
 
     def decode(self, action: np.ndarray) -> Any:
         """From the policy's form to the environment's."""
-        if self._kind == "Discrete":
-            return int(action) + int(self._first[0])
-        if self.continuous:
-            value = self._middle + self._reach * np.minimum(np.maximum(action, -1), 1)
-            value = value if np.dtype(self._space.dtype).kind == "f" else np.rint(value)
-        else:
-            value = np.array(np.unravel_index(action, self._sizes)) + self._first
-        return value.astype(self._space.dtype).reshape(self._space.shape)
+        row = np.array(np.unravel_index(action, self.sizes)) if self.joint else np.ravel(action)
+        picks = row[: len(self.sizes)].astype(int)
+        numbers = self.middle + self.reach * row[len(self.sizes) :]
+        numbers, values = np.minimum(np.maximum(numbers, self.low), self.high), []
+        for part in self.parts:
+            if part["kind"] == "Box":
+                value, numbers = numbers[: len(part["low"])], numbers[len(part["low"]) :]
+                value = value if np.dtype(part["dtype"]).kind == "f" else np.rint(value)
+            else:
+                value, picks = (
+                    picks[: len(part["sizes"])] + part["first"],
+                    picks[len(part["sizes"]) :],
+                )
+            value = value.astype(part["dtype"]).reshape(part["shape"])
+            values.append(int(value) if part["kind"] == "Discrete" else value)
+        return _nested(self.parts, values, 0)
 
     def encode(self, action: Any) -> np.ndarray:
-        if self.continuous:
-            offset = np.ravel(action) - self._middle
-            return (offset / np.where(self._reach, self._reach, 1)).astype(np.float32)
-        index = np.ravel(action).astype(int) - self._first
-        return np.array(np.ravel_multi_index(tuple(index), tuple(self._sizes)))
+        picks: list[int] = []
+        numbers: list[float] = []
+        for part in self.parts:
+            value = _inside(action, part["path"], "action")
+            if value.size != np.prod(part["shape"]):
+                raise RunError(
+                    f"The {_name('action', part['path'])} has shape {value.shape}, but its space "
+                    f"declares {tuple(part['shape'])}."
+                )
+            if part["kind"] == "Box":
+                if not np.isfinite(value).all():
+                    raise RunError(f"The {_name('action', part['path'])} holds NaN or infinity.")
+                numbers.extend(value.ravel())
+            elif (value != np.rint(value)).any():
+                raise RunError(
+                    f"The {_name('action', part['path'])} {value} is not a whole number."
+                )
+            else:
+                picks.extend(_indices(value, part, "action"))
+        if self.joint:
+            return np.array(np.ravel_multi_index(tuple(picks), tuple(self.sizes)))
+        scaled = (np.array(numbers) - self.middle) / np.where(self.reach, self.reach, 1)
+        return np.concatenate([picks, scaled]).astype(self.spec.dtype).reshape(self.spec.shape)
+
+    def encode_all(self, batch: Any) -> np.ndarray:
+        return np.array([self.encode(action) for action in nested.rows(batch)], self.spec.dtype)
+
+
+def _nested(parts: Sequence[Part], values: Sequence[Any], depth: int) -> Any:
+    """Put the parts' values back into their dictionaries and tuples."""
+    if len(parts[0]["path"]) == depth:
+        return values[0]
+    inner = {}
+    for key in dict.fromkeys(part["path"][depth] for part in parts):
+        below = [index for index, part in enumerate(parts) if part["path"][depth] == key]
+        inner[key] = _nested([parts[i] for i in below], [values[i] for i in below], depth + 1)
+    return inner if parts[0]["nest"][depth] == "Dict" else tuple(inner.values())

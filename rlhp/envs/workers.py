@@ -3,175 +3,113 @@ crashes or hangs cannot take the labels' process with it."""
 
 from __future__ import annotations
 
-import contextlib
-import faulthandler
-import os
-import signal
-import subprocess
-import sys
-import threading
-import time
-import traceback
-from multiprocessing.connection import Connection, Pipe
-from typing import Any, Callable, Sequence
+import functools
+import math
+import random
+from typing import Any, Callable
 
-import cloudpickle
 import numpy as np
 
-from rlhp.envs.base import SingleEnv, Step, VecEnv
-from rlhp.errors import RunError, UsageError
-from rlhp.spec import Frames
+from rlhp.core import specs
+from rlhp.core.errors import RunError
+from rlhp.core.processes import Hung, Worker, usable_cores
+from rlhp.core.specs import EnvSpec, Frames
+from rlhp.core.trajectory import Trajectory
+from rlhp.envs.base import Launch, Pictures, SingleEnv, VecEnv
 
 Maker = Callable[[int], SingleEnv]  # from a seed
-START_SECONDS = 120
-
-
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 class WorkerEnv(VecEnv):
-    def __init__(self, make: Maker, n_envs: int, seed: int, timeout: float = 60.0) -> None:
-        self.n_envs, self._timeout = n_envs, timeout
-        self._shares = np.array_split(np.arange(n_envs), min(n_envs, usable_cores()))
-        self._workers: list[tuple[subprocess.Popen[bytes], Connection]] = []
+    """The children make their environments while the caller goes on; `reset` waits for them."""
+
+    def __init__(self, make: Maker, launch: Launch) -> None:
+        self.n_envs = launch.n_envs
+        parts = np.array_split(range(self.n_envs), min(self.n_envs, usable_cores()))
+        self._shares = [slice(part[0], part[-1] + 1) for part in parts]
+        self._workers: list[Worker] = []
         try:
-            for share in self._shares:
-                self._workers.append(_spawn())
-                seeds = [seed + int(env) for env in share]
-                self._workers[-1][1].send_bytes(cloudpickle.dumps((make, seeds)))
-            self.spec = self._gather(max(timeout, START_SECONDS))[0]
+            for part in parts:
+                seeds = (launch.seed + part).tolist()
+                setup = functools.partial(_Share, make, seeds, launch.stagger)
+                self._workers.append(Worker(setup, "The environment", launch.timeout, launch.check))
         except BaseException:
             self.close()
             raise
 
     def reset(self) -> Frames:
-        self._scatter([None] * len(self._workers))
-        return _join(self._gather(self._timeout), np.concatenate)
+        self._gather()
+        for worker in self._workers:
+            worker.send(None)
+        found, frames = zip(*self._gather())
+        self.spec = found[0]
+        return self._begin(specs.join(list(frames)))
 
     def send(self, actions: np.ndarray, film: np.ndarray) -> None:
-        self._scatter([(actions[share], film[share]) for share in self._shares])
+        self._actions = actions
+        for worker, share in zip(self._workers, self._shares):
+            worker.send((actions[share], film[share].tolist()))
 
-    def receive(self) -> Step:
-        frames, numbers, pictures = zip(*self._gather(self._timeout))
-        rewards, scores, terminated, truncated = np.concatenate(numbers).T
-        filmed = {
-            int(share[index]): picture
-            for share, taken in zip(self._shares, pictures)
-            for index, picture in taken.items()
-        }
-        return Step(
-            _join(frames, np.concatenate), rewards, scores, terminated > 0, truncated > 0, filmed
+    def receive(self) -> tuple[Trajectory, Pictures]:
+        frames, numbers, taken = zip(*self._gather())
+        rewards, terminated, truncated = np.array([row for some in numbers for row in some]).T
+        first, final = (
+            specs.join([specs.select(f, how(len(n))) for f, n in zip(frames, numbers)])
+            for how in (slice, lambda count: slice(count, None))
         )
+        pictures = {
+            share.start + index: picture
+            for share, some in zip(self._shares, taken)
+            for index, picture in some.items()
+        }
+        results = rewards.astype(np.float32), terminated > 0, truncated > 0
+        return self._advance(self._actions, first, final, *results), pictures
 
     def close(self) -> None:
-        for _, connection in self._workers:
-            connection.close()
-        deadline = time.monotonic() + 2
-        for process, _ in self._workers:
-            with contextlib.suppress(subprocess.TimeoutExpired):
-                process.wait(max(0.0, deadline - time.monotonic()))
-            process.kill()
-            process.wait()
+        for worker in self._workers:
+            worker.close()
 
-    def _scatter(self, messages: Sequence[Any]) -> None:
-        for (_, connection), message in zip(self._workers, messages):
-            with contextlib.suppress(ConnectionError):  # `_gather` reports how the worker died
-                connection.send(message)
-
-    def _gather(self, timeout: float) -> list[Any]:
-        replies = []
-        for process, connection in self._workers:
-            if not connection.poll(timeout):
-                process.send_signal(signal.SIGUSR1)  # makes it print where it is stuck
-                time.sleep(0.2)
-                process.kill()
-                raise RunError(
-                    f"The environment hangs: no answer in {timeout:g} s. Its stack is printed "
-                    "above. If it is only slow, raise --env_timeout."
-                )
-            try:
-                replies.append(connection.recv())
-            except (EOFError, ConnectionError):
-                code = process.wait()
-                cause = signal.Signals(-code).name if code < 0 else f"exit status {code}"
-                raise RunError(f"The environment's process crashed ({cause}).") from None
-            if isinstance(replies[-1], Exception):
-                raise replies[-1]
-        return replies
-
-
-def _join(frames: Sequence[Frames], how: Callable[..., np.ndarray]) -> Frames:
-    return {part: how([frame[part] for frame in frames]) for part in frames[0]}
-
-
-def _spawn() -> tuple[subprocess.Popen[bytes], Connection]:
-    # Not multiprocessing's spawn: that would run the user's main script a second time.
-    ours, theirs = Pipe()
-    code = (
-        f"import sys; sys.path[:] = sys.argv[2:]; import {__name__} as w; w.serve(int(sys.argv[1]))"
-    )
-    process = subprocess.Popen(
-        [sys.executable, "-c", code, str(theirs.fileno()), *sys.path],
-        pass_fds=[theirs.fileno()],
-        stdin=subprocess.DEVNULL,
-        # Its own session, so that Ctrl-C reaches only the parent, which saves before it stops.
-        start_new_session=True,
-        env={**os.environ, "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"},
-    )
-    theirs.close()
-    return process, ours
-
-
-def _exit_with_parent() -> None:
-    parent = os.getppid()
-    while os.getppid() == parent:
-        time.sleep(0.5)
-    os._exit(1)
-
-
-def serve(descriptor: int) -> None:
-    """The child's whole life: make the environments, then reset and step them on request."""
-    faulthandler.enable()
-    faulthandler.register(signal.SIGUSR1)
-    signal.signal(signal.SIGTERM, signal.SIG_IGN)  # schedulers signal every process of a job
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
-    connection = Connection(descriptor)
-
-    def receive() -> Any:
+    def _gather(self) -> list[Any]:
         try:
-            return connection.recv()
-        except (EOFError, ConnectionError):
-            sys.exit(0)
-
-    def reply(value: Any) -> None:
-        try:
-            connection.send(value)
-        except ConnectionError:
-            sys.exit(0)
-
-    try:
-        make, seeds = receive()
-        envs = [make(seed) for seed in seeds]
-        reply(envs[0].spec)
-        while True:
-            request = receive()
-            if request is None:
-                reply(_join([env.reset() for env in envs], np.stack))
-            else:
-                reply(_step(envs, *request))
-    except (UsageError, RunError) as error:
-        reply(error)
-    except Exception:
-        reply(RunError(f"The environment raised an exception:\n{traceback.format_exc().strip()}"))
+            return [worker.receive() for worker in self._workers]
+        except Hung as error:
+            raise RunError(
+                f"{error} Its stack is printed above. If it is only slow, raise --env_timeout."
+            ) from None
 
 
-def _step(envs: list[SingleEnv], actions: np.ndarray, film: np.ndarray) -> Any:
-    frames, numbers, pictures = [], [], {}
-    for index, env in enumerate(envs):
-        outcome = env.step(actions[index])
-        if film[index]:
-            pictures[index] = env.picture()
-        frames.append(env.reset() if outcome.terminated or outcome.truncated else outcome.frame)
-        numbers.append(outcome[1:])
-    return _join(frames, np.stack), np.array(numbers, np.float32), pictures
+class _Share:
+    """One child's environments."""
+
+    def __init__(self, make: Maker, seeds: list[int], stagger: bool) -> None:
+        self._envs = [make(seed) for seed in seeds]
+        self._steps_to_cut = [
+            random.Random(seed).randint(1, env.usual_steps) if stagger else math.inf
+            for env, seed in zip(self._envs, seeds)
+        ]
+
+    def __call__(self, request: Any) -> Any:
+        return self._reset() if request is None else self._step(*request)
+
+    def _reset(self) -> tuple[EnvSpec, Frames]:
+        return self._envs[0].spec, _stacked([env.reset() for env in self._envs])
+
+    def _step(self, actions: np.ndarray, film: list[bool]) -> tuple[Frames, list[Any], Pictures]:
+        """The frames are those to act on next, followed by those that episodes ended on."""
+        frames, final, numbers, pictures = [], [], [], {}
+        for index, env in enumerate(self._envs):
+            frame, reward, terminated, truncated = env.step(actions[index])
+            if film[index]:
+                pictures[index] = env.picture()
+            self._steps_to_cut[index] -= 1
+            truncated = truncated or not (terminated or self._steps_to_cut[index])
+            if terminated or truncated:
+                final.append(frame)
+                frame, self._steps_to_cut[index] = env.reset(), math.inf
+            frames.append(frame)
+            numbers.append((reward, terminated, truncated))
+        return _stacked(frames + final), numbers, pictures
+
+
+def _stacked(frames: list[Frames]) -> Frames:
+    return {part: np.array([frame[part] for frame in frames]) for part in frames[0]}

@@ -1,1 +1,1 @@
-"""The TensorFlow building blocks that the policy and the reward predictors share."""
+"""Layers and torsos: the TensorFlow building blocks of the policies and the reward predictors."""

@@ -7,6 +7,7 @@ from typing import Any, Callable, List
 
 import numpy as np
 
+from rlhp.core.specs import ActionSpec
 from rlhp.nn.model import Model
 from tf1compat import tf
 
@@ -45,34 +46,20 @@ def flatten(x: Any) -> Any:
     return tf.reshape(x, [-1, int(np.prod(x.shape.as_list()[1:]))])
 
 
-def stack_frames(model: Model, frames: Any) -> Any:
-    """Turn `[runs, steps + stack - 1, ..., channels]` frames into float observations,
-    `[runs * steps, ..., stack * channels]`, oldest frame first.
-
-    Stacking inside the graph means that a frame is fed once, not once per observation.
-    """
-    stack = model.spec.stack
-    *inner, channels = frames.shape.as_list()[2:]
-    if stack == 4 and channels == 1 and frames.dtype == tf.uint8 and model.device.kind == "cpu":
-        # Interleaving single bytes is slow on a CPU; packing four into an integer is not.
-        words = tf.cast(tf.reshape(frames, tf.shape(frames)[:-1]), tf.int32)
-        twos = words[:, :-1] + words[:, 1:] * 2**8
-        stacked = tf.bitcast(twos[:, :-2] + twos[:, 2:] * 2**16, tf.uint8)
-    else:
-        frames = tf.cast(frames, tf.float32)
-        stacked = tf.concat([frames[:, i : (i + 1 - stack) or None] for i in range(stack)], -1)
-    return tf.cast(tf.reshape(stacked, [-1, *inner, stack * channels]), tf.float32)
+def layer_norm(x: Any) -> Any:
+    """Over the last axis, with no scale or shift of its own (Ba et al. 2016)."""
+    x = x - tf.reduce_mean(x, -1, keepdims=True)
+    return x * tf.rsqrt(tf.reduce_mean(tf.square(x), -1, keepdims=True) + 1e-5)
 
 
-def centre(model: Model, frames: Any, stacked: Any) -> Any:
-    """Take each frame's mean, by channel, from the observations that `stack_frames` made of them."""
-    _, height, width, depth = stacked.shape.as_list()
-    means = tf.reduce_mean(tf.cast(frames, tf.float32), [2, 3], keepdims=True)
-    # Broadcasting whole rows is several times faster on a CPU than broadcasting pixels.
-    row = tf.tile(stack_frames(model, means)[:, 0], [1, 1, width])
-    return tf.reshape(
-        tf.reshape(stacked, [-1, height, width * depth]) - row, [-1, height, width, depth]
-    )
+def split_actions(action: ActionSpec, actions: Any) -> tuple[list[Any], Any]:
+    """`[batch, options]` one-hot picks for each choice, and the `[batch, reals]` numbers."""
+    columns = actions if action.shape else actions[:, None]
+    picks = [
+        tf.one_hot(tf.cast(columns[:, index], tf.int32), options)
+        for index, options in enumerate(action.choices)
+    ]
+    return picks, tf.cast(columns[:, len(picks) :], tf.float32)
 
 
 def dropout(x: Any, rate: float, steps: Any) -> Any:

@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, Callable
 
 import numpy as np
 
 import tf1compat
-from rlhp.bundle import Arrays
-from rlhp.errors import UsageError
-from rlhp.spec import DTYPES, EnvSpec, Frames
+from rlhp.core.bundle import Arrays
+from rlhp.core.errors import UsageError
+from rlhp.core.specs import DTYPES, EnvSpec
 from tf1compat import tf
 
 
 class Model:
-    """Subclasses build under `self.graph.as_default()`, then call `_start`.
+    """Subclasses make their operations in `_build`.
 
     Initial values are drawn with numpy, so that a seed means the same on every TensorFlow.
     """
@@ -22,22 +22,30 @@ class Model:
     def __init__(self, spec: EnvSpec, device: Any, seed: int, debug: bool = False) -> None:
         self._debug = debug
         self.spec, self.device = spec, tf1compat.Device.parse(device)
+        self.action = spec.action
         self.rng = np.random.default_rng(seed)
         self.graph = tf1compat.pinned_graph(self.device)
         self.graph.seed = seed
         self._weights: dict[str, Any] = {}
         self._initial: Arrays = {}
+        with self.graph.as_default():
+            self._build()
+            self._start()
+
+    def _build(self) -> None:
+        raise NotImplementedError
 
     def variable(self, name: str, shape: list[int], initial: Any, trainable: bool = True) -> Any:
         """Get or make a weight. `initial` is a number, or a function of a generator and a shape."""
         if name not in self._weights:
-            self._weights[name] = tf.get_variable(
-                name,
-                shape,
-                initializer=tf.zeros_initializer(),
-                trainable=trainable,
-                use_resource=True,
-            )
+            with tf.control_dependencies(None):
+                self._weights[name] = tf.get_variable(
+                    name,
+                    shape,
+                    initializer=tf.zeros_initializer(),
+                    trainable=trainable,
+                    use_resource=True,
+                )
             value = initial(self.rng, shape) if callable(initial) else np.full(shape, initial)
             self._initial[name] = value.astype(np.float32)
         return self._weights[name]
@@ -46,32 +54,44 @@ class Model:
         """When debugging, make the first layer that gives NaN or infinity raise, with its name."""
         return tf.debugging.check_numerics(x, f"layer {name}") if self._debug else x
 
-    def frame_inputs(self) -> dict[str, Any]:
-        """Placeholders for runs of frames, `[runs, frames, ...]`."""
+    def observation_inputs(self) -> dict[str, Any]:
+        """Placeholders for `[batch, stack, ...]`."""
         return {
-            part: tf.placeholder(DTYPES[part], [None, None, *shape])
+            part: tf.placeholder(DTYPES[part], [None, self.spec.stack, *shape], part)
             for part, shape in self.spec.shapes.items()
         }
 
-    def feed(self, inputs: dict[str, Any], frames: Frames) -> dict[Any, np.ndarray]:
-        return {placeholder: frames[part] for part, placeholder in inputs.items()}
+    def action_input(self) -> Any:
+        return tf.placeholder(self.action.dtype, [None, *self.action.shape], "actions")
 
-    def runs_to_feed(self, runs: int, steps: int = 1) -> Any:
-        """An index that doubles a lone image, which oneDNN takes 50 times longer over than two."""
-        return [0, 0] if self.spec.image_shape and runs * steps == 1 else np.s_[:]
+    @staticmethod
+    def feed(inputs: dict[str, Any], arrays: Arrays) -> dict[Any, np.ndarray]:
+        return {placeholder: arrays[name] for name, placeholder in inputs.items()}
+
+    def run_rows(self, fetches: list[Any], inputs: dict[str, Any], arrays: Arrays) -> list[Any]:
+        """Run something that gives a row for each row of its inputs."""
+        rows = len(arrays[next(iter(inputs))])
+        if rows == 1 and self.spec.image_shape:  # oneDNN takes 50 times longer over one than two
+            arrays = {name: arrays[name][[0, 0]] for name in inputs}
+        return [array[:rows] for array in self.session.run(fetches, self.feed(inputs, arrays))]
 
     def _start(self) -> None:
         self._variables = {variable.op.name: variable for variable in tf.global_variables()}
         initialise = [tf.global_variables_initializer(), tf.local_variables_initializer()]
         self.graph.finalize()
+        self.session = tf1compat.Session(
+            graph=self.graph, config=self._config(), device=self.device
+        )
+        self.session.run(initialise)
+        self.assign(self._initial)
+        self._initial.clear()
+
+    def _config(self) -> Any:
         config = tf.ConfigProto()
         if not self.spec.image_shape:
             # Handing small operations to other threads costs more than doing them.
             config.inter_op_parallelism_threads = -1
-        self.session = tf1compat.Session(graph=self.graph, config=config, device=self.device)
-        self.session.run(initialise)
-        self.load(self._initial)
-        self._initial.clear()
+        return config
 
     def weights(self) -> Arrays:
         """What is needed to use the model."""
@@ -94,8 +114,20 @@ class Model:
                     f"The checkpoint does not fit the network for {self.spec.describe()}: "
                     f"{name} needs shape {variable.shape.as_list()}, and it has {found}."
                 )
+        self.assign(arrays)
+
+    def assign(self, arrays: Arrays) -> None:
         loads = {v.initializer: arrays[k] for k, v in self._variables.items() if k in arrays}
-        self.session.run(list(loads), {op.inputs[1]: value for op, value in loads.items()})
+        # Copied, because a variable can take over the memory of what it is fed.
+        self.session.run(list(loads), {op.inputs[1]: np.array(x) for op, x in loads.items()})
+
+    def learn_background(self, images: Callable[[], np.ndarray]) -> bool:
+        """Give a torso that wants one its background, once: the median of `[n, ...]` frames."""
+        background = self._weights.get("background")
+        if background is None or self.session.run(self._weights["background_is_set"]):
+            return False
+        self.assign({"background": np.median(images(), axis=0), "background_is_set": np.ones(())})
+        return True
 
     def close(self) -> None:
         self.session.close()

@@ -2,123 +2,171 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import Any, Callable, Sequence
 
 import numpy as np
 
-from rlhp.config import Config
-from rlhp.errors import RunError
-from rlhp.nn import layers
+from rlhp.config import RewardSettings
+from rlhp.core import specs
+from rlhp.core.bundle import Arrays
+from rlhp.core.clips import Clip
+from rlhp.core.errors import RunError
+from rlhp.core.specs import EnvSpec, Frames
+from rlhp.nn import layers, torsos
 from rlhp.nn.model import Model
-from rlhp.prefs.clips import Clip, stack_clips
-from rlhp.reward.bank import ClipBank
-from rlhp.spec import EnvSpec, Frames, select
 from tf1compat import tf
 
-CONVOLUTIONS = ((7, 3), (5, 2), (3, 1), (3, 1))  # size, stride
-
-
-@dataclass(frozen=True)
-class Inputs:
-    """Placeholders for runs of steps, and the observations and actions `[runs * steps, ...]`."""
-
-    frames: dict[str, Any]
-    actions: Any
-    image: Any
-    vector: Any
+UNITS = 64
+PIXELS_AT_ONCE, ROWS_AT_ONCE = 4 * 10**6, 16_384  # in one call, which bounds its memory
 
 
 class Ensemble(Model):
     """Predicts. `training.TrainableEnsemble` adds training to the same graph.
 
-    A predictor sees the observation and, unless that is only an image, the action.
+    A predictor sees a step's action, the images after it, and the vectors before and after it.
+    Without `sees_result` it sees only what came before, and the action only beside a vector.
     """
 
-    def __init__(self, spec: EnvSpec, config: Config, device: Any = "cpu", seed: int = 0) -> None:
-        super().__init__(spec, device, seed, config.debug)
-        self.config = config
-        self.n_members = config.n_preds
-        with self.graph.as_default():
-            self._build()
-            self._start()
+    def __init__(
+        self,
+        spec: EnvSpec,
+        settings: RewardSettings,
+        device: Any = "cpu",
+        seed: int = 0,
+        debug: bool = False,
+    ) -> None:
+        self.settings, self.n_members = settings, settings.n_preds
+        self._torso = torsos.REWARD_TORSOS[settings.reward_torso]
+        self._frames = min(spec.stack, self._torso.frames or spec.stack)
+        super().__init__(spec, device, seed, debug)
 
     def _build(self) -> None:
-        self._inputs = self._make_inputs()
-        self._rewards = tf.stack(
-            [self._predictor(member, self._inputs, False)[0] for member in range(self.n_members)]
+        self.inputs = self._make_inputs()
+        features = self._features(self.inputs)
+        self.raw_rewards = tf.stack(
+            [self._predictor(member, features)[0] for member in range(self.n_members)], 1
         )
 
-    def _make_inputs(self, bank: ClipBank | None = None) -> Inputs:
-        """With a bank, images are fed as the numbers of their slots."""
-        spec, frames = self.spec, self.frame_inputs()
-        actions = tf.placeholder(spec.action_dtype, [None, None, *spec.action_shape])
-        image = vector = None
-        if "image" in frames:
-            pixels = frames["image"]
-            if bank:
-                frames["image"] = tf.placeholder(tf.int32, [None])
-                pixels = bank.images(frames["image"])
-            image = layers.stack_frames(self, pixels)
-            if self.config.center_frames:
-                image = layers.centre(self, pixels, image)
-        if "vector" in frames:
-            # Environments clip continuous actions, so the excess cannot matter to the reward.
-            acted = (
-                tf.clip_by_value(actions, -1.0, 1.0)
-                if spec.continuous
-                else tf.one_hot(actions, spec.n_actions)
-            )
-            acted = tf.reshape(acted, [-1, spec.n_actions])
-            vector = tf.concat([layers.stack_frames(self, frames["vector"]), acted], 1)
-        return Inputs(frames, actions, image, vector)
+    def arrange(self, observations: Frames, actions: np.ndarray, results: Frames) -> Arrays:
+        """What the predictors read of `[runs, steps]` transitions, with those leading axes."""
+        sees_result, arrays = self.settings.sees_result, {}
+        if "image" in observations:
+            arrays["image"] = (results if sees_result else observations)["image"][
+                :, :, -self._frames :
+            ]
+        if "vector" in observations:
+            arrays["vector"] = observations["vector"]
+            if sees_result:
+                arrays["next_vector"] = results["vector"][:, :, -1]
+        if self.action.width and (sees_result or "vector" in observations):
+            arrays["actions"] = actions
+        return arrays
+
+    def _make_inputs(self) -> dict[str, Any]:
+        nothing = self.spec.empty_frames(1, 1, self.spec.stack)
+        actions = np.zeros((1, 1, *self.action.shape), self.action.dtype)
+        return {
+            name: tf.placeholder(array.dtype, [None, *array.shape[2:]], name)
+            for name, array in self.arrange(nothing, actions, nothing).items()
+        }
+
+    def _features(self, inputs: dict[str, Any]) -> tuple[Any, Any]:
+        """The image and the vector that the members start from; either may be None."""
+        image, parts = None, []
+        if "image" in inputs:
+            image = torsos.prepare(self, self._torso, inputs["image"], self.settings.center_frames)
+        if "vector" in inputs:
+            parts.append(layers.flatten(inputs["vector"]))
+        if "actions" in inputs:
+            picks, numbers = layers.split_actions(self.action, inputs["actions"])
+            parts += picks
+            if self.action.reals:
+                # Environments clip bounded numbers, so the excess cannot matter to the reward.
+                parts.append(
+                    numbers if self.action.unbounded else tf.clip_by_value(numbers, -1.0, 1.0)
+                )
+        if "next_vector" in inputs:
+            # A step changes little, so the change itself is what can be learned from.
+            parts.append(inputs["next_vector"] - inputs["vector"][:, -1])
+        return image, tf.concat(parts, 1) if parts else None
 
     def _predictor(
-        self, member: int, inputs: Inputs, is_training: bool
+        self, member: int, features: tuple[Any, Any], training_steps: Any = None
     ) -> tuple[Any, list[Callable[[], Any]]]:
-        """Return one member's `[runs * steps]` rewards, and builders of its statistics' updates."""
-        scope, features = f"pred_{member}", []
+        """Return one member's rewards, and builders of its statistics' updates.
+
+        It is in training if it is told how many steps the clips of its batch have.
+        """
+        scope, (image, vector), settings = f"pred_{member}/", features, self.settings
+        is_training, last = training_steps is not None, f"c{len(self._torso.convolutions)}"
         updates: list[Callable[[], Any]] = []
 
         def drop(x: Any) -> Any:
-            rate = self.config.dropout
-            return (
-                layers.dropout(x, rate, tf.shape(inputs.actions)[1]) if is_training and rate else x
+            rate = settings.dropout * is_training
+            return layers.dropout(x, rate, training_steps) if rate else x
+
+        def finish(name: str, x: Any) -> Any:
+            if settings.batchnorm:
+                x, update = layers.batch_norm(self, f"{name}_batchnorm", x, is_training)
+                updates.append(update)
+            x = tf.nn.leaky_relu(x, 0.01)
+            return x if name.endswith(last) else drop(x)
+
+        parts, units = [], UNITS
+        if image is not None:
+            parts.append(
+                layers.flatten(torsos.convolve(self, self._torso, scope, image, finish)[-1])
             )
-
-        if inputs.image is not None:
-            x = inputs.image
-            for number, (size, stride) in enumerate(CONVOLUTIONS, 1):
-                name = f"{scope}/c{number}"
-                x, scale = (x, 1 / 255) if number == 1 else (drop(x), 1)
-                x = layers.convolution(self, name, x, 16, size, stride, scale)
-                if self.config.batchnorm:
-                    x, update = layers.batch_norm(self, f"{name}_batchnorm", x, is_training)
-                    updates.append(update)
-                x = tf.nn.leaky_relu(x, 0.01)
-            features.append(layers.flatten(x))
-        if inputs.vector is not None:
-            x, update = layers.standardise(self, f"{scope}/input", inputs.vector)
+            units = self._torso.units
+        if self.spec.vector_size:
+            x, update = layers.standardise(self, f"{scope}input", vector)
             updates.append(update)
-            features.append(drop(tf.nn.leaky_relu(layers.dense(self, f"{scope}/d0", x, 64), 0.01)))
-        x = tf.nn.leaky_relu(layers.dense(self, f"{scope}/d1", tf.concat(features, 1), 64), 0.01)
-        return layers.dense(self, f"{scope}/d2", x, 1, layers.orthogonal(0.1))[:, 0], updates
+            parts.append(drop(tf.nn.leaky_relu(layers.dense(self, f"{scope}d0", x, UNITS), 0.01)))
+        elif vector is not None:
+            parts.append(vector)
+        x = tf.nn.leaky_relu(layers.dense(self, f"{scope}d1", tf.concat(parts, 1), units), 0.01)
+        x = layers.dense(self, f"{scope}d2", x, 1, layers.orthogonal(0.1))[:, 0]
+        return tf.tanh(x) if settings.reward_tanh else x, updates
 
-    def _feed(self, inputs: Inputs, frames: Frames, actions: np.ndarray) -> dict[Any, np.ndarray]:
-        return {**self.feed(inputs.frames, frames), inputs.actions: actions}
-
-    def rewards(self, frames: Frames, actions: np.ndarray) -> np.ndarray:
-        """Each member's raw rewards, `[members, runs, steps]`, for `[runs, steps]` actions."""
+    def rewards(self, observations: Frames, actions: np.ndarray, results: Frames) -> np.ndarray:
+        """Each member's raw rewards, `[members, runs, steps]`, for `[runs, steps]` transitions."""
         runs, steps = actions.shape[:2]
-        fed = self.runs_to_feed(runs, steps)
-        feed = self._feed(self._inputs, select(frames, fed), actions[fed])
-        rewards = self.session.run(self._rewards, feed)[:, : runs * steps]
+        arrays = self.arrange(observations, actions, results)
+        rows = {name: array.reshape(-1, *array.shape[2:]) for name, array in arrays.items()}
+        return self._predict(rows).T.reshape(self.n_members, runs, steps)
+
+    def _predict(self, rows: Arrays) -> np.ndarray:
+        pixels = rows["image"][0].size if "image" in rows else 1
+        count, size = (
+            len(next(iter(rows.values()))),
+            min(ROWS_AT_ONCE, PIXELS_AT_ONCE // pixels + 2),
+        )
+        rewards = np.concatenate(
+            [
+                self.run_rows(
+                    [self.raw_rewards], self.inputs, specs.select(rows, np.s_[at : at + size])
+                )[0]
+                for at in range(0, count, size)
+            ]
+        )
         if not np.isfinite(rewards).all():
             raise RunError(
                 "A predicted reward is NaN or infinite. Lower --reward_predictor_learning_rate."
             )
-        return rewards.reshape(self.n_members, runs, steps)
+        return rewards
+
+    def rows_of(self, clip: Clip) -> Arrays:
+        """What the predictors read of a clip, `[steps, ...]`."""
+        return specs.select(self.arrange(*clip.trajectory.transitions()), 0)
+
+    def clip_rewards(self, clips: Sequence[Clip]) -> np.ndarray:
+        """`[members, steps]`: the raw rewards of all the clips' steps, one clip after another."""
+        groups = (clips[at : at + 32] for at in range(0, len(clips), 32))
+        return np.concatenate(
+            [self._predict(specs.join([*map(self.rows_of, some)])) for some in groups]
+        ).T
 
     def clip_returns(self, clips: Sequence[Clip]) -> np.ndarray:
-        """Each member's summed reward for each clip, `[members, clips]`."""
-        return self.rewards(*stack_clips(clips)).sum(axis=2)
+        """Each member's summed raw reward for each clip, `[members, clips]`."""
+        starts = np.cumsum([0, *map(len, clips[:-1])])
+        return np.add.reduceat(self.clip_rewards(clips), starts, axis=1)

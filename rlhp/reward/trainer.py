@@ -1,61 +1,67 @@
-"""Train the ensemble on the label store: bootstrap samples, held-out validation, adaptive L2."""
+"""Train the ensemble on the label store, with held-out validation and adaptive L2."""
 
 from __future__ import annotations
 
+import dataclasses
 import math
-from typing import Any
+from typing import Any, Sequence
 
 import numpy as np
 
-from rlhp.bundle import Bundle
-from rlhp.config import ARCHITECTURE, Config
-from rlhp.prefs.clips import stack_clips
-from rlhp.prefs.store import LEFT_BETTER, LabelStore
+from rlhp.config import ARCHITECTURE, RewardSettings
+from rlhp.core.bundle import Bundle
+from rlhp.core.clips import Clip
+from rlhp.feedback.labels import Label
+from rlhp.feedback.store import LabelStore
+from rlhp.reward import holdout
+from rlhp.reward.batches import Batcher
+from rlhp.reward.model import RewardVersion
+from rlhp.reward.scale import Scale
 from rlhp.reward.training import Batch, TrainableEnsemble
 
-INITIAL_L2, L2_LIMITS, L2_RATE = 1e-4, (1e-6, 1.0), 1.001
+L2_LIMITS = (1e-6, 1.0)
 LOSS_RATIO = (1.1, 1.5)  # validation loss over training loss
 VALIDATE_EVERY = 10  # batches
 MEMORY = 0.9  # of the running means, per validation
-
-
-def bootstrap_counts(seed: int, pair_number: int, members: int) -> np.ndarray:
-    """How often a label is in each member's sample.
-
-    Poisson(1) counts are a bootstrap that needs no redrawing as labels arrive. A count is 0 with
-    probability 1/e, and those labels are the member's validation set.
-    """
-    return np.random.default_rng([seed, pair_number]).poisson(1.0, members)
+SCALE_CLIPS = {True: 64, False: 256}  # the newest ones; by whether they are images
+SCORED_LABELS = 600  # the newest ones
+EARLIER_SHARE = 0.25  # of a batch, at most, for the labels of earlier lessons
 
 
 def adapt_l2(
-    l2: np.ndarray, training: np.ndarray, validation: np.ndarray, steps: int
+    l2: np.ndarray, training: np.ndarray, validation: np.ndarray, rate: float, steps: int
 ) -> np.ndarray:
     """Move each member's L2 weight towards keeping its loss ratio within `LOSS_RATIO`."""
     ratio = validation / training
     direction = (ratio > LOSS_RATIO[1]).astype(int) - (ratio < LOSS_RATIO[0])
-    return np.clip(l2 * L2_RATE ** (steps * direction), *L2_LIMITS)
+    return np.clip(l2 * (1 + rate) ** (steps * direction), *L2_LIMITS) if rate else l2
 
 
 class RewardTrainer:
-    def __init__(self, store: LabelStore, config: Config, device: Any) -> None:
-        self.ensemble = TrainableEnsemble(store.spec, config, device, config.seed)
-        self.batches = 0
-        self.epochs = 0.0
-        self.l2: np.ndarray = np.full(config.n_preds, INITIAL_L2)
-        self._store, self._config = store, config
-        self._rng = np.random.default_rng([config.seed, 1])
-        self._revision = -1
-        self._counts_by_pair: dict[int, np.ndarray] = {}
-        self._means: dict[str, np.ndarray] = {}
-        self._losses: list[np.ndarray] = []
+    """Labels from the position `focus` on belong to the current lesson, and outweigh the others."""
 
-    def batches_due(self, step: int) -> int:
-        """Pretraining, then a set number of pairs per policy step, on any machine."""
-        config = self._config
-        per_epoch = math.ceil(min(config.n_initial_prefs, config.max_prefs) / config.batch_pairs)
-        later = step / (config.steps_per_pair * config.batch_pairs)
-        return config.n_initial_epochs * per_epoch + math.floor(later)
+    def __init__(
+        self,
+        store: LabelStore,
+        settings: RewardSettings,
+        device: Any,
+        seed: int = 0,
+        debug: bool = False,
+    ) -> None:
+        steps = None if store.has_episodes() else store.clip_steps
+        self.ensemble = TrainableEnsemble(
+            store.spec, settings, device, seed, debug, clip_steps=steps
+        )
+        self.split = holdout.Split(seed, settings.n_preds, settings.held_out_share)
+        self.batches, self.epochs, self.focus = 0, 0.0, 0
+        self.l2: np.ndarray = np.full(settings.n_preds, settings.l2)
+        self._store, self._settings, self._seed = store, settings, seed
+        self._batch = Batcher(store, self.ensemble)
+        self._rng = np.random.default_rng([seed, 1])
+        self._scale: Scale | None = None  # of the weights as they are now
+        self._seen: tuple[int, int] | None = None
+        self._clips: dict[int, Clip] = {}
+        self._means: dict[str, np.ndarray] = {}
 
     def train_batch(self) -> None:
         """One step for every member. Without labels (all were undone) the turn just passes."""
@@ -63,54 +69,56 @@ class RewardTrainer:
         self.batches += 1
         if not self._window:
             return
-        self.epochs += 1 / math.ceil(len(self._window) / self._config.batch_pairs)
-        self._losses.append(self.ensemble.train(self._draw(self._counts), self.l2))
-        if len(self._losses) == VALIDATE_EVERY or not self._means:
+        self.epochs += 1 / math.ceil(len(self._window) / self._settings.batch_pairs)
+        self.ensemble.train(self._draw(self._counts, self._settings.crops), self.l2)
+        self._scale = None
+        if self.batches % VALIDATE_EVERY == 0 or not self._means:
             self._validate()
 
     def _refresh(self) -> None:
         """Follow new, changed and undone labels."""
-        if self._revision == self._store.revision:
+        if self._seen == (self._store.revision, self.focus):
             return
-        self._revision = self._store.revision
-        self._window = self._store.window(self._config.max_prefs)
-        seed, members = self._config.seed, self._config.n_preds
-        known = self._counts_by_pair
-        self._counts_by_pair = {
-            number: known[number] if number in known else bootstrap_counts(seed, number, members)
-            for number in (label.number for label in self._window)
-        }
-        self._counts = np.reshape(list(self._counts_by_pair.values()), (-1, members)).T
+        self._seen = self._store.revision, self.focus
+        self._window = self._store.window(self._settings.max_prefs)
+        self._counts = self.split.counts(self._window)
+        is_new = np.array([label.position >= self.focus for label in self._window], bool)
+        self._weights = np.ones(len(is_new))
+        if is_new.any() and not is_new.all():
+            odds = EARLIER_SHARE / (1 - EARLIER_SHARE)
+            self._weights[~is_new] = min(1.0, odds * is_new.sum() / (~is_new).sum())
+        if self._window:
+            self.ensemble.learn_background(lambda: self._some_images(self._window))
 
-    def _draw(self, counts: np.ndarray) -> list[Batch]:
+    def _some_images(self, labels: Sequence[Label]) -> np.ndarray:
+        clips = (self._store.clip(label.left) for label in labels[:200])
+        return np.array([clip.next_frames["image"][len(clip) // 2] for clip in clips])
+
+    def _draw(self, counts: np.ndarray, crops: int = 0) -> list[Batch]:
         """A batch per member, drawn in proportion to `counts`, `[members, labels]`."""
-        batches, bank, read = [], self.ensemble.bank, self._store.clip
-        for weights in counts:
+        batches = []
+        for weights in counts * self._weights:
             chances = weights / weights.sum() if weights.any() else None
-            drawn = self._rng.choice(len(weights), self._config.batch_pairs, p=chances)
-            labels = [self._window[index] for index in drawn]
-            clip_ids = [label.left for label in labels] + [label.right for label in labels]
-            left_better = np.array([LEFT_BETTER[label.choice] for label in labels], np.float32)
-            clips = [bank.clip(i, read) if bank else read(i) for i in clip_ids]
-            batches.append(Batch(*stack_clips(clips), left_better))
+            drawn = self._rng.choice(len(weights), self._settings.batch_pairs, p=chances)
+            batches.append(self._batch([self._window[index] for index in drawn], crops, self._rng))
         return batches
 
     def _validate(self) -> None:
-        steps = len(self._losses)
-        self._blend("loss", np.mean(self._losses, axis=0))
-        self._losses.clear()
+        """Both losses are taken alike: from the same weights, on whole clips, without dropout."""
+        self._blend("loss", self.ensemble.judge(self._draw(self._counts))[0])
         held_out = self._counts == 0
-        if not held_out.any(axis=1).all():
+        if not (held_out.any(axis=1) & self._counts.any(axis=1)).all():
             return
         batches = self._draw(held_out)
-        losses, margins = zip(*self.ensemble.validate(batches))
-        self._blend("validation_loss", np.array(losses))
-        self.l2 = adapt_l2(self.l2, self._means["loss"], self._means["validation_loss"], steps)
+        losses, margins = self.ensemble.judge(batches)
+        self._blend("validation_loss", losses)
+        both = self._means["loss"], self._means["validation_loss"]
+        self.l2 = adapt_l2(self.l2, *both, self._settings.l2_rate, VALIDATE_EVERY)
         answers = np.array([batch.left_better for batch in batches])
-        decided = answers != 0.5
-        if decided.any():
-            right = (np.array(margins) > 0) == (answers == 1)
-            self._blend("validation_accuracy", right[decided].mean())
+        if (answers != 0.5).any():
+            self._blend(
+                "validation_accuracy", ((margins > 0) == (answers == 1))[answers != 0.5].mean()
+            )
 
     def _blend(self, name: str, value: np.ndarray) -> None:
         self._means[name] = MEMORY * self._means.get(name, value) + (1 - MEMORY) * value
@@ -119,20 +127,56 @@ class RewardTrainer:
         means = {**self._means, "l2": self.l2}
         return {f"predictor/{name}": float(np.mean(value)) for name, value in means.items()}
 
+    def held_out_score(self) -> tuple[int, int]:
+        """As `holdout.score`, on the newest labels of the current lesson."""
+        window = self._store.window(SCORED_LABELS, given_only=True)
+        labels = [label for label in window if label.position >= self.focus] or window
+        return holdout.score(
+            labels, holdout.held_out_margins(self.ensemble, self._store, labels, self.split)
+        )
+
+    @property
+    def has_scale(self) -> bool:
+        return self._scale is not None
+
+    def scale(self) -> Scale:
+        """Measured on the newest clips, once for each set of weights."""
+        if self._scale is None:
+            ids = self._store.typical_clips(SCALE_CLIPS[bool(self._store.spec.image_shape)])
+            self._clips = {i: self._clips.get(i) or self._store.clip(i) for i in ids}
+            raw = self.ensemble.clip_rewards(list(self._clips.values()))
+            self._scale = Scale.measured(
+                raw, self._settings.reward_std, self._settings.center_rewards
+            )
+            self._clips = {
+                i: clip for i, clip in self._clips.items() if len(clip) <= self._store.clip_steps
+            }
+        return self._scale
+
+    def version(self) -> RewardVersion:
+        return RewardVersion(self.batches, self.ensemble.weights(), self.scale())
+
     def checkpoint(self) -> Bundle:
         meta = {
             "spec": vars(self._store.spec),
-            "architecture": {name: getattr(self._config, name) for name in ARCHITECTURE},
+            "architecture": {name: getattr(self._settings, name) for name in ARCHITECTURE},
+            "split": vars(self.split),
+            "reward_std": self._settings.reward_std,
             "batches": self.batches,
-            "batch_pairs": self._config.batch_pairs,
+            "batch_pairs": self._settings.batch_pairs,
             "epochs": self.epochs,
             "l2": self.l2.tolist(),
         }
-        return Bundle(meta, self.ensemble.state())
+        checkpoint = Bundle(meta, self.ensemble.state())
+        checkpoint.put("scale", vars(self.scale()))
+        return checkpoint
 
     def restore(self, checkpoint: Bundle) -> None:
+        meta = checkpoint.meta
         self.ensemble.load(checkpoint.arrays)
-        self.l2 = np.array(checkpoint.meta.get("l2", self.l2))
-        pairs = checkpoint.meta["batches"] * checkpoint.meta.get("batch_pairs", 0)
-        self.batches, self.epochs = pairs // self._config.batch_pairs, checkpoint.meta["epochs"]
-        self._rng = np.random.default_rng([self._config.seed, 1, self.batches])
+        self._scale = Scale.stored_in(checkpoint, self._settings.reward_std)
+        self.l2 = np.array(meta.get("l2", self.l2))
+        self.split = dataclasses.replace(self.split, **meta.get("split", {}))
+        pairs = meta["batches"] * meta.get("batch_pairs", 0)
+        self.batches, self.epochs = pairs // self._settings.batch_pairs, meta["epochs"]
+        self._rng = np.random.default_rng([self._seed, 1, self.batches])

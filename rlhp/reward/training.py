@@ -6,71 +6,98 @@ from typing import Any, NamedTuple, Sequence
 
 import numpy as np
 
-from rlhp.errors import RunError
+from rlhp.config import RewardSettings
+from rlhp.core.bundle import Arrays
+from rlhp.core.errors import RunError
+from rlhp.core.specs import EnvSpec
 from rlhp.reward.bank import ClipBank
 from rlhp.reward.ensemble import Ensemble
-from rlhp.spec import Frames
 from tf1compat import tf
-
-RATER_ERROR = 0.1  # the chance that an answer is a coin toss
 
 
 class Batch(NamedTuple):
-    """The left clips of some pairs, then their right clips. `left_better` is 1, 0.5 or 0."""
+    """`rows` holds the steps of some pairs' left clips, then those of their right clips.
 
-    frames: Frames
-    actions: np.ndarray
+    `weights`, `[crops, clips, steps]`, says how much each step counts in each comparison that is
+    made of a pair. `left_better` is 1, 0.5 or 0. With a bank, `rows["image"]` names slots.
+    """
+
+    rows: Arrays
+    weights: np.ndarray
     left_better: np.ndarray
 
 
 class TrainableEnsemble(Ensemble):
-    """Every method takes one batch per member, and handles them all in one call."""
+    """Every method takes one batch per member, and handles them all in one call.
+
+    Images can be kept on the device only if every clip has `clip_steps` steps.
+    """
+
+    def __init__(
+        self, spec: EnvSpec, settings: RewardSettings, *how: Any, clip_steps: int | None = None
+    ) -> None:
+        self._clip_steps = clip_steps
+        super().__init__(spec, settings, *how)
 
     def _build(self) -> None:
         super()._build()
-        config, self.bank = self.config, None
-        place = (
-            config.clips_on
-            if config.clips_on != "auto"
-            else {"gpu": "device"}.get(self.device.kind)
-        )
-        if place == "device" and self.spec.image_shape:
-            in_one_step = 2 * config.batch_pairs * self.n_members
-            self.bank = ClipBank(self, config.clip_steps, 2 * config.max_prefs, in_one_step)
+        settings, self.bank = self.settings, None
+        on_device = {"auto": self.device.kind == "gpu", "device": True}.get(settings.clips_on)
+        if on_device and self._clip_steps and "image" in self.inputs:
+            shape = [self._clip_steps, *self.inputs["image"].shape.as_list()[1:]]
+            in_one_step = 2 * settings.batch_pairs * self.n_members
+            self.bank = ClipBank(self, shape, 2 * settings.max_prefs, in_one_step)
         self._l2 = tf.placeholder(tf.float32, [self.n_members])
-        self._towers = [
-            (self._make_inputs(self.bank), tf.placeholder(tf.float32, [None]))
-            for _ in range(self.n_members)
-        ]
-        objectives, updates = [], []
-        self._training_losses, self._held_out = [], []
-        for member, (inputs, left_better) in enumerate(self._towers):
-            rewards, member_updates = self._predictor(member, inputs, True)
-            loss, _ = _loss_and_margins(rewards, left_better)
-            kernels = tf.trainable_variables(f"pred_{member}/.*kernel")
-            size = tf.add_n([tf.nn.l2_loss(kernel) for kernel in kernels])
-            penalty = self.config.output_penalty * tf.reduce_mean(rewards**2)
-            objectives.append(loss + self._l2[member] * size + penalty)
+        self._towers: list[tuple[dict[str, Any], Any, Any]] = []
+        self._objectives, self._calm, updates = [], [], []
+        for member in range(self.n_members):
+            inputs = fed = self._make_inputs()
+            if self.bank:
+                fed = {**inputs, "image": tf.placeholder(tf.int32, [None])}
+                inputs["image"] = self.bank.images(fed["image"])
+            answers = tf.placeholder(tf.float32, [None] * 3), tf.placeholder(tf.float32, [None])
+            self._towers.append((fed, *answers))
+            features = self._features(inputs)
+            rewards, member_updates = self._predictor(member, features, tf.shape(answers[0])[2])
             updates += member_updates
-            self._training_losses.append(loss)
-            calm_rewards, _ = self._predictor(member, inputs, False)
-            self._held_out.append(_loss_and_margins(calm_rewards, left_better))
-        optimiser = tf.train.AdamOptimizer(self.config.reward_predictor_learning_rate)
-        step = optimiser.minimize(tf.add_n(objectives))
+            self._objectives.append(
+                self._loss(rewards, *answers)[0] + self._penalties(member, rewards)
+            )
+            self._calm.append(self._loss(self._predictor(member, features)[0], *answers))
+        optimiser = tf.train.AdamOptimizer(settings.reward_predictor_learning_rate)
+        step = optimiser.minimize(tf.add_n(self._objectives))
         with tf.control_dependencies([step]):
             self._train = tf.group(step, *(update() for update in updates))
 
+    def _loss(self, rewards: Any, weights: Any, left_better: Any) -> tuple[Any, Any]:
+        returns = tf.reduce_sum(weights * tf.reshape(rewards, tf.shape(weights)[1:]), 2)
+        left, right = tf.split(returns, 2, 1)
+        error = self.settings.rater_error
+        p_left = (1 - error) * tf.sigmoid(left - right) + error / 2
+        likelihood = left_better * tf.log(p_left) + (1 - left_better) * tf.log(1 - p_left)
+        return -tf.reduce_mean(likelihood), (left - right)[0]
+
+    def _penalties(self, member: int, rewards: Any) -> Any:
+        kernels = tf.trainable_variables(f"pred_{member}/.*kernel")
+        terms = [self._l2[member] * tf.add_n([tf.nn.l2_loss(kernel) for kernel in kernels])]
+        for weight, size in (
+            (self.settings.output_penalty, tf.square),
+            (self.settings.sparsity_penalty, tf.abs),
+        ):
+            terms += [weight * tf.reduce_mean(size(rewards))] if weight else []
+        return tf.add_n(terms)
+
     def _feed_batches(self, batches: Sequence[Batch]) -> dict[Any, np.ndarray]:
         feed = {}
-        for (inputs, left_better), batch in zip(self._towers, batches):
-            feed.update(self._feed(inputs, batch.frames, batch.actions))
-            feed[left_better] = batch.left_better
+        for (inputs, weights, left_better), batch in zip(self._towers, batches):
+            feed.update(self.feed(inputs, batch.rows))
+            feed.update({weights: batch.weights, left_better: batch.left_better})
         return feed
 
     def train(self, batches: Sequence[Batch], l2: np.ndarray) -> np.ndarray:
-        """Take one step; return each member's preference loss before it."""
+        """Take one step; return each member's loss before it, with the penalties."""
         feed = {**self._feed_batches(batches), self._l2: l2}
-        losses, _ = self.session.run([self._training_losses, self._train], feed)
+        losses, _ = self.session.run([self._objectives, self._train], feed)
         if not np.isfinite(losses).all():
             raise RunError(
                 "A reward predictor's loss became NaN or infinite. "
@@ -78,14 +105,7 @@ class TrainableEnsemble(Ensemble):
             )
         return np.array(losses)
 
-    def validate(self, batches: Sequence[Batch]) -> list[tuple[float, np.ndarray]]:
-        """Per member, without dropout: the loss, and by how much it prefers each left clip."""
-        return self.session.run(self._held_out, self._feed_batches(batches))
-
-
-def _loss_and_margins(rewards: Any, left_better: Any) -> tuple[Any, Any]:
-    returns = tf.reduce_sum(tf.reshape(rewards, [2, tf.size(left_better), -1]), 2)
-    margins = returns[0] - returns[1]
-    p_left = (1 - RATER_ERROR) * tf.sigmoid(margins) + RATER_ERROR / 2
-    likelihood = left_better * tf.log(p_left) + (1 - left_better) * tf.log(1 - p_left)
-    return -tf.reduce_mean(likelihood), margins
+    def judge(self, batches: Sequence[Batch]) -> tuple[np.ndarray, np.ndarray]:
+        """Without dropout: each member's preference loss, and by how much it prefers each left clip."""
+        losses, margins = zip(*self.session.run(self._calm, self._feed_batches(batches)))
+        return np.array(losses), np.array(margins)

@@ -2,27 +2,27 @@
 
 from __future__ import annotations
 
-import json
+import io
 import re
 import time
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, Callable
+from typing import Any
 
 import flask
 from flask import abort, request
 from werkzeug.exceptions import HTTPException
 
-from rlhp import envs
-from rlhp.config import Config
-from rlhp.prefs import sheets
-from rlhp.prefs.collector import AlreadyLabelled, Collector, UnknownPair
-from rlhp.prefs.store import CHOICES, Label, Pair
-from rlhp.progress import EPISODE_FILE, PHASES, Progress
-from rlhp.spec import EnvSpec
+from rlhp.core import sheets
+from rlhp.core.errors import RunError
+from rlhp.core.progress import EPISODE_FILE, FIRST_EPISODE_FILE, PHASES
+from rlhp.feedback import export, labels, pictures
+from rlhp.feedback.collector import AlreadyLabelled, Collector, UnknownPair
+from rlhp.feedback.labels import Label, Pair
+from rlhp.web import bodies
+from rlhp.web.bodies import MAX_BODY, TOO_LONG
+from rlhp.web.site import Site
 
-MAX_BODY, MAX_NAME, MAX_SECONDS = 16 * 1024, 100, 10**7
-HISTORY_PAGE = 50
+HISTORY_PAGE, MAX_HISTORY = 50, 10**5
+MAX_LESSON, MAX_VISITORS = 10**5, 1000
 SIDES = ("left", "right")
 HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'",
@@ -30,19 +30,6 @@ HEADERS = {
     "Referrer-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
 }
-
-
-@dataclass
-class Site:
-    """What the page shows. `fail` is told of any error that is not the request's own fault."""
-
-    folder: Path
-    config: Config
-    spec: EnvSpec
-    progress: Progress
-    collector: Collector | None
-    fail: Callable[[BaseException], None]
-    last_visit: float = float("-inf")
 
 
 routes = flask.Blueprint("rlhp", __name__)
@@ -66,8 +53,7 @@ def _collector() -> Collector:
 @routes.app_errorhandler(Exception)
 def _explain(error: Exception) -> Any:
     if isinstance(error, HTTPException):
-        too_long = f"A request's body may have at most {MAX_BODY} bytes."
-        return {"error": too_long if error.code == 413 else error.description}, error.code
+        return {"error": TOO_LONG if error.code == 413 else error.description}, error.code
     if isinstance(error, (UnknownPair, AlreadyLabelled)):
         return {"error": str(error)}, 404 if isinstance(error, UnknownPair) else 409
     _site().fail(error)
@@ -86,26 +72,51 @@ def page() -> Any:
     return flask.current_app.send_static_file("index.html")
 
 
+@routes.before_app_request
+def _refuse_another_runs() -> None:
+    """A page that was left open may still hold answers for the run that had this address before."""
+    if request.args.get("run", _site().identity) != _site().identity:
+        abort(flask.make_response({"error": "This request is meant for another run."}, 421))
+
+
 @routes.get("/api/status")
 def status() -> Any:
-    site = _site()
+    site, client = _site(), request.args.get("client")
+    config, collector = site.config, site.collector
     site.last_visit = time.monotonic()
     answer = {k: v for k, v in vars(site.progress).items() if k not in ("url", "curves")}
-    episode = site.folder / EPISODE_FILE
+    for key, name in (("episode", EPISODE_FILE), ("first_episode", FIRST_EPISODE_FILE)):
+        answer[key] = (
+            (site.folder / name).stat().st_mtime if (site.folder / name).exists() else None
+        )
     answer.update(
+        run=site.identity,
         env=site.spec.name,
         activity=PHASES[site.progress.phase],
-        instructions=site.config.instructions,
-        asks=site.config.asks_people,
-        films=site.config.render_episodes,
-        episode=episode.stat().st_mtime if episode.exists() else None,
+        instructions=config.instructions,
+        asks=config.asks_people,
+        has_labels=collector is not None,
+        learns_reward=config.learns_reward,
+        films=config.is_filmed or bool(answer["episode"]),
+        lingers=site.lingers,
+        teaches_more=site.teach_more is not None,
+        suggested_labels=site.suggested_labels,
+        folder=str(site.folder.resolve()),
+        commands=list(site.commands.items()),
     )
-    if site.collector:
-        if "client" in request.args:
-            answer["lost"] = site.collector.renew(request.args["client"], _held())
-        agreed, repeats = site.collector.store.agreement()
-        answer.update(labels=site.collector.store.n_labels, agreed=agreed, repeats=repeats)
+    if collector:
+        if client is not None:
+            answer["lost"] = collector.renew(client, _held(), request.args.get("labeller"))
+        agreed, repeats = collector.store.agreement()
+        answer.update(_counts(), agreed=agreed, repeats=repeats, revision=collector.store.revision)
+        answer.update(
+            held_by_others=collector.held_by_others(client), out_of_clips=collector.out_of_clips
+        )
     return answer
+
+
+def _counts() -> dict[str, int]:
+    return {"labels": _collector().store.n_labels}
 
 
 @routes.get("/api/curves")
@@ -113,17 +124,78 @@ def curves() -> Any:
     return {"points": _site().progress.curves}
 
 
-@routes.get("/api/episode")
-def latest_episode() -> Any:
-    path = _site().folder / EPISODE_FILE
+@routes.get("/api/episode", defaults={"name": EPISODE_FILE})
+@routes.get("/api/first_episode", defaults={"name": FIRST_EPISODE_FILE}, endpoint="first_episode")
+def latest_episode(name: str) -> Any:
+    path = _site().folder / name
     return (path.read_bytes(), {"Content-Type": "application/json"}) if path.exists() else ("", 204)
+
+
+@routes.get("/api/film.<any(mp4, gif):ending>")
+def film(ending: str) -> Any:
+    site = _site()
+    if not site.film or not (site.folder / EPISODE_FILE).exists():
+        abort(404, "The agent has not been filmed yet.")
+    try:
+        return _download(site.film(f".{ending}"), f"agent.{ending}")
+    except RunError as error:  # which is no reason to end the run
+        abort(503, str(error))
+
+
+@routes.get("/api/labels.csv")
+def table() -> Any:
+    return _download(export.as_csv(_collector().store), "labels.csv")
+
+
+def _download(content: bytes, name: str) -> Any:
+    return flask.send_file(io.BytesIO(content), as_attachment=True, download_name=name)
+
+
+@routes.get("/api/people")
+def people() -> Any:
+    store = _collector().store
+    return {"people": labels.people(store.labellers(), store.history(given_only=True))}
+
+
+@routes.post("/api/presence")
+def presence() -> Any:
+    body, visitors = bodies.read(), _site().visitors
+    visitors.pop(bodies.text(body, "client"), None)
+    if body.get("open") and len(visitors) < MAX_VISITORS:
+        visitors[body["client"]] = time.monotonic()
+    return {}
+
+
+@routes.post("/api/more")
+def teach_more() -> Any:
+    site, count = _site(), bodies.read().get("labels")
+    if type(count) is not int or not 0 <= count <= MAX_LESSON:
+        abort(400, f"labels must be a whole number from 0 to {MAX_LESSON}.")
+    if not site.teach_more or not (site.lingers or (site.progress.phase == "training" and count)):
+        abort(
+            409,
+            "A lesson can begin only while the policy trains from people's labels, or after that.",
+        )
+    site.teach_more(count)
+    return {}, 202
+
+
+@routes.post("/api/done")
+def done() -> Any:
+    bodies.read()
+    if not _site().lingers:
+        abort(409, "The run has not finished. Ctrl-C in its terminal stops it.")
+    _site().is_done = True
+    return {}
 
 
 @routes.get("/api/pair")
 def next_pair() -> Any:
     site, pair = _site(), None
     if site.collector and site.config.asks_people:
-        pair = site.collector.next_pair(request.args.get("client"), _held())
+        pair = site.collector.next_pair(
+            request.args.get("client"), _held(), request.args.get("labeller")
+        )
     return _describe(pair) if pair else ("", 204)
 
 
@@ -132,86 +204,72 @@ def _held() -> list[str]:
 
 
 def _describe(pair: Pair | Label) -> dict[str, Any]:
-    address = f"api/pairs/{pair.pair_id}"
+    address, layouts = (
+        f"api/pairs/{pair.pair_id}",
+        [_site().layout(getattr(pair, side)) for side in SIDES],
+    )
     return {
         "pair_id": pair.pair_id,
         **{side: f"{address}/{side}.png" for side in SIDES},
         "sheets": [f"{address}/{side}.sheet.png" for side in SIDES],
-        "frames": _collector().store.clip_steps,
+        "frames": max(count for count, _ in layouts),
+        "side_frames": [count for count, _ in layouts],
         "columns": sheets.COLUMNS,
-        "fps": _site().spec.fps,
+        "fps": min(fps for _, fps in layouts),
     }
 
 
 @routes.get("/api/pairs/<pair_id>/<any(left, right):side>.<any('png', 'sheet.png'):form>")
 def clip(pair_id: str, side: str, form: str) -> Any:
     store = _collector().store
-    pair = store.pair(pair_id) or abort(404, f"This run has no pair {pair_id!r}.")
-    picture = store.sheet(getattr(pair, side))
-    if picture is None:
-        pictures = envs.redraw(store.spec, store.clip(getattr(pair, side)).frames)
-        picture = sheets.encode(pictures or abort(404, "This clip was recorded without pictures."))
+    clip_id = getattr(store.pair(pair_id) or abort(404, f"This run has no pair {pair_id!r}."), side)
+    picture = pictures.sheet_of(store, clip_id) or abort(
+        404, "This clip was recorded without pictures."
+    )
     if form == "png":
-        picture = sheets.animate(sheets.decode(picture, store.clip_steps), _site().spec.fps)
+        count, fps = _site().layout(clip_id)
+        picture = sheets.animate(sheets.decode(picture, count), fps)
     return picture, {"Content-Type": "image/png", "Cache-Control": "private, max-age=3600"}
 
 
 @routes.post("/api/labels")
 def add_label() -> Any:
-    body = _body()
-    is_new = _collector().answer(_text(body, "pair_id"), *_answer(body))
-    return {"labels": _collector().store.n_labels}, 201 if is_new else 200
+    body = bodies.read()
+    pair_id, answer = bodies.text(body, "pair_id"), bodies.answer(body)
+    is_new = _collector().answer(pair_id, *answer, beside_others=body.get("beside_others") is True)
+    return _counts(), 201 if is_new else 200
 
 
 @routes.get("/api/labels")
 def history() -> Any:
-    before = request.args.get("before", str(2**62))
-    if not re.fullmatch(r"[0-9]{1,19}", before) or int(before) > 2**62:
-        abort(400, "before must be the position of a label.")
-    labels = _collector().store.history(HISTORY_PAGE + 1, int(before))
-    return {
-        "labels": [{**label._asdict(), **_describe(label)} for label in labels[:HISTORY_PAGE]],
-        "more": len(labels) > HISTORY_PAGE,
-    }
+    store, before = _collector().store, _whole_number("before", 2**62, 2**62)
+    limit = _whole_number("limit", HISTORY_PAGE, MAX_HISTORY)
+    found = store.history(limit + 1, before, request.args.get("labeller"), given_only=True)
+
+    def entry(label: Label) -> dict[str, Any]:
+        answers = [(other.labeller, other.choice) for other in store.answers(label.pair_id)]
+        return {**label._asdict(), **_describe(label), "answers": answers}
+
+    return {"labels": [entry(label) for label in found[:limit]], "more": len(found) > limit}
+
+
+def _whole_number(name: str, default: int, most: int) -> int:
+    text = request.args.get(name, str(default))
+    if not re.fullmatch(r"[0-9]{1,19}", text) or int(text) > most:
+        abort(400, f"{name} must be a whole number, of at most {most}.")
+    return int(text)
 
 
 @routes.put("/api/labels/<pair_id>")
 def change_label(pair_id: str) -> Any:
-    _collector().answer(pair_id, *_answer(_body()), change=True)
-    return {"labels": _collector().store.n_labels}
+    body, answers = bodies.read(), _collector().store.answers(pair_id)
+    if "labeller" not in body and len(answers) == 1:
+        body["labeller"] = answers[0].labeller
+    _collector().answer(pair_id, *bodies.answer(body), change=True)
+    return _counts()
 
 
 @routes.delete("/api/labels/<pair_id>")
 def undo_label(pair_id: str) -> Any:
-    _collector().undo(pair_id, request.args.get("client"))
-    return {"labels": _collector().store.n_labels}
-
-
-def _body() -> dict[str, Any]:
-    if not request.is_json:
-        abort(415, "Send JSON, with the header Content-Type: application/json.")
-    if (request.content_length or 0) > MAX_BODY:
-        abort(413)  # Flask 2.2 enforces its own limit on forms only
-    try:
-        body = json.loads(request.get_data())
-    except (ValueError, RecursionError) as error:
-        abort(400, f"The body is not JSON: {error}")
-    return body if isinstance(body, dict) else abort(400, "The body must be a JSON object.")
-
-
-def _text(body: dict[str, Any], key: str, default: str | None = None) -> str:
-    value = body.get(key, default)
-    if not isinstance(value, str) or len(value) > MAX_NAME:
-        abort(400, f"{key} must be text of at most {MAX_NAME} characters.")
-    if any(letter < " " or "\ud800" <= letter <= "\udfff" for letter in value):
-        abort(400, f"{key} must not hold control characters or broken Unicode.")
-    return value
-
-
-def _answer(body: dict[str, Any]) -> tuple[str, str, float | None]:
-    choice, seconds = body.get("choice"), body.get("seconds")
-    if choice not in CHOICES:
-        abort(400, f"choice must be one of {', '.join(CHOICES)}.")
-    if seconds is not None and not (type(seconds) in (int, float) and 0 <= seconds <= MAX_SECONDS):
-        abort(400, f"seconds must be a number from 0 to {MAX_SECONDS}.")
-    return choice, _text(body, "labeller", "") or "anonymous", seconds
+    _collector().undo(pair_id, request.args.get("client"), request.args.get("labeller"))
+    return _counts()

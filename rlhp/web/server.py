@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import contextlib
+import json
 import logging
+import os
 import secrets
 import socket
 import threading
@@ -11,26 +13,45 @@ import time
 from typing import Iterator
 
 import waitress
-from waitress import wasyncore
+from waitress import channel, task, wasyncore
 
-from rlhp.config import Config
-from rlhp.errors import UsageError
-from rlhp.files import write_atomically
-from rlhp.web import guard
-from rlhp.web.routes import Site, make_app
+from rlhp.config import PageSettings
+from rlhp.core.errors import UsageError
+from rlhp.core.files import write_atomically
+from rlhp.web import bodies, guard
+from rlhp.web.routes import make_app
+from rlhp.web.site import Site
 
 log = logging.getLogger(__name__)
 USUAL_PORT = 8421
 FAREWELL_SECONDS = 1.5  # an open page asks for the status once a second
 
 
-def listen(config: Config) -> socket.socket:
+class _JsonRefusal(task.ErrorTask):
+    """For what the server refuses before the routes see it."""
+
+    def execute(self) -> None:
+        error = self.request.error
+        cause = bodies.TOO_LONG if error.code == 413 else f"{error.reason}: {error.body}"
+        body = json.dumps({"error": cause}).encode()
+        self.status = f"{error.code} {error.reason}"
+        self.response_headers += [("Content-Type", "application/json"), ("Connection", "close")]
+        self.close_on_finish, self.content_length = True, len(body)
+        self.write(body)
+
+
+class _Channel(channel.HTTPChannel):
+    error_task_class = _JsonRefusal
+
+
+def listen(config: PageSettings) -> socket.socket:
     """Take the port now, so that a clash is found before anything is started or written."""
     problem = None
     for port in (USUAL_PORT, 0) if config.port is None else (config.port,):
         listener = socket.socket(socket.AF_INET6 if ":" in config.host else socket.AF_INET)
         try:
-            listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            # On Windows this option would let two runs share a port, and a restart needs none.
+            listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, os.name == "posix")
             listener.bind((config.host, port))
             listener.listen(128)
             return listener
@@ -58,9 +79,10 @@ def serving(site: Site, listener: socket.socket) -> Iterator[str]:
         sockets=[listener],
         threads=8,
         connection_limit=500,
-        asyncore_use_poll=True,
-        max_request_body_size=2**20,
+        asyncore_use_poll=True,  # where the system has it
+        max_request_body_size=2**26,
     )
+    server.channel_class = _Channel
     thread = threading.Thread(target=server.run, name="page", daemon=True)
     thread.start()
     url_file = site.folder / "ui.url"

@@ -2,18 +2,29 @@
 
 import numpy as np
 
-from rlhp import presets
+from rlhp.config import AgentSettings, RewardSettings, presets
+from rlhp.core.clips import Clip
+from rlhp.core.specs import EnvSpec
+from rlhp.core.trajectory import Trajectory
 from rlhp.envs import moving_dot
-from rlhp.prefs.clips import Clip
-from rlhp.prefs.store import LabelStore
-from rlhp.spec import EnvSpec
+from rlhp.feedback.store import LabelStore
 
 DOT = moving_dot.SPEC
 PONG = EnvSpec("PongNoFrameskip-v4", "atari", 6, image_shape=(84, 84, 1))
+SMALL_PONG = PONG.with_frames(42, 3)
+PLAIN = {"dropout": 0.0, "batchnorm": False, "reward_predictor_learning_rate": 1e-3}
 
 
 def config_for(spec=DOT, **given):
     return presets.resolve(given, spec)
+
+
+def agent_settings(**given):
+    return AgentSettings(**{"optimizer": "adam", **given})
+
+
+def reward_settings(**given):
+    return RewardSettings(**{**PLAIN, **given})
 
 
 def random_frames(spec, rng, *leading):
@@ -23,21 +34,35 @@ def random_frames(spec, rng, *leading):
     return frames
 
 
-def random_clip(spec, rng, steps=5, step=0):
-    """Its true reward is the first feature of the vector, if there is one."""
-    frames = random_frames(spec, rng, steps + spec.stack - 1)
-    rewards = frames["vector"][-steps:, 0] if "vector" in frames else rng.normal(size=steps)
-    actions = rng.integers(spec.n_actions, size=steps)
-    return Clip(frames, actions, rewards.astype(np.float32), np.zeros(steps, bool), step)
+def random_steps(spec, rng, runs=1, steps=5, end_chance=0.0):
+    """Its true reward is the first feature of the vector that was acted on, if there is one."""
+    frames = random_frames(spec, rng, runs, steps + spec.stack)
+    rewards = (
+        frames["vector"][:, -steps - 1 : -1, 0]
+        if spec.vector_size
+        else rng.normal(size=(runs, steps))
+    )
+    actions = spec.action.sample(rng, runs * steps).reshape(runs, steps, *spec.action_shape)
+    terminated, truncated = rng.random((2, runs, steps)) < end_chance
+    final = random_frames(spec, rng, np.count_nonzero(terminated | truncated))
+    return Trajectory(frames, actions, terminated, truncated, final, rewards.astype(np.float32))
 
 
-def labelled_store(folder, count, spec=DOT, steps=5):
+def random_clip(spec, rng, steps=5, step=0, end_chance=0.0):
+    return Clip(trajectory=random_steps(spec, rng, 1, steps, end_chance), step=step)
+
+
+def labelled_store(folder, count, spec=DOT, steps=5, worth=lambda clip: clip.rewards.sum()):
     rng = np.random.default_rng(0)
     folder.mkdir(exist_ok=True)
     store = LabelStore.create(folder, spec, steps)
     with store.transaction():
         for _ in range(count):
             clips = [random_clip(spec, rng, steps) for _ in range(2)]
-            choice = "left" if clips[0].rewards.sum() > clips[1].rewards.sum() else "right"
+            choice = "left" if worth(clips[0]) > worth(clips[1]) else "right"
             store.put_label(store.add_pair(*store.add_clips(clips)).pair_id, choice, "synthetic")
     return store
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}

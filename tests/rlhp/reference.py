@@ -41,7 +41,7 @@ def policy(weights, frames):
     return dense(weights, "pi", actor), dense(weights, "v", critic)[:, 0]
 
 
-def image_predictor(weights, images, scope, centre=False):
+def image_predictor(weights, images, scope, centre=False, actions=None):
     def leaky(x):
         return np.maximum(x, 0.01 * x)
 
@@ -57,4 +57,6 @@ def image_predictor(weights, images, scope, centre=False):
             )
             x = gamma * (x - mean) / np.sqrt(variance + 1e-3) + beta
         x = leaky(x)
+    if actions is not None:
+        x = np.column_stack([x.reshape(len(x), -1), actions])
     return dense(weights, f"{scope}/d2", leaky(dense(weights, f"{scope}/d1", x)))[:, 0]

@@ -1,13 +1,11 @@
 // A small line chart that stretches to its box.
 
+import { element } from "./dom.js";
+
 const SVG = "http://www.w3.org/2000/svg";
 export const short = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 }).format;
 
-function axis(name, ...texts) {
-  const node = Object.assign(document.createElement("div"), { className: name });
-  node.append(...texts.map((textContent) => Object.assign(document.createElement("span"), { textContent })));
-  return node;
-}
+const axis = (className, ...texts) => element("div", { className }, ...texts.map((text) => element("span", {}, text)));
 
 function shape(tag, attributes) {
   const node = document.createElementNS(SVG, tag);
@@ -16,17 +14,14 @@ function shape(tag, attributes) {
 }
 
 // `points` are [x, y], with x rising from 0. Returns a function that puts a cursor at an x.
-export function drawChart(box, points, format = short) {
-  if (!points.length) {
-    box.replaceChildren(Object.assign(document.createElement("p"), { textContent: "Nothing yet" }));
-    return () => {};
-  }
+export function drawChart(box, points, format = short, unit = "steps") {
+  if (!points.length) return () => {};
   const values = points.map(([, y]) => y), end = points.at(-1)[0];
   const low = Math.min(...values), high = Math.max(...values);
   const across = (x) => (100 * x) / (end || 1), down = (y) => (high > low ? (100 * (high - y)) / (high - low) : 50);
   const svg = shape("svg", { viewBox: "0 0 100 100", preserveAspectRatio: "none", "aria-hidden": true });
   svg.append(shape("path", { d: `M${points.map(([x, y]) => `${across(x)} ${down(y)}`).join("L")}h0` }));
-  box.replaceChildren(axis("y", format(high), format(low)), svg, axis("x", "0", `${short(end)} steps`));
+  box.replaceChildren(axis("y", format(high), format(low)), svg, axis("x", "0", `${short(end)} ${unit}`));
   const cursor = shape("line", { y1: 0, y2: 100 });
   return (x) => {
     for (const side of ["x1", "x2"]) cursor.setAttribute(side, across(x));

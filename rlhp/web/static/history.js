@@ -1,93 +1,110 @@
 // The history view: every label, newest first, to replay and to change.
 
-import { $, CHOICE_NAMES, get, getImage, labeller, notify, outbox } from "./api.js";
+import { get, getClips, oneAtATime } from "./api.js";
+import { $, CHOICE_NAMES, element, number, say, whenChanged } from "./dom.js";
+import * as outbox from "./outbox.js";
 import { Player } from "./player.js";
+import { labeller, onUpdate, state, update } from "./state.js";
+import { hasClosed } from "./status.js";
 
+const PAGE = 50;
 const player = new Player($("replay-transport"));
-let entries = [], selected = null, images = [], counted = null;
+let wanted = PAGE;
 
-function element(tag, text) {
-  return Object.assign(document.createElement(tag), { textContent: text });
+export const onKey = (key) => player.onKey(key);
+
+export const refresh = oneAtATime(async () => {
+  const query = { limit: wanted, ...(state.mine && { labeller: labeller() }) };
+  const loaded = JSON.stringify([state.run, state.status.revision, query]);
+  if (loaded !== state.history.loaded) {
+    const page = state.status.has_labels ? await get("api/labels", query) : { labels: [], more: false };
+    const same = page.labels.find((entry) => entry.position === state.selected?.entry.position);
+    const selected = same ? Object.assign(state.selected, { entry: same }) : page.labels[0] && { entry: page.labels[0] };
+    update({ history: { entries: page.labels, more: page.more, loaded }, selected });
+  }
+  if (state.selected?.error || (state.selected && !state.selected.started)) loadClips(state.selected);
+});
+
+async function loadClips(selected) {
+  selected.started = true;
+  try {
+    Object.assign(selected, { images: await getClips(selected.entry), error: null });
+  } catch (error) {
+    selected.error = error.message;
+  }
+  update();
 }
 
-function row(entry) {
+function select(position) {
+  if (position === state.selected?.entry.position) return;
+  update({ selected: { entry: state.history.entries.find((entry) => entry.position === position) } });
+  loadClips(state.selected);
+}
+
+function fill(button, entry) {
   const when = new Date(entry.time * 1000), today = when.toDateString() === new Date().toDateString();
   const time = when.toLocaleString([], { timeStyle: "short", dateStyle: today ? undefined : "short" });
-  const details = [entry.labeller, entry.seconds !== null && `${entry.seconds.toFixed(1)} s`, entry.repeat_of && "repeat"];
-  const button = document.createElement("button"), item = document.createElement("li");
-  button.append(element("b", CHOICE_NAMES[entry.choice]), element("time", time), element("span", details.filter(Boolean).join(" · ")));
-  button.ariaCurrent = entry.pair_id === selected?.pair_id ? "true" : null;
-  button.onclick = () => select(entry);
-  item.append(button);
-  return item;
+  const details = [entry.labeller, entry.seconds !== null && `${entry.seconds.toFixed(1)} s`, entry.repeat_of && "repeat", entry.changed && "changed"];
+  button.replaceChildren(element("b", {}, CHOICE_NAMES[entry.choice]), element("time", {}, time), element("span", {}, details.filter(Boolean).join(" · ")));
 }
 
-function render() {
-  $("entries").replaceChildren(...entries.map(row));
-  $("no-entries").hidden = entries.length > 0;
+// Rows stay where they are, so that the focus does.
+const drawList = whenChanged((entries) => {
+  const list = $("entries"), kept = new Set(entries.map((entry) => entry.position));
+  for (const row of [...list.children]) if (!kept.has(row.value)) row.remove();
+  entries.forEach((entry, index) => {
+    if (list.children[index]?.value !== entry.position) {
+      const row = element("li", { value: entry.position }, element("button", { onclick: () => select(entry.position) }));
+      list.insertBefore(row, list.children[index] ?? null);
+    }
+    fill(list.children[index].firstChild, entry);
+  });
+});
+
+const play = whenChanged((images) => {
+  images ? player.showPair(state.selected.entry, images, [$("replay-left"), $("replay-right")]) : player.show(null);
+  $("replay-stage").toggleAttribute("data-pair", Boolean(images));
+});
+
+function consequence({ phase, learns_reward: trains, teaches_more: more }) {
+  if (hasClosed()) return "The run has closed, so nothing can be changed here.";
+  if (phase === "browsing") return "No training is going on. Progress has the command that trains on your changes.";
+  if (phase === "finished") return more ? "After a change, Progress offers to train on it." : "A change is saved, but this run has ended.";
+  return trains ? "Change it, and training follows." : "A change is saved with the other labels.";
+}
+
+onUpdate(() => {
+  const { history, selected } = state;
+  drawList(history.entries);
+  for (const row of $("entries").children) row.firstChild.ariaCurrent = row.value === selected?.entry.position ? "true" : null;
+  $("older").hidden = !history.more;
+  $("no-entries").hidden = history.entries.length > 0;
+  const empty = state.mine ? `No labels by ${labeller()} yet.` : "No labels yet. Those you give appear here, to replay and change.";
+  say($("no-entries"), history.loaded ? empty : state.online ? "Loading…" : "The labels cannot be shown while the run is not answering.");
   $("replay").hidden = !selected;
+  play(selected?.images);
   if (!selected) return;
-  for (const button of $("changes").children) button.ariaPressed = button.dataset.choice === selected.choice;
-  $("replay-about").textContent = `Given at policy step ${selected.step.toLocaleString("en")}. Change it, and training follows.`;
-}
 
-async function select(entry) {
-  selected = entry;
-  render();
-  $("entries").querySelector("[aria-current]")?.scrollIntoView({ block: "nearest" });
-  try {
-    const loaded = await Promise.all(entry.sheets.map(getImage));
-    if (selected.pair_id !== entry.pair_id) return;
-    player.showPair(entry, loaded, [$("replay-left"), $("replay-right")]);
-    images.forEach((image) => image.close());
-    images = loaded;
-  } catch (error) {
-    notify(`Cannot load these clips. ${error.message}`);
+  const { entry } = selected, pending = outbox.unsentHere().findLast((item) => item.pairId === entry.pair_id && item.method === "PUT");
+  const own = pending?.body.choice ?? entry.answers.find(([name]) => name === labeller())?.[1];
+  for (const button of $("changes").children) {
+    button.ariaPressed = button.dataset.choice === own;
+    button.disabled = !selected.images || hasClosed();
   }
-}
+  say($("replay-empty"), selected.error ? `Cannot load these clips. ${selected.error}` : "Loading the clips…");
+  const whose = entry.labeller === labeller() ? "" : `${entry.labeller} answered “${CHOICE_NAMES[entry.choice]}”; the buttons give your own answer beside it. `;
+  say($("replay-about"), pending ? "Saving…" : `${whose}Given at step ${number(entry.step)}. ${consequence(state.status)}`);
+});
 
-// Without `before`, the newest page replaces its part of the list, and older pages stay.
-async function load(before) {
-  let page;
-  try {
-    page = await get("api/labels", before ? { before } : {});
-  } catch {
-    return; // the status line says why
-  }
-  const last = page.labels.at(-1)?.position;
-  const joins = !before && page.more && entries.some((entry) => entry.position === last);
-  const older = joins ? entries.filter((entry) => entry.position < last) : [];
-  entries = [...(before ? entries : []), ...page.labels, ...older];
-  if (!older.length) $("older").hidden = !page.more;
-  const same = entries.find((entry) => entry.pair_id === selected?.pair_id);
-  selected = same ?? null;
-  !same && entries.length ? select(entries[0]) : render();
-}
-
-export function enter() {
-  [entries, selected] = [[], null];
-  load();
-}
-
-export function refresh(status) {
-  if (counted !== status.labels) load();
-  counted = status.labels;
-}
-
-export function onKey(key) {
-  const by = { arrowup: -1, arrowdown: 1 }[key];
-  if (!by) return player.onKey(key);
-  const next = entries[entries.indexOf(selected) + by];
-  if (next) select(next);
-  return true;
-}
-
-$("older").onclick = () => load(entries.at(-1).position);
 $("changes").onclick = (event) => {
-  const choice = event.target.closest("button")?.dataset.choice;
-  if (!choice || choice === selected.choice) return;
-  outbox.add("PUT", `api/labels/${selected.pair_id}`, selected.pair_id, { choice, labeller: labeller() });
-  Object.assign(selected, { choice, labeller: labeller() || "anonymous" });
-  render();
+  const choice = event.target.closest("button:enabled")?.dataset.choice, pairId = state.selected?.entry.pair_id;
+  if (choice) outbox.add("PUT", `api/labels/${pairId}`, pairId, { body: { choice, labeller: labeller() } });
 };
-outbox.addEventListener("settled", () => !$("history-view").hidden && !outbox.waiting.length && load());
+$("older").onclick = () => {
+  wanted += PAGE;
+  refresh();
+};
+$("mine").onchange = () => {
+  update({ mine: $("mine").checked });
+  refresh();
+};

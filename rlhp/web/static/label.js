@@ -1,95 +1,76 @@
-// The labelling view: a short queue of loaded pairs, the four answers, and undo.
+// The labelling view: the pair on screen, the next ones loaded behind it, and Undo.
 
-import { $, CHOICE_NAMES, client, get, getImage, labeller, notify, outbox, remembered, sleep } from "./api.js";
+import { get, getClips, oneAtATime } from "./api.js";
+import { $, CHOICE_NAMES, say, whenChanged } from "./dom.js";
+import * as outbox from "./outbox.js";
 import { Player } from "./player.js";
+import { client, labeller, notify, onUpdate, state, update } from "./state.js";
+import { hasClosed } from "./status.js";
 
-const QUEUE_LENGTH = 3, DOUBLE_TAP_MS = 350, UNDO_DEPTH = 100;
+const PRELOADED = 3, UNDO_DEPTH = 100;
+const SHORTEST_LOOK_MS = 500; // nobody can judge a pair sooner, so such a press was meant for the last one
 const KEYS = { arrowleft: "left", l: "left", arrowright: "right", r: "right", arrowdown: "equal", e: "equal", arrowup: "skip", s: "skip" };
-
 const player = new Player($("transport"));
-const answered = remembered("sessionStorage", "rlhp.answered", []);
-let queue = []; // {pair, images}; the first is on screen
-let shown, shownAt = 0, tappedAt = -Infinity, undoing = null, refilling = false;
+let shownAt = 0, undoneAt = -Infinity;
 
-const load = async (pair) => ({ pair, images: await Promise.all(pair.sheets.map(getImage)) });
-export const held = () => queue.map((entry) => entry.pair.pair_id);
+const shown = () => (state.queue[0]?.images ? state.queue[0] : null);
+export const held = () => state.queue.map(({ pair }) => pair.pair_id);
 
-function render() {
-  $("undo").disabled = !answered.get().length;
-  for (const button of $("choices").children) button.disabled = !queue.length;
-  if (shown === queue[0]) return;
-  shown = queue[0];
-  shownAt = performance.now();
-  if (shown) {
-    player.showPair(shown.pair, shown.images, [$("left"), $("right")]);
-    $("stage").dataset.pair = shown.pair.pair_id;
-  } else {
-    player.show(null);
-    delete $("stage").dataset.pair;
-  }
-}
+// Pairs that this tab has answered or taken back, and that the run may not know about yet.
+const inTransit = () => outbox.unsentHere().map((item) => item.pairId);
+export const toRenew = () => state.queue.filter((entry) => !entry.undone).map(({ pair }) => pair.pair_id);
 
 export function drop(pairIds) {
-  const dropped = queue.filter((entry) => pairIds.includes(entry.pair.pair_id));
-  queue = queue.filter((entry) => !dropped.includes(entry));
-  render();
-  for (const entry of dropped) entry.images.forEach((image) => image.close());
+  const lost = (entry) => !entry.undone && pairIds.includes(entry.pair.pair_id);
+  if (state.queue.some(lost)) update({ queue: state.queue.filter((entry) => !lost(entry)) });
 }
 
-export async function refill() {
-  if (refilling) return;
-  refilling = true;
-  try {
-    while (queue.length < QUEUE_LENGTH) {
-      const taken = [...held(), ...outbox.waiting.map((item) => item.pairId), undoing ?? ""];
-      const pair = await get("api/pair", { client, held: taken.join() });
-      if (!pair) break;
-      const entry = await load(pair);
-      if (!held().includes(pair.pair_id)) queue.push(entry);
-      render();
-    }
-  } catch {
-    await sleep(500); // the status line says why, and the next poll tries again
+const loadClips = oneAtATime(async () => {
+  for (let entry; (entry = state.queue.find(({ images }) => !images)); update()) {
+    entry.images = await getClips(entry.pair).catch((error) => {
+      if (entry === state.queue[0] && state.online) notify(`Cannot load this pair’s clips. ${error.message}`);
+      throw error;
+    });
   }
-  refilling = false;
-}
+});
+
+export const refill = oneAtATime(async () => {
+  loadClips();
+  while (state.queue.length < PRELOADED) {
+    const { run } = state, known = [...held(), ...inTransit()];
+    const pair = await get("api/pair", { client, labeller: labeller(), held: known.join() });
+    if (!pair || run !== state.run) return;
+    if (!held().includes(pair.pair_id)) update({ queue: [...state.queue, { pair }] });
+    loadClips();
+  }
+});
 
 function answer(choice) {
-  if (!shown || undoing) return;
-  const { pair } = shown, seconds = Math.round(performance.now() - shownAt) / 1000;
-  outbox.add("POST", "api/labels", pair.pair_id, { pair_id: pair.pair_id, choice, labeller: labeller(), seconds });
-  answered.set([...answered.get(), pair].slice(-UNDO_DEPTH));
-  $("last").textContent = `You answered: ${CHOICE_NAMES[choice]}`;
+  const looked = performance.now() - shownAt;
+  if (!shown()) return notify(state.queue.length ? "Not counted: the pair is still loading." : "Not counted: there is no pair on screen.");
+  if (looked < SHORTEST_LOOK_MS) return notify("Not counted: this pair had only just appeared.");
+  const { pair } = shown(), name = labeller();
+  const body = { pair_id: pair.pair_id, choice, labeller: name, seconds: Math.round(looked) / 1000, beside_others: true };
   document.querySelector(`#choices [data-choice=${choice}]`).animate({ scale: [0.95, 1] }, 180);
-  drop([pair.pair_id]);
+  outbox.add("POST", "api/labels", pair.pair_id, { body });
+  update({
+    queue: state.queue.slice(1),
+    answered: [...state.answered, { pair, labeller: name }].slice(-UNDO_DEPTH),
+    last: `You answered: ${CHOICE_NAMES[choice]}`,
+    notice: "",
+  });
   refill();
 }
 
-async function undo() {
-  const pair = answered.get().at(-1);
-  if (!pair || undoing) return;
-  undoing = pair.pair_id;
-  try {
-    const entry = await load(pair); // usually from the browser's cache
-    outbox.add("DELETE", `api/labels/${pair.pair_id}?client=${client}`, pair.pair_id);
-    forget(pair.pair_id);
-    queue.unshift(entry);
-    $("last").textContent = "Undone. Here is that pair again.";
-  } catch (error) {
-    notify(`Cannot undo just now. ${error.message}`);
-  }
-  undoing = null;
-  render();
-}
+const canUndo = () => state.answered.length > 0 && Boolean(state.status) && !hasClosed();
 
-function forget(pairId) {
-  answered.set(answered.get().filter((pair) => pair.pair_id !== pairId));
-}
-
-// Time spent on another view is not time spent on this pair.
-export function enter() {
-  shownAt = performance.now();
-  render();
+function undo() {
+  if (!canUndo() || performance.now() - undoneAt < SHORTEST_LOOK_MS) return;
+  undoneAt = performance.now();
+  const { pair, labeller: name } = state.answered.at(-1);
+  outbox.add("DELETE", `api/labels/${pair.pair_id}`, pair.pair_id, { query: { client, labeller: name } });
+  update({ answered: state.answered.slice(0, -1), queue: [{ pair, undone: true }, ...state.queue], last: "Undone. Here is that pair again." });
+  loadClips();
 }
 
 export function onKey(key, repeat) {
@@ -99,16 +80,22 @@ export function onKey(key, repeat) {
   return true;
 }
 
-$("undo").onclick = undo;
+const play = whenChanged((entry) => (entry ? player.showPair(entry.pair, entry.images, [$("left"), $("right")]) : player.show(null)));
+// Time spent on another view or tab is not time spent on this pair.
+const startClock = whenChanged(() => (shownAt = performance.now()));
+
+onUpdate(() => {
+  const entry = shown(), undoing = outbox.unsentHere().at(-1)?.method === "DELETE";
+  play(entry);
+  startClock(entry, state.view, document.hidden);
+  entry ? ($("stage").dataset.pair = entry.pair.pair_id) : delete $("stage").dataset.pair;
+  for (const button of $("choices").children) button.ariaDisabled = !entry;
+  $("undo").disabled = !canUndo();
+  say($("last"), undoing ? "Undoing…" : state.last);
+});
+
+$("undo").onclick = (event) => event.detail < 2 && undo();
 $("choices").onclick = (event) => {
   const choice = event.target.closest("button")?.dataset.choice;
-  if (!choice || event.detail > 1 || event.timeStamp - tappedAt < DOUBLE_TAP_MS) return;
-  tappedAt = event.timeStamp;
-  answer(choice);
+  if (choice && event.detail < 2) answer(choice);
 };
-// A refused label may stand in someone else's name, and that is not ours to undo.
-outbox.addEventListener("settled", ({ detail }) => {
-  if (!detail.ok) forget(detail.item.pairId);
-  render();
-});
-render();

@@ -1,11 +1,11 @@
 // Plays sheets of frames on canvases, all in step, with pause, stepping and speed control.
 
-import { $ } from "./api.js";
+import { $ } from "./dom.js";
 
 const REST_SECONDS = 0.35; // on the last frame, so that the eye sees where the loop restarts
 
 // Draw one frame of a sheet that holds `frames` pictures, `columns` to a row.
-export function drawFrame(canvas, sheet, { frames, columns }, index) {
+export function drawFrame(canvas, sheet, frames, columns, index) {
   const width = sheet.width / columns, height = sheet.height / Math.ceil(frames / columns);
   if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
   canvas.style.setProperty("--aspect", width / height);
@@ -14,7 +14,7 @@ export function drawFrame(canvas, sheet, { frames, columns }, index) {
 }
 
 export class Player {
-  #film = null; // {frames, fps, draw(index), ended()}
+  #film = null; // {frames, fps, draw(index)}
   #position = 0; // in frames
   #drawn = -1;
   #paused = false;
@@ -27,7 +27,6 @@ export class Player {
     bar.querySelector("[data-do=forward]").onclick = () => this.step(1);
     bar.querySelector("[data-do=toggle]").onclick = () => this.pause(!this.#paused);
     this.slider.oninput = () => this.seek(this.slider.valueAsNumber);
-    this.speed.onchange = () => this.speed.blur(); // or it would keep the arrow keys
     let before = performance.now();
     const tick = (now) => {
       this.#advance(Math.min(Math.max(now - before, 0), 250) / 1000);
@@ -48,7 +47,8 @@ export class Player {
   }
 
   showPair(pair, images, canvases) {
-    this.show({ ...pair, draw: (index) => canvases.forEach((canvas, side) => drawFrame(canvas, images[side], pair, index)) });
+    const draw = (index) => pair.side_frames.forEach((frames, side) => drawFrame(canvases[side], images[side], frames, pair.columns, Math.min(index, frames - 1)));
+    this.show({ frames: pair.frames, fps: pair.fps, draw });
   }
 
   pause(paused) {
@@ -79,10 +79,7 @@ export class Player {
     if (!this.#film || this.#paused || !this.bar.offsetParent) return;
     const rate = this.#film.fps * this.speed.value;
     this.#position += seconds * rate;
-    if (this.#position >= this.#film.frames + REST_SECONDS * rate) {
-      this.#position = 0;
-      this.#film.ended?.();
-    }
+    if (this.#position >= this.#film.frames + REST_SECONDS * rate) this.#position = 0;
     this.#draw();
   }
 

@@ -1,52 +1,79 @@
 // Say what is going on: in the status line and, when there is no pair to show, in its place.
 
-import { $, outbox } from "./api.js";
+import { $, counted, number, say } from "./dom.js";
+import { unsentHere } from "./outbox.js";
+import { onUpdate, state } from "./state.js";
 
 const OVER = ["finished", "interrupted", "failed"];
-const number = (value) => value.toLocaleString("en");
+
+export const hasClosed = () => state.status?.phase === "finished" && !(state.online && state.status.lingers);
+
+const inAbout = (seconds) => `in about ${seconds < 90 ? `${Math.max(5, 5 * Math.round(seconds / 5))} s` : `${Math.round(seconds / 60)} min`}`;
+
+function nextSitting({ sitting, next_sitting: seconds }) {
+  return sitting ? `next sitting: ${counted(sitting, "label")}${seconds === null ? "" : ` ${inAbout(seconds)}`}` : "";
+}
+
+function whatIsSaved() {
+  const unsent = unsentHere().length;
+  if (!unsent) return "Every label is saved.";
+  return `${counted(unsent, "answer")} ${unsent === 1 ? "is" : "are"} only in this browser, and will be sent when the run is back.`;
+}
 
 function reasonForNoPair(status, phase) {
-  const { labels, budget, labels_due: due } = status ?? {};
+  if (state.queue.length) return ["Loading the clips…", ""];
   switch (phase) {
-    case "gone": return ["The run is not answering", "This page reconnects by itself. Answers that are not yet saved are kept and sent then."];
-    case "finished": return ["The run has finished", `${number(labels)} labels are saved. You can close this page.`];
-    case "interrupted": case "stopping": return ["The run was stopped", "Every label is saved. This page reconnects when the run is resumed."];
-    case "failed": return ["The run failed", "Every label is saved. The terminal shows the cause."];
+    case "connecting": return ["Connecting…", ""];
+    case "gone": return ["The run is not answering", `${whatIsSaved()} This page reconnects by itself.`];
+    case "finished": return ["The run has finished", `${whatIsSaved()} ${hasClosed() ? "You can close this page." : "Progress shows the result, and what you can do next."}`];
+    case "interrupted": case "stopping": return ["The run was stopped", `${whatIsSaved()} This page reconnects when the run is resumed.`];
+    case "failed": return ["The run failed", `${whatIsSaved()} The terminal shows the cause.`];
   }
+  const { labels, budget, labels_due: due, held_by_others: others } = status;
   if (!status.asks) return ["This run asks for no labels", "You can watch it under Progress."];
-  if (labels >= budget) return ["That was the last label", "The budget is used up. Training goes on without you."];
-  if (phase === "pretraining") return ["The predictors are learning from your labels", `Batch ${number(status.batches)} of ${number(status.batches_due)}. More pairs follow when the policy starts.`];
-  if (phase === "starting" || phase === "gathering") return ["Waiting for clips", "The first pair appears in a moment."];
-  if (phase === "browsing") return ["No pair is left", "Every pair of the stored clips has been asked."];
-  if (labels < due) return ["Waiting for a pair", "Other labellers hold the pairs that are due. Abandoned ones come back soon."];
-  return ["You are ahead of the policy", "It is practising what you taught. The next pair appears here when it is due."];
+  if (phase === "gathering") return ["Recording clips", `${number(Math.min(status.clips, status.clips_due))} of ${number(status.clips_due)}. A pair appears as soon as there are a few.`];
+  if (phase === "starting" || phase === "imitating") return [status.activity, "The first pair appears in a moment."];
+  if (others && (labels < due || phase === "browsing")) return ["Waiting for a pair", "Other labellers or tabs hold the pairs that are due. Abandoned ones come back soon."];
+  if (phase === "browsing") return status.out_of_clips ? ["No pair is left", "Every pair of the stored clips has been asked."] : ["Fetching a pair", ""];
+  if (labels >= budget) return ["That was the last label", status.total_steps ? "Training goes on without you. You can watch it under Progress." : ""];
+  if (labels < due) return [unsentHere().length ? "Saving your answers" : "Fetching a pair", ""];
+  if (phase === "pretraining") return ["The predictors are learning from your labels", `Batch ${number(status.batches)} of ${number(status.batches_due)}. More pairs follow when the policy has practised.`];
+  const next = nextSitting(status);
+  return ["The agent is practising what you taught", next ? `The ${next}. You can watch it under Progress.` : "The next pair appears here when it is due."];
 }
 
 function activity(status, phase) {
+  if (phase === "connecting") return "Connecting…";
   if (phase === "gone") return "Server gone. Reconnecting…";
   if (phase === "pretraining") return `${status.activity}: batch ${number(status.batches)} of ${number(status.batches_due)}`;
-  const text = phase === "labelling" && status.step ? "The policy is waiting for labels" : status.activity;
-  return status.step ? `${text} · step ${number(status.step)} of ${number(status.total_steps)}` : text;
+  const stopped = phase === "interrupted" && unsentHere().length;
+  const text = stopped ? "Interrupted" : phase === "labelling" && status.step ? "The policy is waiting for labels" : status.activity;
+  return status.step ? `${text} · step ${number(Math.min(status.step, status.total_steps))} of ${number(status.total_steps)}` : text;
 }
 
-// `status` is the latest that the run gave, if any; `online` is whether it still answers.
-export function renderStatus(status, online) {
-  const phase = online || OVER.includes(status?.phase) ? status.phase : "gone";
-  const unsent = online ? 0 : outbox.waiting.length;
+function counts(status, phase) {
+  const { labels, budget, labels_due: due, sitting } = status, left = due - labels;
+  const parts = [budget >= labels && budget ? `${number(labels)} of ${number(budget)} labels` : counted(labels, "label")];
+  if (status.asks && !OVER.includes(phase)) parts.push(left > 0 ? (sitting >= left ? `${number(left)} left of this sitting’s ${number(sitting)}` : `${number(left)} due now`) : nextSitting(status));
+  return status.has_labels ? parts : [];
+}
+
+onUpdate(() => {
+  const { status, online } = state;
+  const phase = online || OVER.includes(status?.phase) ? status.phase : state.hasPolled ? "gone" : "connecting";
+  const unsent = online ? 0 : unsentHere().length, strays = state.run ? state.unsent.length - unsentHere().length : 0;
   document.body.dataset.phase = phase;
-  $("activity").textContent = activity(status, phase) + (unsent ? ` ${unsent} to send.` : "");
-  [$("empty-title").textContent, $("empty-text").textContent] = reasonForNoPair(status, phase);
+  say($("activity"), [activity(status, phase), unsent && `${counted(unsent, "answer")} not yet saved`].filter(Boolean).join(" · "));
+  reasonForNoPair(status, phase).forEach((text, index) => say($(["empty-title", "empty-text"][index]), text));
+  say($("strays"), strays ? `This browser holds ${counted(strays, "unsent answer")} for an earlier run. Serve that run at this address again, with “resume” or “label”, to save ${strays === 1 ? "it" : "them"}.` : "");
+  say($("notice"), state.notice);
   if (!status) return;
 
-  const { labels, budget, labels_due: due } = status, open = phase === "browsing";
-  const counts = [open ? `${number(labels)} labels` : `${number(labels)} of ${number(budget)} labels`];
-  if (due > labels && !OVER.includes(phase)) counts.push(`${number(due - labels)} due now`);
-  if (status.repeats) counts.push(`${status.agreed} of ${status.repeats} repeats agree`);
-  $("counts").textContent = budget || open ? counts.join(" · ") : "";
-  $("meter-done").style.width = `${budget ? (100 * labels) / budget : 0}%`;
-  $("meter-due").style.width = `${budget ? (100 * due) / budget : 0}%`;
-  $("env").textContent = status.env;
-  document.title = `rlhp · ${status.env}`;
-  if ($("instructions").textContent !== status.instructions) $("instructions").textContent = status.instructions;
-  $("instructions").hidden = !status.instructions;
-}
+  const share = (count) => `${status.budget ? Math.min(100, (100 * count) / status.budget) : 0}%`;
+  say($("counts"), counts(status, phase).filter(Boolean).join(" · "));
+  $("meter-done").style.width = share(status.labels);
+  $("meter-due").style.width = share(status.labels_due);
+  say($("env"), status.env);
+  say($("instructions"), status.instructions);
+  document.title = `${status.asks && status.labels < status.labels_due && !OVER.includes(phase) ? "● " : ""}rlhp · ${status.env}`;
+});

@@ -108,8 +108,18 @@ MissingKey = variant(observation_space=spaces.Dict({"goal": BOX}), observe=lambd
 NanObservation = variant(observation_space=BOX, observe=lambda self: np.full(3, np.nan))
 NanReward = variant(score=lambda self, action: np.nan)
 StrangeObservations = variant(observation_space=gym.Space())
-StrangeActions = variant(action_space=spaces.Tuple([BOX, BOX]))
-Unbounded = variant(action_space=spaces.Box(-np.inf, np.inf, (1,)))
+StrangeActions = variant(action_space=spaces.Tuple([BOX, gym.Space()]))
+Mixed = variant(
+    action_space=spaces.Dict(
+        {
+            "side": spaces.Discrete(2),
+            "rest": spaces.Tuple(
+                [spaces.MultiDiscrete([30, 40]), spaces.Box(-np.inf, np.inf, (2,))]
+            ),
+        }
+    ),
+    score=lambda self, action: float(action["side"] == self.side),
+)
 Blind = variant(render=lambda self: None)
 
 
@@ -130,3 +140,30 @@ def prefers_action_one(left, right):
 
 def mumbles(left, right):
     return 0.5
+
+
+class Registered(Guess, gym.Env):
+    metadata = {"render_modes": []}
+
+
+class NeedsArguments(Guess):
+    def __init__(self, sides, fee=0.0):
+        super().__init__()
+        self.action_space = spaces.Discrete(sides)
+
+
+WithText = variant(
+    observation_space=spaces.Dict({"side": spaces.Discrete(2), "mission": gym.Space()}),
+    observe=lambda self: {"side": self.side, "mission": "guess"},
+)
+StuckAtStart = variant(__init__=lambda self: time.sleep(600))
+StuckInC = variant(score=lambda self, action: ctypes.PyDLL(None).sleep(600))
+
+
+def takes_any_keyword(**keywords):
+    return Guess() if keywords.get("render_mode") == "rgb_array" else Blind()
+
+
+def tiring(fault):
+    answers = []
+    return lambda left, right: answers.append(1) or ("left" if len(answers) <= 5 else fault())

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from rlhp import envs
+from rlhp.core.errors import UsageError
 from rlhp.envs import atari
 from rlhp.envs.score_regions import SCORE_REGIONS
-from rlhp.errors import UsageError
 
 
 @pytest.mark.parametrize("pictures", [False, True])
@@ -17,35 +17,42 @@ def test_enduro_hides_its_speedometer_and_ends_after_3000_frames(pictures):
         env.reset()
         for t in range(750):
             env.send(np.array([1, 1]), np.array([pictures and t == 5, False]))
-            step = env.receive()
-            image = step.frames["image"]
+            step, taken = env.receive()
+            image = step.frames["image"][:, -1]
             assert image.shape == (2, 84, 84, 1) and image[:, :60].any() and not image[:, 64:].any()
             assert step.truncated.all() == (t == 749) and not step.terminated.any()
             if pictures and t == 5:
-                assert list(step.pictures) == [0] and step.pictures[0].shape == (210, 160, 3)
+                assert list(taken) == [0] and taken[0].shape == (210, 160, 3)
 
 
 def test_pong_is_filmed_in_its_own_colours_without_the_score():
     game = atari.AtariGame("PongNoFrameskip-v4", 0)
     game.reset()
     outcomes = [game.step(0) for _ in range(200)]
-    assert sum(outcome.score for outcome in outcomes) < 0
+    assert sum(outcome.reward for outcome in outcomes) < 0
     assert game.picture()[100, 40].tolist() == [144, 72, 17]
     assert not game.picture()[:21].any()
     assert not any(outcome.frame["image"][:8].any() for outcome in outcomes)
 
 
 @pytest.mark.skipif(not atari.HAS_ALE_PY, reason="atari-py has no vector environment")
-def test_both_emulator_paths_give_the_same_frames(monkeypatch):
+@pytest.mark.parametrize("side", [42, 84])
+def test_frames_are_those_of_ale_pys_own_preprocessing(monkeypatch, side):
+    from ale_py import AtariVectorEnv
+
     monkeypatch.setattr(atari, "MAX_NOOPS", 1)
-    name = "BreakoutNoFrameskip-v4"
-    native, plain = atari.NativeAtari(name, 1, 0), atari.AtariGame(name, 0)
-    native.reset(), plain.reset()
+    name, size = "BreakoutNoFrameskip-v4", {"img_height": side, "img_width": side}
+    theirs = AtariVectorEnv(
+        "breakout", 1, stack_num=1, noop_max=0, repeat_action_probability=0.0, **size
+    )
+    ours = atari.AtariGame(name, 0, envs.describe(name).with_frames(side, 1))
+    theirs.reset(seed=0), ours.reset()
     for action in np.random.default_rng(0).integers(4, size=100):
-        native.send(np.array([action]), np.array([False]))
         difference = (
-            native.receive().frames["image"][0].astype(int) - plain.step(action).frame["image"]
+            theirs.step(np.array([action]))[0][0, 0].astype(int)
+            - ours.step(action).frame["image"][..., 0]
         )
+        difference[ours.score_box] = 0
         assert np.abs(difference).max() <= 1
 
 
@@ -65,3 +72,8 @@ def test_nearly_every_game_has_its_score_located():
 def test_an_unknown_name_gets_close_matches():
     with pytest.raises(UsageError, match="Did you mean PongNoFrameskip-v4"):
         envs.describe("PongNoFrameSkip-v4")
+
+
+@pytest.mark.skipif(not atari.HAS_ALE_PY, reason="atari-py lacks the game")
+def test_a_game_whose_id_has_capitals_of_its_own():
+    assert envs.describe("ALE/TicTacToe3D-v5").kind == "atari"

@@ -1,11 +1,16 @@
 import contextlib
+import sys
+import time
 
 import numpy as np
 import pytest
 
 from rlhp import envs
-from rlhp.envs.spaces import Actions, Observations
-from rlhp.errors import UsageError
+from rlhp.config import EnvSettings
+from rlhp.core.errors import UsageError
+from rlhp.envs.player import Player
+from rlhp.envs.spaces import Actions, Observations, describe
+from tests.commands import ROOT, is_alive, wait_for
 from tests.rlhp.envs import samples
 from tests.rlhp.envs.samples import spaces
 
@@ -17,14 +22,15 @@ def test_both_apis_step_end_and_render_alike(name):
     spec = envs.describe(f"{HOME}:{name}", pictures=True)
     assert (spec.vector_size, spec.n_actions, spec.fps) == (2, 2, 4)
     with contextlib.closing(envs.make(spec, 3, 0, pictures=True)) as env:
-        frames = env.reset()
+        env.reset()
         for t in range(20):
-            env.send(frames["vector"].argmax(axis=1), np.array([False, False, True]))
-            step = env.receive()
-            frames = step.frames
-            assert step.rewards.tolist() == [1, 1, 1] and not step.terminated.any()
+            env.send(
+                env.observations["vector"][:, 0].argmax(axis=1), np.array([False, False, True])
+            )
+            step, pictures = env.receive()
+            assert step.rewards[:, 0].tolist() == [1, 1, 1] and not step.terminated.any()
             assert step.truncated.all() == (t == 19)
-            assert list(step.pictures) == [2] and step.pictures[2].shape == (30, 40, 3)
+            assert list(pictures) == [2] and pictures[2].shape == (30, 40, 3)
 
 
 def test_staggered_copies_end_their_episodes_apart_and_are_cut_only_once():
@@ -33,7 +39,7 @@ def test_staggered_copies_end_their_episodes_apart_and_are_cut_only_once():
         env.reset()
         for _ in range(400):
             env.send(np.ones(8, int), np.zeros(8, bool))
-            ends.append(env.receive().truncated)
+            ends.append(env.receive()[0].truncated[:, 0])
     first, second = np.transpose([np.flatnonzero(copy) for copy in np.transpose(ends)])
     assert len(set(first)) > 5 and (second - first == 200).all()
 
@@ -41,7 +47,9 @@ def test_staggered_copies_end_their_episodes_apart_and_are_cut_only_once():
 def test_a_nested_observation_becomes_one_image_and_one_vector():
     env = samples.Everything()
     env.side = 1
-    frame = Observations(env.observation_space).encode(env.observe())
+    frame = Observations(describe(env.observation_space, env.action_space)["observation"]).encode(
+        env.observe()
+    )
     assert frame["image"].shape == (84, 84, 3)
     assert frame["image"][0, 83].tolist() == [255, 0, 0] and not frame["image"][83].any()
     assert frame["vector"].tolist() == [0, 0, 1, 1, 0, 0, 0, 0, 1, 0, 1, 1, 0, 1, 0, 0, 1]
@@ -53,16 +61,21 @@ def test_a_nested_observation_becomes_one_image_and_one_vector():
         spaces.Discrete(4),
         spaces.MultiDiscrete([2, 3]),
         spaces.MultiBinary(3),
+        spaces.MultiDiscrete([12, 12, 40]),
+        spaces.MultiBinary(40),
+        samples.Mixed.action_space,
         samples.Everything.action_space,
     ],
     ids=str,
 )
 def test_actions_go_there_and_back(space):
-    actions = Actions(space)
+    actions = Actions(describe(samples.BOX, space)["action"])
     space.seed(0)
     for action in (space.sample() for _ in range(20)):
         back = actions.decode(actions.encode(action))
-        assert space.contains(back) and np.allclose(back, action, atol=1e-5)
+        assert space.contains(back) and np.allclose(
+            spaces.flatten(space, back), spaces.flatten(space, action), atol=1e-5
+        )
 
 
 @pytest.mark.parametrize(
@@ -75,8 +88,7 @@ def test_actions_go_there_and_back(space):
         (f"{HOME}:NanObservation", "observation holds NaN"),
         (f"{HOME}:NanReward", "reward is nan"),
         (f"{HOME}:StrangeObservations", "observation space .*Space.* is not supported"),
-        (f"{HOME}:StrangeActions", "action space Tuple.* is not supported"),
-        (f"{HOME}:Unbounded", "is unbounded"),
+        (f"{HOME}:StrangeActions", r"action\[1\] space .* is not supported"),
         (f"{HOME}:Blind", r"no picture for people to see: render\(\) gave None"),
         (f"{HOME}:absent", "has no function 'absent'"),
         ("no_such_module:make", "Cannot import no_such_module"),
@@ -93,3 +105,62 @@ def test_a_factory_is_found_in_the_current_folder(tmp_path, monkeypatch):
     (tmp_path / "my_world.py").write_text(f"from {HOME} import Blind as make\n")
     monkeypatch.chdir(tmp_path)
     assert envs.describe("my_world:make").n_actions == 2
+
+
+def test_arguments_and_the_parts_of_an_observation_are_chosen_by_the_user():
+    def find(name, **given):
+        return envs.find(EnvSettings(f"{HOME}:{name}", **given))
+
+    assert find("NeedsArguments", env_kwargs={"sides": 7}).n_actions == 7
+    assert find("WithText", observation_keys="side").vector_size == 2
+    for name, given, message in (
+        ("NeedsArguments", {}, "missing a required argument: 'sides'.*--env_kwargs"),
+        ("NeedsArguments", {"env_kwargs": {"sides": 2, "fees": 1}}, "Did you mean fee"),
+        ("WithText", {}, "Leave 'mission' out with --observation_keys"),
+        ("WithText", {"observation_keys": "sid"}, "Did you mean side"),
+        ("StuckAtStart", {"env_timeout": 1.0}, "no answer in 1 s"),
+    ):
+        with pytest.raises(UsageError, match=message):
+            find(name, **given)
+
+
+def test_a_large_action_costs_the_sum_of_its_parts():
+    assert envs.describe(f"{HOME}:Mixed").n_actions == 30 + 40 + 2 + 2
+
+
+def test_a_factory_that_takes_any_keyword_is_asked_to_render():
+    assert envs.describe(f"{HOME}:takes_any_keyword", pictures=True).n_actions == 2
+
+
+def test_a_users_own_id_wins_over_a_game_and_an_unknown_one_mentions_its_module():
+    samples.gym.register("Bowling-v5", entry_point=f"{HOME}:Registered")
+    assert (
+        envs.describe("Bowling-v5").vector_size == 2 and envs.describe("Bowling-v4").kind == "atari"
+    )
+    with pytest.raises(UsageError, match="module:Id"):
+        envs.describe("Nowhere-v0")
+
+
+def test_numpys_global_generator_gives_the_same_run_on_any_number_of_cores(monkeypatch):
+    spec, runs = envs.describe(f"{HOME}:Guess"), []
+    for cores in (1, 3):
+        monkeypatch.setattr("rlhp.envs.workers.usable_cores", lambda cores=cores: cores)
+        with contextlib.closing(envs.make(spec, 3, 0)) as env:
+            runs.append(Player([env]).play(lambda seen: np.zeros(3, int), 30)[0].rewards.tolist())
+    assert runs[0] == runs[1] and len({tuple(run) for run in runs[0]}) == 3
+
+
+def test_a_worker_that_is_stuck_in_c_dies_with_its_parent(start):
+    code = f"from rlhp import envs; envs.describe('{HOME}:StuckInC')"
+    command = start(program=(sys.executable, "-c", code), cwd=ROOT)
+    command.until(
+        lambda: any(
+            "gym" in area.path or "numpy" in area.path
+            for c in command.process.children()
+            for area in c.memory_maps()
+        )
+    )
+    time.sleep(3)
+    children = command.process.children(recursive=True)
+    command.process.kill()
+    wait_for(lambda: not any(map(is_alive, children)), 10)

@@ -1,61 +1,169 @@
+import dataclasses
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rlhp.prefs.clips import stack_clips
-from rlhp.reward.normaliser import RewardNormaliser
-from rlhp.reward.trainer import RewardTrainer, adapt_l2, bootstrap_counts
+from rlhp.core import specs
+from rlhp.reward.batches import crop_weights
+from rlhp.reward.ensemble import Ensemble
+from rlhp.reward.holdout import Split
+from rlhp.reward.model import LearnedReward
+from rlhp.reward.scale import Scale, TrueRewardScale
+from rlhp.reward.trainer import RewardTrainer, adapt_l2
 from rlhp.reward.training import Batch, TrainableEnsemble
 from tests.rlhp import reference
-from tests.rlhp.fakes import DOT, PONG, config_for, labelled_store, random_clip
+from tests.rlhp.fakes import (
+    DOT,
+    PONG,
+    SMALL_PONG,
+    labelled_store,
+    random_clip,
+    random_steps,
+    reward_settings,
+)
 
 
-def test_the_loss_is_bradley_terry_with_rater_error_and_ties():
-    rng = np.random.default_rng(0)
-    ensemble = TrainableEnsemble(DOT, config_for())
-    ensemble.load({k: v * (30 if "d2" in k else 1) for k, v in ensemble.weights().items()})
+def batch_of(ensemble, clips, left_better):
+    weights = np.ones((1, len(clips), len(clips[0])))
+    return Batch(
+        specs.join([ensemble.rows_of(clip) for clip in clips]), weights, np.float32(left_better)
+    )
+
+
+def test_the_loss_is_bradley_terry_with_rater_error_ties_and_the_three_penalties():
+    rng, mu, l2 = np.random.default_rng(0), np.array([1, 0, 0.5]), np.array([0, 0.01, 0.02])
+    ensemble = TrainableEnsemble(DOT, reward_settings(output_penalty=0.3, sparsity_penalty=0.2))
+    weights = {k: v * (30 if "d2" in k else 1) for k, v in ensemble.weights().items()}
+    ensemble.load(weights)
     clips = [random_clip(DOT, rng) for _ in range(6)]
-    mu = np.array([1, 0, 0.5], np.float32)
-    left, right = np.split(np.exp(ensemble.clip_returns(clips).astype(float)), 2, axis=1)
+    rewards = ensemble.clip_rewards(clips).astype(float)
+    left, right = np.split(np.exp(rewards.reshape(3, 6, 5).sum(axis=2)), 2, axis=1)
     p = 0.9 * left / (left + right) + 0.05
     expected = -(mu * np.log(p) + (1 - mu) * np.log(1 - p)).mean(axis=1)
-    losses = ensemble.train([Batch(*stack_clips(clips), mu)] * 3, np.zeros(3))
-    assert losses == pytest.approx(expected, rel=1e-4)
-    assert len(set(losses)) == 3
+    squares = [
+        sum((weights[f"pred_{m}/d{n}/kernel"] ** 2).sum() for n in range(3)) for m in range(3)
+    ]
+    penalties = l2 * np.array(squares) / 2 + (0.3 * rewards**2 + 0.2 * abs(rewards)).mean(axis=1)
+    batches = [batch_of(ensemble, clips, mu)] * 3
+    assert (
+        ensemble.judge(batches)[0] == pytest.approx(expected, rel=1e-4) and len(set(expected)) == 3
+    )
+    assert ensemble.train(batches, l2) == pytest.approx(expected + penalties, rel=1e-4)
 
 
-@pytest.mark.parametrize("preset", ["paper", "atari"])
-def test_image_predictors_match_numpy_after_a_training_step(preset):
+@pytest.mark.parametrize("batchnorm", [False, True])
+def test_image_predictors_match_numpy_after_a_training_step(batchnorm):
     rng = np.random.default_rng(0)
-    config = config_for(PONG, preset=preset, n_preds=2)
-    ensemble = TrainableEnsemble(PONG, config)
-    frames, actions = stack_clips([random_clip(PONG, rng, 2) for _ in range(2)])
-    ensemble.train([Batch(frames, actions, np.ones(1))] * 2, np.zeros(2))
+    ensemble = TrainableEnsemble(
+        PONG, reward_settings(n_preds=2, batchnorm=batchnorm, center_frames=not batchnorm)
+    )
+    clips = [random_clip(PONG, rng, 2) for _ in range(2)]
+    ensemble.train([batch_of(ensemble, clips, [1])] * 2, np.zeros(2))
     weights = ensemble.weights()
-    if config.batchnorm:
-        assert weights["pred_0/c1_batchnorm/moving_mean"].any()
-    for member, rewards in enumerate(ensemble.rewards(frames, actions)):
+    assert not batchnorm or weights["pred_0/c1_batchnorm/moving_mean"].any()
+    after, actions = clips[0].trajectory.frames["image"][:, 1:], np.eye(6)[clips[0].actions]
+    for member, rewards in enumerate(ensemble.clip_rewards(clips[:1])):
         expected = reference.image_predictor(
-            weights, frames["image"], f"pred_{member}", config.center_frames
+            weights, after, f"pred_{member}", not batchnorm, actions
         )
-        assert rewards.ravel() == pytest.approx(expected, abs=1e-5)
+        assert rewards == pytest.approx(expected, abs=1e-5)
 
 
-def test_each_member_holds_out_its_own_share_of_one_in_e():
-    held_out = np.array([bootstrap_counts(0, number, 3) for number in range(4000)]) == 0
-    assert held_out.mean(axis=0) == pytest.approx([1 / np.e] * 3, abs=0.03)
-    assert held_out.all(axis=1).mean() == pytest.approx(np.e**-3, abs=0.02)
+@pytest.mark.parametrize(
+    "worth",
+    [lambda clip: clip.actions.sum(), lambda clip: clip.next_frames["image"][0, 2:4, 2:4].mean()],
+    ids=["the action", "its result"],
+)
+def test_image_predictors_learn_what_only_a_step_and_its_result_show(tmp_path, worth):
+    spec = dataclasses.replace(PONG.with_frames(8, 2), n_actions=2)
+    store = labelled_store(tmp_path, 400, spec, 1, worth)
+    settings = reward_settings(reward_torso="small", n_preds=1, reward_predictor_learning_rate=2e-3)
+    trainer = RewardTrainer(store, settings, "cpu")
+    for _ in range(150):
+        trainer.train_batch()
+    clips = [random_clip(spec, np.random.default_rng(seed), 1) for seed in range(1, 200)]
+    assert np.corrcoef(trainer.ensemble.clip_returns(clips)[0], [*map(worth, clips)])[0, 1] > 0.4
+
+
+@pytest.mark.parametrize("torso", ["paper", "small"])
+def test_small_frames_and_a_lone_image(torso):
+    ensemble = Ensemble(SMALL_PONG, reward_settings(n_preds=2, reward_torso=torso))
+    steps = random_steps(SMALL_PONG, np.random.default_rng(0), 3, 1)
+    alone, together = (
+        ensemble.rewards(*some.transitions()) for some in (steps.cut(0, 0, 1), steps)
+    )
+    assert alone.shape == (2, 1, 1) and alone == pytest.approx(together[:, :1], abs=1e-5)
+
+
+def test_each_member_holds_out_its_own_share(tmp_path):
+    (label,) = labelled_store(tmp_path, 1).history()
+    labels = [label._replace(first=number) for number in range(4000)]
+    held_out = Split(0, 3).counts(labels) == 0
+    assert held_out.mean(axis=1) == pytest.approx([1 / np.e] * 3, abs=0.03)
+    assert held_out.all(axis=0).mean() == pytest.approx(np.e**-3, abs=0.02)
+    held_out = Split(0, 3, 0.1).counts(labels) == 0
+    assert (
+        held_out.mean(axis=1) == pytest.approx([0.1] * 3, abs=0.02)
+        and held_out.sum(axis=0).max() == 1
+    )
+
+
+def test_held_out_labels_and_their_repeats_stay_out_of_training(tmp_path):
+    """Turning every held-out answer round must leave the weights exactly as they were."""
+    store, settings, states = (
+        labelled_store(tmp_path, 40),
+        reward_settings(n_preds=1, l2_rate=0.0),
+        [],
+    )
+    originals = store.history()
+    for label in originals:
+        repeat = store.add_pair(label.right, label.left, label.pair_id)
+        store.put_label(repeat.pair_id, "right" if label.choice == "left" else "left", "synthetic")
+    unseen = {x.left for x, count in zip(originals, Split(0, 1).counts(originals)[0]) if not count}
+    assert 8 < len(unseen) < 22
+    for _ in range(2):
+        trainer = RewardTrainer(store, settings, "cpu")
+        for _ in range(30):
+            trainer.train_batch()
+        states.append((trainer.ensemble.weights(), trainer.held_out_score()))
+        for label in store.history():
+            if {label.left, label.right} & unseen:
+                store.put_label(
+                    label.pair_id, "right" if label.choice == "left" else "left", "synthetic"
+                )
+    np.testing.assert_equal(states[0][0], states[1][0])
+    assert states[0][1][0] + states[1][1][0] == states[0][1][1] == 2 * len(unseen)
 
 
 def test_l2_moves_only_outside_the_band():
-    l2 = adapt_l2(np.full(3, 1e-4), np.ones(3), np.array([1.0, 1.3, 2.0]), steps=10)
+    l2 = adapt_l2(np.full(3, 1e-4), np.ones(3), np.array([1.0, 1.3, 2.0]), 0.001, steps=10)
     assert l2 == pytest.approx([1e-4 / 1.001**10, 1e-4, 1e-4 * 1.001**10])
 
 
-def test_training_learns_the_labels_and_follows_when_they_change(tmp_path):
+def test_l2_brings_the_losses_into_the_band_and_dropout_is_in_neither(tmp_path):
+    """Many answers are wrong, and can only be memorised."""
+    rng = np.random.default_rng(0)
+    store = labelled_store(
+        tmp_path, 120, worth=lambda clip: clip.rewards.sum() + rng.normal(0, 0.8)
+    )
+    settings = reward_settings(n_preds=1, dropout=0.2, l2_rate=0.005, batch_pairs=64)
+    trainer = RewardTrainer(store, settings, "cpu")
+    batches = [batch_of(trainer.ensemble, [store.clip(1), store.clip(2)], [1])]
+    assert len({trainer.ensemble.judge(batches)[0][0] for _ in range(5)}) == 1
+    for _ in range(1500):
+        trainer.train_batch()
+    metrics = trainer.metrics()
+    assert 1.05 < metrics["predictor/validation_loss"] / metrics["predictor/loss"] < 1.55
+
+
+@pytest.mark.parametrize("crops", [0, 4])
+def test_training_learns_the_labels_and_follows_when_they_change(tmp_path, crops):
     store = labelled_store(tmp_path, 150)
-    trainer = RewardTrainer(store, config_for(reward_predictor_learning_rate=3e-3), "cpu")
+    trainer = RewardTrainer(
+        store, reward_settings(reward_predictor_learning_rate=3e-3, crops=crops), "cpu"
+    )
     clips = [random_clip(DOT, np.random.default_rng(seed)) for seed in range(100, 200)]
 
     def correlation():
@@ -65,24 +173,62 @@ def test_training_learns_the_labels_and_follows_when_they_change(tmp_path):
         return np.corrcoef(predicted, [clip.rewards.sum() for clip in clips])[0, 1]
 
     assert correlation() > 0.85
-    assert 0.75 < trainer.metrics()["predictor/validation_accuracy"] < 1
+    assert 0.7 < trainer.metrics()["predictor/validation_accuracy"] < 1
     for label in store.history():
-        store.put_label(label.pair_id, "left" if label.choice == "right" else "right", "test")
+        store.put_label(label.pair_id, "left" if label.choice == "right" else "right", "synthetic")
     assert correlation() < -0.7
+
+
+@given(st.integers(0, 10**6), st.integers(10, 60))
+def test_crops_are_unbroken_parts_of_equal_length_on_both_sides(seed, steps):
+    masks = crop_weights(np.full(6, steps), 5, np.random.default_rng(seed))
+    kept = masks.sum(axis=2)
+    assert (
+        kept[:, :3] == kept[:, 3:]
+    ).all() and 0.64 < kept.min() / steps <= kept.max() / steps < 0.96
+    assert ((np.diff(masks, prepend=0) == 1).sum(axis=2) == 1).all()
 
 
 @given(st.floats(0.01, 100), st.floats(-100, 100))
 def test_a_members_scale_and_offset_do_not_matter(scale, offset):
-    raw = np.random.default_rng(0).normal(size=(3, 4, 50))
-    moved = raw * np.array([scale, 1, 1])[:, None, None] + offset
-    rewards = RewardNormaliser(3, 0.05)(raw)
-    assert RewardNormaliser(3, 0.05)(moved) == pytest.approx(rewards, abs=1e-5)
+    raw = np.random.default_rng(0).normal(size=(3, 200))
+    moved = raw * np.array([scale, 1, 1])[:, None] + offset
+    rewards, same = (Scale.measured(x, 0.05, True)(x).mean(axis=0) for x in (raw, moved))
+    assert same == pytest.approx(rewards, abs=1e-5)
     assert (rewards.mean(), rewards.std()) == pytest.approx((0, 0.05), abs=1e-5)
 
 
-def test_a_lone_image_gets_the_reward_that_it_gets_among_others():
-    ensemble = TrainableEnsemble(PONG, config_for(PONG, n_preds=2))
-    clips = [random_clip(PONG, np.random.default_rng(seed), 1) for seed in range(3)]
-    alone, together = (ensemble.rewards(*stack_clips(some)) for some in (clips[:1], clips))
-    assert alone.shape == (2, 1, 1)
-    assert alone == pytest.approx(together[:, :1], abs=1e-5)
+def test_every_version_and_checkpoint_has_the_scale_of_its_own_weights(tmp_path):
+    store, settings = labelled_store(tmp_path, 40), reward_settings(reward_std=0.3)
+    trainer, ensemble = RewardTrainer(store, settings, "cpu"), Ensemble(DOT, settings)
+    steps = [store.clip(number).trajectory for number in range(1, 81)]
+    for batches in (1, 100):
+        for _ in range(batches):
+            trainer.train_batch()
+        restored = RewardTrainer(store, settings, "cpu", seed=1)
+        restored.restore(trainer.checkpoint())
+        assert restored.has_scale
+        for version in (trainer.version(), restored.version()):
+            rewards = LearnedReward(ensemble, version)(*steps[0].side_by_side(steps).transitions())
+            assert (rewards.mean(), rewards.std()) == pytest.approx((0, 0.3), abs=1e-4)
+
+
+def test_true_rewards_are_scaled_but_a_sparse_one_is_not_blown_up():
+    sparse = np.zeros(20_000, np.float32)
+    sparse[-1] = 1
+    assert TrueRewardScale(0.2)(sparse).max() == 1
+    assert TrueRewardScale(0.2)(np.float32([-50, 50])).tolist() == pytest.approx([-0.2, 0.2])
+
+
+def test_clips_kept_on_the_device_train_alike_even_when_they_are_evicted(tmp_path, monkeypatch):
+    monkeypatch.setattr("rlhp.reward.bank.MAX_BYTES", 0)
+    store, states = labelled_store(tmp_path, 12, SMALL_PONG, steps=2), []
+    for place in ("host", "device"):
+        settings = reward_settings(clips_on=place, batch_pairs=2, n_preds=2, reward_torso="small")
+        trainer = RewardTrainer(store, settings, "cpu")
+        for _ in range(12):
+            trainer.train_batch()
+        states.append(trainer.ensemble.state())
+    assert trainer.ensemble.bank is not None
+    for name, value in states[0].items():
+        np.testing.assert_allclose(states[1][name], value, atol=1e-5)

@@ -4,12 +4,12 @@ import dataclasses
 import numpy as np
 import pytest
 
-from rlhp.prefs import sheets
-from rlhp.prefs.collector import Collector
-from rlhp.prefs.store import LabelStore
-from rlhp.progress import Progress
+from rlhp.core import sheets
+from rlhp.core.progress import Progress
+from rlhp.feedback.collector import Collector
+from rlhp.feedback.store import LabelStore
 from rlhp.web import server
-from rlhp.web.routes import Site
+from rlhp.web.site import Site
 from tests.commands import Page
 from tests.rlhp.fakes import DOT, config_for, random_clip
 

@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image, ImageSequence
 
-from rlhp.prefs import sheets
-from rlhp.prefs.store import LabelStore
+from rlhp.core import sheets
+from rlhp.feedback.store import LabelStore
 from tests.commands import Page
 from tests.rlhp.web.conftest import FRAMES, picture
 
@@ -26,21 +26,68 @@ def test_label_repeat_change_and_undo(serve):
     assert run.store.history() == [first] and page.get("api/status")["labels"] == 1
 
     address = f"api/labels/{pair['pair_id']}"
-    assert page.request("PUT", address, {"choice": "skip", "labeller": "bob"}) == (
-        200,
-        {"labels": 0},
+    run.collector.step = 90
+    assert page.request("PUT", address, {"choice": "skip"}) == (200, {"labels": 0})
+    (changed,) = run.store.history()
+    assert (
+        changed == first._replace(choice="skip", changed=changed.changed)
+        and changed.changed > first.time
     )
-    assert [(e["choice"], e["labeller"]) for e in page.get("api/labels")["labels"]] == [
-        ("skip", "bob")
-    ]
     assert page.request("DELETE", address)[0] == page.request("DELETE", address)[0] == 200
     assert run.choices() == [] and page.pair() == pair
+
+
+def test_an_answer_belongs_to_the_person_who_gave_it(serve):
+    run = serve()
+    page, pair = run.page, run.page.pair()
+    address = f"api/labels/{pair['pair_id']}"
+    assert [page.label(pair, "left", "ann"), page.label(pair, "left", "cy")] == [201, 409]
+    assert page.request("PUT", address, {"choice": "right", "labeller": "bob"}) == (
+        200,
+        {"labels": 1},
+    )
+    assert run.choices() == ["left", "right"] and page.request("DELETE", address)[0] == 409
+    assert [entry["choice"] for entry in page.get("api/labels?labeller=bob")["labels"]] == ["right"]
+    assert page.request("DELETE", f"{address}?labeller=ann")[0] == 200
+    assert [(x.labeller, x.choice) for x in run.store.history()] == [("bob", "right")]
+
+
+def test_repeats_go_to_someone_else_and_agreement_is_told_for_each_person(serve):
+    """Ann and Bob always prefer the older clip, and Cy the newer."""
+    run = serve(repeat_share=0.5)
+    for name in ("ann", "bob", "cy") * 20:
+        pair = run.page.get(f"api/pair?labeller={name}")
+        stored = run.store.pair(pair["pair_id"])
+        run.page.label(
+            pair,
+            "left" if (stored.left < stored.right) != (name == "cy") else "right",
+            name,
+            seconds=len(name),
+        )
+    repeats = [
+        (x.labeller, run.store.label(x.repeat_of).labeller)
+        for x in run.store.history()
+        if x.repeat_of
+    ]
+    assert len(repeats) > 15 and all(again != first for again, first in repeats)
+    ann, _, cy = run.page.get("api/people")["people"]
+    assert (ann["labels"], ann["seconds"], cy["seconds"]) == (20, 3, 2)
+    assert cy["others"][0] == 0 < cy["others"][1] and 0 < ann["others"][0] < ann["others"][1]
 
 
 def test_clips_are_served_as_animations_and_sheets_and_nothing_else_is_told(serve):
     run = serve()
     pair = run.page.pair()
-    assert set(pair) == {"pair_id", "left", "right", "sheets", "frames", "columns", "fps"}
+    assert set(pair) == {
+        "pair_id",
+        "left",
+        "right",
+        "sheets",
+        "frames",
+        "side_frames",
+        "columns",
+        "fps",
+    }
     expected = [picture(run.store.pair(pair["pair_id"]).right, frame) for frame in range(FRAMES)]
     animation = Image.open(io.BytesIO(run.page.get(pair["right"])))
     np.testing.assert_equal(
@@ -86,6 +133,8 @@ def test_repeats_show_agreement(serve, consistent):
         (b"[" * 16_000, {}, 400, "not JSON"),
         (b"[]", {}, 400, "JSON object"),
         (b" " * 100_000, {}, 413, "at most"),
+        (b" " * 3 * 2**20, {}, 413, "at most"),
+        (b"", {"Content_Length": str(2**40)}, 413, "at most"),
         ({"choice": "best"}, {}, 400, "choice must be one of"),
         ({"pair_id": "nope"}, {}, 404, "no pair"),
         ({"labeller": "x" * 101}, {}, 400, "at most 100"),

@@ -1,0 +1,13 @@
+"""Each `--algo`: its learner, and the network that acts on its weights."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from rlhp.agents.a2c import A2C
+from rlhp.agents.actor_critic import ActorCritic
+from rlhp.agents.ppo import PPO
+from rlhp.agents.sac import SAC, SoftPolicy
+
+LEARNERS: dict[str, Any] = {"a2c": A2C, "ppo": PPO, "sac": SAC}
+POLICIES: dict[str, Any] = {"a2c": ActorCritic, "ppo": ActorCritic, "sac": SoftPolicy}

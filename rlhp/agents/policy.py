@@ -1,0 +1,100 @@
+"""What every learner's policy has in common."""
+
+from __future__ import annotations
+
+from typing import Any, Callable, Sequence
+
+import numpy as np
+
+from rlhp.config import AgentSettings
+from rlhp.core import specs
+from rlhp.core.errors import RunError
+from rlhp.core.specs import EnvSpec, Frames
+from rlhp.core.trajectory import Trajectory
+from rlhp.nn import layers, torsos
+from rlhp.nn.model import Model
+from tf1compat import tf
+
+IMITATION_BATCH = 128
+
+
+class Policy(Model):
+    """Acts. A learner is a subclass that adds training to the same graph.
+
+    To a learner that is `endless`, an episode that terminates runs on into the next one.
+    """
+
+    inputs: dict[str, Any]
+    typical: Any  # the logits of each choice, then the numbers without noise
+    explores = True  # if not, the numbers of an action are their means, without noise
+
+    def __init__(
+        self,
+        spec: EnvSpec,
+        settings: AgentSettings = AgentSettings(),  # noqa: B008
+        device: Any = "cpu",
+        seed: int = 0,
+        debug: bool = False,
+        endless: bool = False,
+        imitates: bool = False,
+    ) -> None:
+        self.settings, self._endless, self._imitates = settings, endless, imitates
+        self._torso = torsos.POLICY_TORSOS[settings.policy_torso]
+        self._moment_updates: list[Callable[[], Any]] = []
+        super().__init__(spec, device, seed, debug)
+
+    def act(self, observations: Frames) -> np.ndarray:
+        raise NotImplementedError
+
+    def likeliest(self, observations: Frames) -> np.ndarray:
+        (typical,) = self.run_rows([self.typical], self.inputs, observations)
+        *logits, numbers = np.split(typical, np.cumsum(self.action.choices, dtype=int), axis=1)
+        return self.action.join([options.argmax(axis=1) for options in logits], numbers)
+
+    def _image_layers(self, images: Any, scope: str = "") -> list[Any]:
+        x = torsos.prepare(self, self._torso, images)
+        outputs = torsos.convolve(self, self._torso, scope, x, lambda _, y: tf.nn.relu(y))
+        x = layers.dense(self, f"{scope}fc1", layers.flatten(outputs[-1]), self._torso.units)
+        return [*outputs, tf.nn.relu(x)]
+
+    def _standardised(self, vectors: Any) -> Any:
+        """The first call's input is the one that the running moments follow."""
+        vectors, update = layers.standardise(self, "input", layers.flatten(vectors))
+        self._moment_updates = self._moment_updates or [update]
+        return vectors
+
+    def _see_background(self, trajectory: Trajectory) -> bool:
+        """Return whether this changed what the network sees."""
+        shape = (-1, *self.spec.image_shape)
+        return self.learn_background(lambda: trajectory.frames["image"].reshape(shape))
+
+    def _build_imitation(self, loss: Any, inputs: dict[str, Any], actions: Any, rate: Any) -> None:
+        self._imitation_inputs = {**inputs, "actions": actions, "rate": rate}
+        step = tf.train.AdamOptimizer(rate, name="Imitation").minimize(loss)
+        with tf.control_dependencies([step]):
+            self._imitation = tf.group(step, *(update() for update in self._moment_updates))
+        self._demonstrated: dict[str, Any] = {}
+
+    def imitate(self, demonstrations: Sequence[Trajectory], batches: int, rate: float) -> None:
+        """Behavioural cloning (Pomerleau 1991)."""
+        if not self._demonstrated:
+            self._see_background(demonstrations[0])
+            seen = [specs.select(demo.stacks(), np.s_[0, :-1]) for demo in demonstrations]
+            actions = np.concatenate([demo.actions[0] for demo in demonstrations])
+            self._demonstrated = {**specs.join(seen), "actions": actions}
+        for _ in range(batches):
+            drawn = self.rng.integers(len(self._demonstrated["actions"]), size=IMITATION_BATCH)
+            batch = {**specs.select(self._demonstrated, drawn), "rate": np.array(rate)}
+            self.session.run(self._imitation, self.feed(self._imitation_inputs, batch))
+
+
+def finite(metrics: dict[str, Any]) -> dict[str, float]:
+    for name, value in metrics.items():
+        if not np.isfinite(value):
+            raise RunError(f"The policy's {name} became {value} (NaN or infinite). Lower --lr.")
+    return {name: float(value) for name, value in metrics.items()}
+
+
+def mean_of(results: Sequence[dict[str, float]]) -> dict[str, float]:
+    names = dict.fromkeys(name for result in results for name in result)
+    return {name: float(np.mean([r[name] for r in results if name in r])) for name in names}

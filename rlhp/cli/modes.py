@@ -1,0 +1,173 @@
+"""What each mode of the command does. Each imports what it needs, so that the others start quickly."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import logging
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Callable
+
+from rlhp.cli.outcome import EXIT_STATUS
+from rlhp.config import PRETRAIN, WITH_PREFERENCES, check_setting
+from rlhp.core.commands import command
+from rlhp.core.errors import UsageError
+from rlhp.core.printing import say
+
+if TYPE_CHECKING:
+    from rlhp.roles.cluster.seat import Seat
+    from rlhp.run.plan import Plan
+
+log = logging.getLogger("rlhp")
+
+
+def run(given: dict[str, Any]) -> int:
+    return _MODES.get(given["mode"], _train)(given)
+
+
+def _train(given: dict[str, Any]) -> int:
+    from rlhp.roles import launch
+    from rlhp.roles.cluster.seat import FROM_ENVIRONMENT, find_seat
+    from rlhp.run import plan
+    from rlhp.run.record import with_config_file
+
+    given = with_config_file(given)
+    if "env" not in given and given["mode"] not in (WITH_PREFERENCES, PRETRAIN):
+        raise UsageError(
+            f"{given['mode']} needs an environment, as in `{command(given['mode'], 'CartPole-v1')}`."
+        )
+    _settings(given)
+    seat = find_seat(given)
+    if seat:
+        given = {"cluster": FROM_ENVIRONMENT, **given, "job": seat.job, "task_index": seat.index}
+        if seat.job != "train":
+            return EXIT_STATUS[launch.as_task(plan.without_folder(given), seat)]
+    return _launch(plan.new_run(given), seat)
+
+
+def _resume(given: dict[str, Any]) -> int:
+    from rlhp.roles.cluster.seat import find_seat
+    from rlhp.run import plan
+
+    planned = plan.resumed_run(Path(given["run_dir"]), _settings(given))
+    return _launch(planned, find_seat(vars(planned.config)))
+
+
+def _launch(planned: Plan, seat: Seat | None) -> int:
+    from rlhp.roles.launch import launch
+
+    status = launch(planned, seat)["status"]
+    if status == "finished" and planned.config.trains_policy:
+        log.info("To score the policy: %s", command("evaluate", planned.folder))
+    elif status == "interrupted":
+        log.info("To carry on: %s", command("resume", planned.folder))
+    return EXIT_STATUS[status]
+
+
+def _settings(given: dict[str, Any], *others: str) -> dict[str, Any]:
+    settings = {k: v for k, v in given.items() if k not in ("mode", "run_dir", *others)}
+    for name, value in settings.items():
+        check_setting(name, value)
+    return settings
+
+
+def _evaluate(given: dict[str, Any]) -> int:
+    from rlhp.run.evaluation import evaluate
+
+    episodes = given.get("episodes", 100)
+    video = Path(given["video"]) if "video" in given else None
+    settings = _settings(given, "episodes", "json", "video")
+    result = evaluate(Path(given["run_dir"]), episodes, video, **settings)
+    text = "{env} after {steps:,} steps: mean return {mean_return:.2f}, deviation {std_return:.2f}"
+    say(
+        json.dumps(result) if given.get("json") else f"{text.format(**result)}, {episodes} episodes"
+    )
+    return 0
+
+
+def _label(given: dict[str, Any]) -> int:
+    from rlhp.roles.browsing import browse
+
+    return EXIT_STATUS[browse(Path(given["run_dir"]), _settings(given))]
+
+
+def _export_prefs(given: dict[str, Any]) -> int:
+    from rlhp.feedback.export import export
+    from rlhp.run.loading import labels_in
+
+    with contextlib.closing(labels_in(given["run_dir"])) as store:
+        log.info("Wrote %d labels to %s.", export(store, Path(given["file"])), given["file"])
+    return 0
+
+
+def _import_episodes(given: dict[str, Any]) -> int:
+    from rlhp.run.imports import import_episodes
+
+    folder = Path(given["run_dir"])
+    count = import_episodes(given["source"], folder, _settings(given, "source"))
+    log.info("Imported %d new episodes. To label them: %s", count, command("label", folder))
+    return 0
+
+
+def _import_prefs(given: dict[str, Any]) -> int:
+    from rlhp.run.imports import import_prefs
+
+    counts = import_prefs(Path(given["run_dir"]), Path(given["file"]))
+    log.info(
+        "Added {added} labels, and changed {changed}; {known} were there already.".format(**counts)
+    )
+    return 0
+
+
+def _inspect(given: dict[str, Any]) -> int:
+    from rlhp.run.inspection import inspect
+
+    figures = inspect(Path(given["run_dir"]), **_settings(given, "json"))
+    text = "No label that names a winner was held out."
+    if figures["held_out_labels"]:
+        text = (
+            "Held-out accuracy {held_out_accuracy:.0%} on {held_out_labels} labels (95% interval "
+            "{held_out_interval[0]:.0%} to {held_out_interval[1]:.0%}); the commoner side has {commoner_side:.0%}."
+        ).format(**figures)
+    say(json.dumps(figures) if given.get("json") else f"{text}\nWrote {figures['report']}.")
+    return 0
+
+
+def _export(given: dict[str, Any]) -> int:
+    from rlhp.run.onnx_export import export
+
+    written = export(Path(given["run_dir"]), Path(given["folder"]), given.get("debug", False))
+    log.info("Wrote %s.", " and ".join(map(str, written)))
+    return 0
+
+
+def _study(given: dict[str, Any]) -> int:
+    from rlhp.roles.studying import study
+
+    runs = study(
+        Path(given["file"]), Path(given["log_dir"]), given.get("jobs", 1), given.get("episodes")
+    )
+    log.info(
+        "All %d runs are done. To compare them: %s", len(runs), command("compare", given["log_dir"])
+    )
+    return 0
+
+
+def _compare(given: dict[str, Any]) -> int:
+    from rlhp.roles.display import comparison_table
+    from rlhp.run.comparison import compare
+
+    output = Path(given["output"]) if "output" in given else None
+    result = compare([Path(name) for name in given["folders"]], given.get("episodes"), output)
+    say(json.dumps(result) if given.get("json") else comparison_table(result["rows"]))
+    log.info("Wrote %s and %s.", result["csv"], result["plot"])
+    return 0
+
+
+_MODES: dict[str, Callable[[dict[str, Any]], int]] = {
+    function.__name__[1:]: function
+    for function in (
+        *(_resume, _evaluate, _label, _export_prefs, _import_episodes, _import_prefs),
+        *(_inspect, _export, _study, _compare),
+    )
+}

@@ -1,0 +1,55 @@
+"""A run's settings. A preset gives way to a config file, and both to the flags."""
+
+from rlhp.config.declaring import between, matching, one_of, setting
+from rlhp.config.sections import (
+    DEFAULT_ENV,
+    GATHER,
+    JOBS,
+    PRETRAIN,
+    WITH_PREFERENCES,
+    WITH_TRUE_REWARDS,
+    AgentSettings,
+    ClusterSettings,
+    EnvSettings,
+    LabelSettings,
+    PageSettings,
+    RewardSettings,
+    RunSettings,
+    TeacherSettings,
+)
+from rlhp.config.whole import FIELDS, SECTIONS, Config, check_setting, type_of
+
+# The settings that decide what a network's weights mean; its checkpoints record them.
+ARCHITECTURE = (
+    *("n_preds", "batchnorm", "center_frames"),
+    *("reward_torso", "sees_result", "reward_tanh"),
+)
+POLICY_ARCHITECTURE = ("policy_torso", "sac_units")
+
+__all__ = [
+    "ARCHITECTURE",
+    "DEFAULT_ENV",
+    "FIELDS",
+    "GATHER",
+    "JOBS",
+    "POLICY_ARCHITECTURE",
+    "PRETRAIN",
+    "SECTIONS",
+    "WITH_PREFERENCES",
+    "WITH_TRUE_REWARDS",
+    "AgentSettings",
+    "ClusterSettings",
+    "Config",
+    "EnvSettings",
+    "LabelSettings",
+    "PageSettings",
+    "RewardSettings",
+    "RunSettings",
+    "TeacherSettings",
+    "between",
+    "check_setting",
+    "matching",
+    "one_of",
+    "setting",
+    "type_of",
+]

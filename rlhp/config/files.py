@@ -1,0 +1,73 @@
+"""Settings from a YAML or JSON file, under the flags' names."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+from pathlib import Path
+from typing import Any, Iterable
+
+import yaml
+
+from rlhp.config.whole import FIELDS, check_setting, type_of
+from rlhp.core.errors import UsageError
+
+# A run's own config.json serves as a config file, apart from these.
+RECORD_KEYS = ("format", "spec", "lesson", "changes")
+_OF_THAT_RUN_ONLY = ("log_dir", "run_name", "job", "task_index")
+
+
+def _without_repeats(pairs: Iterable[tuple[Any, Any]]) -> dict[Any, Any]:
+    found: dict[Any, Any] = {}
+    for key, value in pairs:
+        if key in found:
+            raise ValueError(f"{key} is given twice. Keep one.")
+        found[key] = value
+    return found
+
+
+class _Loader(yaml.SafeLoader):
+    def construct_mapping(self, node: Any, deep: bool = False) -> dict[Any, Any]:
+        _without_repeats((key.value, None) for key, _ in node.value)
+        return super().construct_mapping(node, deep)
+
+
+def read_mapping(path: Path) -> dict[str, Any]:
+    try:
+        data = path.expanduser().read_bytes()
+        is_json = path.suffix.lower() == ".json"
+        found = (
+            json.loads(data, object_pairs_hook=_without_repeats)
+            if is_json
+            else yaml.load(data, _Loader)
+        )
+    except OSError as error:
+        raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
+    except (ValueError, TypeError, RecursionError, yaml.YAMLError) as error:
+        raise UsageError(f"Cannot read {path}: {' '.join(str(error).split())}") from None
+    if not isinstance(found, dict):
+        raise UsageError(f"{path} must hold settings by name, such as `n_prefs: 100`.")
+    return found
+
+
+def as_setting(name: str, value: Any) -> Any:
+    """A file's or a script's value in the form that the flag gives, checked."""
+    kind = type_of(name) if name in FIELDS else None
+    if kind in (int, float) and isinstance(value, str):  # to YAML, 1e-3 is text
+        with contextlib.suppress(ValueError):
+            value = float(value)
+    if kind is int and isinstance(value, float) and value.is_integer():
+        value = int(value)
+    if name == "observation_keys" and isinstance(value, (list, tuple)):
+        value = ",".join(map(str, value))
+    check_setting(name, value)
+    return value
+
+
+def settings_in(stored: dict[str, Any], path: Path) -> dict[str, Any]:
+    if "spec" in stored:
+        stored = {k: v for k, v in stored.items() if k not in (*RECORD_KEYS, *_OF_THAT_RUN_ONLY)}
+    try:
+        return {name: as_setting(name, value) for name, value in stored.items()}
+    except UsageError as error:
+        raise UsageError(f"In {path}: {error}") from None

@@ -1,0 +1,67 @@
+"""Named arrays with JSON beside them: the form of checkpoints and of messages between roles."""
+
+from __future__ import annotations
+
+import io
+import json
+import zipfile
+import zlib
+from dataclasses import dataclass, field
+from typing import Any, Dict
+
+import numpy as np
+
+Arrays = Dict[str, np.ndarray]
+FORMAT = 2
+
+
+class DamagedBundle(ValueError):
+    """The bytes are cut short, altered, or not a bundle that this release can read."""
+
+
+@dataclass
+class Bundle:
+    meta: dict[str, Any] = field(default_factory=dict)
+    arrays: Arrays = field(default_factory=dict)
+    format: int = FORMAT
+
+    def put(self, group: str, arrays: Arrays) -> None:
+        self.arrays.update({f"{group}/{name}": array for name, array in arrays.items()})
+
+    def group(self, group: str) -> Arrays:
+        prefix = f"{group}/"
+        return {k[len(prefix) :]: v for k, v in self.arrays.items() if k.startswith(prefix)}
+
+    def to_bytes(self) -> bytes:
+        """An `.npz` file, whose zip checksums expose any damage."""
+        header = json.dumps({"format": self.format, "meta": self.meta}).encode()
+        entries: dict[str, Any] = {"header.json": np.frombuffer(header, np.uint8), **self.arrays}
+        buffer = io.BytesIO()
+        np.savez(buffer, **entries)
+        return buffer.getvalue()
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> Bundle:
+        try:
+            with zipfile.ZipFile(io.BytesIO(data)) as archive:
+                arrays = {
+                    name[: -len(".npy")]: np.load(
+                        io.BytesIO(archive.read(name)), allow_pickle=False
+                    )
+                    for name in archive.namelist()
+                }
+            header = json.loads(arrays.pop("header.json").tobytes())
+            version, meta = header["format"], header["meta"]
+        except (
+            zipfile.BadZipFile,
+            zlib.error,
+            ValueError,
+            KeyError,
+            EOFError,
+            OSError,
+            RuntimeError,
+        ) as error:
+            raise DamagedBundle(f"it is cut short, altered or of another kind ({error})") from error
+        if version not in range(1, FORMAT + 1):
+            raise DamagedBundle(f"it has format {version}, which needs a newer rlhp")
+        return cls(meta, arrays, version)

@@ -1,0 +1,58 @@
+"""Where a run stands: written by the train role, read by the terminal display and the page."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+CURVES_FILE, EPISODE_FILE = "curves.json", "episode.json"
+FIRST_EPISODE_FILE = "first_episode.json"
+PHASES = {
+    "starting": "Starting",
+    "gathering": "Recording clips",
+    "imitating": "Imitating the demonstrations",
+    "labelling": "Waiting for labels",
+    "pretraining": "Training the reward predictors",
+    "training": "Training the policy",
+    "filming": "Filming the final agent",
+    "browsing": "Labelling stored clips, without training",
+    "stopping": "Saving",
+    "finished": "Finished",
+    "interrupted": "Interrupted and saved",
+    "failed": "Failed",
+}
+
+
+@dataclass
+class Progress:
+    """`sitting` is how many labels the current sitting has, or the next if none is due, and
+    `next_sitting` about how many seconds away that is. `held_out` is how many held-out labels were
+    predicted, of how many. `untrained_on` counts changes to labels since training ended."""
+
+    phase: str = "starting"
+    step: int = 0
+    total_steps: int = 0
+    labels: int = 0
+    labels_due: int = 0
+    budget: int = 0
+    batches: int = 0
+    batches_due: int = 0
+    clips: int = 0
+    clips_due: int = 0
+    sitting: int = 0
+    next_sitting: float | None = None
+    held_out: tuple[int, int] = (0, 0)
+    untrained_on: int = 0
+    metrics: dict[str, float] = field(default_factory=dict)
+    curves: list[dict[str, float]] = field(default_factory=list)  # metrics, with their "step"
+    url: str | None = None
+
+
+def read_curves(folder: Path, part: str = "points") -> Any:
+    """The page's curves as last saved. They are a convenience, so damage only empties them."""
+    try:
+        return json.loads((folder / CURVES_FILE).read_bytes())[part]
+    except (OSError, ValueError, KeyError, TypeError):
+        return []

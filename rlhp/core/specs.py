@@ -1,0 +1,176 @@
+"""What an environment shows and accepts, in the form that every other part relies on."""
+
+from __future__ import annotations
+
+import dataclasses
+from dataclasses import dataclass, field
+from typing import Any, Dict
+
+import numpy as np
+
+from rlhp.core.errors import UsageError
+
+# Observations by part: "image" (uint8) and/or "vector" (float32), with equal leading axes.
+Frames = Dict[str, np.ndarray]
+DTYPES = {"image": np.uint8, "vector": np.float32}
+
+
+@dataclass(frozen=True)
+class ObservationSpec:
+    """An observation is the last `stack` frames, oldest first: one image shows no motion."""
+
+    image_shape: tuple[int, ...] = ()
+    vector_size: int = 0
+    stack: int = 1
+
+    @property
+    def shapes(self) -> dict[str, tuple[int, ...]]:
+        """The shape of one frame, by part."""
+        parts = {"image": self.image_shape, "vector": (self.vector_size,)}
+        return {part: shape for part, shape in parts.items() if shape and all(shape)}
+
+    def empty(self, *leading: int) -> Frames:
+        return {
+            part: np.zeros(leading + shape, DTYPES[part]) for part, shape in self.shapes.items()
+        }
+
+    def __str__(self) -> str:
+        seen = " and ".join(f"{part} {list(shape)}" for part, shape in self.shapes.items())
+        return seen + f" in stacks of {self.stack}" * (self.stack > 1)
+
+
+@dataclass(frozen=True)
+class ActionSpec:
+    """An action picks one option of each of `choices`, then gives `reals` numbers.
+
+    -1 to 1 spans the numbers' bounds, unless some are `unbounded`. A lone choice is a scalar.
+    """
+
+    choices: tuple[int, ...] = ()
+    reals: int = 0
+    unbounded: bool = False
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        is_lone_choice = len(self.choices) == 1 and not self.reals
+        return () if is_lone_choice else (len(self.choices) + self.reals,)
+
+    @property
+    def dtype(self) -> Any:
+        return np.int64 if self.choices and not self.reals else np.float32
+
+    @property
+    def width(self) -> int:
+        """How many outputs a policy needs: one for each option and each number."""
+        return sum(self.choices) + self.reals
+
+    def join(self, picks: list[np.ndarray], numbers: np.ndarray) -> np.ndarray:
+        """`[n, *shape]` actions from an `[n]` array for each choice, and `[n, reals]` numbers."""
+        if not self.shape:
+            return picks[0]
+        return np.column_stack([*picks, numbers]).astype(self.dtype)
+
+    def sample(self, rng: np.random.Generator, count: int) -> np.ndarray:
+        picks = [rng.integers(options, size=count) for options in self.choices]
+        return self.join(picks, rng.uniform(-1, 1, (count, self.reals)))
+
+    def __str__(self) -> str:
+        kinds = [f"{' x '.join(map(str, self.choices))} discrete"] * bool(self.choices)
+        kinds += [f"{self.reals} continuous"] * bool(self.reals)
+        return f"{' and '.join(kinds) or 'no'} actions"
+
+
+@dataclass(frozen=True)
+class EnvSpec:
+    """What a run stores about its environment.
+
+    `kind` is the row of `envs.FAMILIES` that can make it. `fps` is agent steps per second at real
+    speed. `n_actions` is `action.width`, and `choices` is set only for an action of several parts.
+    `shows_score` is for Atari runs that build on the original's, which did not blank the score.
+    With `signs_only`, learners and teachers get the sign of the true reward. `kwargs` are the
+    environment's arguments, and `spaces` describes its own observations and actions, by part.
+    """
+
+    name: str
+    kind: str
+    n_actions: int
+    image_shape: tuple[int, ...] = ()
+    vector_size: int = 0
+    continuous: bool = False
+    fps: float = 15.0
+    shows_score: bool = False
+    stack: int = 0
+    choices: tuple[int, ...] = ()
+    unbounded: bool = False
+    signs_only: bool = False
+    kwargs: dict[str, Any] = field(default_factory=dict, compare=False)
+    spaces: dict[str, Any] = field(default_factory=dict, compare=False, repr=False)
+
+    def __post_init__(self) -> None:
+        for name in ("image_shape", "choices"):  # JSON has made lists of them
+            object.__setattr__(self, name, tuple(getattr(self, name)))
+        object.__setattr__(self, "stack", self.stack or (4 if self.image_shape else 1))
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> EnvSpec:
+        return cls(**stored)
+
+    @property
+    def observation(self) -> ObservationSpec:
+        return ObservationSpec(self.image_shape, self.vector_size, self.stack)
+
+    @property
+    def action(self) -> ActionSpec:
+        if self.choices or self.continuous or not self.n_actions:
+            return ActionSpec(self.choices, self.n_actions - sum(self.choices), self.unbounded)
+        return ActionSpec((self.n_actions,))
+
+    @property
+    def shapes(self) -> dict[str, tuple[int, ...]]:
+        return self.observation.shapes
+
+    @property
+    def action_shape(self) -> tuple[int, ...]:
+        return self.action.shape
+
+    @property
+    def action_dtype(self) -> Any:
+        return self.action.dtype
+
+    def empty_frames(self, *leading: int) -> Frames:
+        return self.observation.empty(*leading)
+
+    def with_frames(self, side: int, stack: int) -> EnvSpec:
+        """The same environment, with its images shrunk to `side` and stacked `stack` deep."""
+        if not self.image_shape:
+            return self
+        return dataclasses.replace(self, image_shape=(side, side, self.image_shape[2]), stack=stack)
+
+    def seen_as(self, stored: EnvSpec) -> EnvSpec:
+        """The same environment, read in the way that stored data was."""
+        spec = self.with_frames(stored.image_shape[0], stored.stack) if stored.image_shape else self
+        all_discrete = self.choices and not self.action.reals
+        if all_discrete and stored.action == ActionSpec((int(np.prod(self.choices, dtype=float)),)):
+            spec = dataclasses.replace(spec, choices=(), n_actions=stored.n_actions)
+        return dataclasses.replace(spec, shows_score=self.shows_score or stored.shows_score)
+
+    def describe(self) -> str:
+        return f"{self.name} (observation: {self.observation}; {self.action})"
+
+    def require_fit(self, stored: EnvSpec, what: str) -> None:
+        """Refuse data that would otherwise fail much later, inside a kernel."""
+        ours, theirs = ((s.observation, s.action.choices, s.action.reals) for s in (self, stored))
+        if ours != theirs:
+            raise UsageError(
+                f"{what} came from {stored.describe()}, which does not fit {self.describe()}. "
+                f"Use the environment that it came from, or load something made for this one."
+            )
+
+
+def select(frames: Frames, index: Any) -> Frames:
+    """Index every part alike."""
+    return {part: array[index] for part, array in frames.items()}
+
+
+def join(frames: list[Frames], axis: int = 0) -> Frames:
+    return {part: np.concatenate([some[part] for some in frames], axis) for part in frames[0]}

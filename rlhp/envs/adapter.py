@@ -1,0 +1,79 @@
+"""The one place that knows how old gym's interface differs from Gymnasium's."""
+
+from __future__ import annotations
+
+import inspect
+import math
+from typing import Any
+
+import numpy as np
+
+from rlhp.core.errors import RunError
+
+
+def takes(function: Any, name: str, by_any_keyword: bool = False) -> bool:
+    try:
+        parameters = inspect.signature(function).parameters
+    except (TypeError, ValueError):
+        return False
+    takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
+    return name in parameters or (by_any_keyword and takes_any)
+
+
+class Adapter:
+    """Gymnasium's interface over an environment of either kind. Its first `reset` decides which."""
+
+    def __init__(self, env: Any) -> None:
+        self.env, self._inner = env, getattr(env, "unwrapped", env)
+        self.is_old: bool | None = None
+        about = getattr(env, "metadata", None) or {}
+        self.fps = float(about.get("render_fps") or about.get("video.frames_per_second") or 30)
+        self.time_limit: int | None = getattr(getattr(env, "spec", None), "max_episode_steps", None)
+
+    def reset(self, seed: int | None = None, **options: Any) -> tuple[Any, dict[str, Any]]:
+        if seed is not None and takes(self._inner.reset, "seed"):
+            options["seed"] = seed
+        elif seed is not None and callable(getattr(self.env, "seed", None)):
+            self.env.seed(seed)
+        result = self.env.reset(**options)
+        if self.is_old is None:
+            self.is_old = not self._has_info(result)
+        return (result, {}) if self.is_old else result
+
+    def _has_info(self, result: Any) -> bool:
+        space = self.env.observation_space
+        parts = getattr(space, "spaces", None)
+        observes_pairs = isinstance(parts, (tuple, list)) and len(parts) == 2
+        looks_so = isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], dict)
+        return looks_so and not (observes_pairs and space.contains(result))
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        result = self.env.step(action)
+        if not isinstance(result, tuple) or len(result) not in (4, 5):
+            raise RunError("step() must return (observation, reward, terminated, truncated, info).")
+        observation, reward, *ends, info = result
+        if len(ends) == 1:
+            out_of_time = bool(info and info.get("TimeLimit.truncated"))
+            ends = [ends[0] and not out_of_time, ends[0] and out_of_time]
+        try:
+            number = float(reward.item() if isinstance(reward, np.ndarray) else reward)
+        except (TypeError, ValueError):
+            raise RunError(f"The reward is {reward!r}, not one number.") from None
+        if not math.isfinite(number):
+            raise RunError(f"The reward is {number} (NaN or infinite).")
+        return observation, number, bool(ends[0]), bool(ends[1]), info
+
+    def render(self) -> Any:
+        chooses_late = takes(self._inner.render, "mode")
+        return self.env.render(mode="rgb_array") if chooses_late else self.env.render()
+
+    def own_reset(self, observation: Any, info: dict[str, Any]) -> Any:
+        """What `reset` gives, back in the environment's own form."""
+        return observation if self.is_old else (observation, info)
+
+    def own_step(self, *result: Any) -> tuple[Any, ...]:
+        observation, reward, terminated, truncated, info = result
+        if not self.is_old:
+            return result
+        info = {**info, "TimeLimit.truncated": truncated}
+        return observation, reward, terminated or truncated, info

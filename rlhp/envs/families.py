@@ -1,0 +1,140 @@
+"""How each kind of environment is recognised, started and read, as rows of a table."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import functools
+from dataclasses import dataclass
+from typing import Any, Callable
+
+import numpy as np
+
+from rlhp.config import EnvSettings
+from rlhp.core.errors import RunError, UsageError
+from rlhp.core.specs import EnvSpec, Frames
+from rlhp.envs import atari, gym_env, moving_dot, registry, spaces
+from rlhp.envs.base import Launch, VecEnv
+from rlhp.envs.player import Player
+from rlhp.envs.screens import ScreenReader
+from rlhp.envs.workers import WorkerEnv
+
+RECORDED = "recorded"  # the kind of a run that has episodes and no simulator
+TRIAL_STEPS = 10
+
+
+def _shown_as_seen(frames: Frames) -> list[np.ndarray] | None:
+    if "image" not in frames:
+        return None
+    return list(frames["image"][..., np.s_[:3] if frames["image"].shape[-1] == 3 else 0])
+
+
+@dataclass(frozen=True)
+class Family:
+    """`find` gives the spec of one of ours, or None. `reader` gives what encodes observations that
+    come from outside, and `redraw` makes pictures for frames that were not filmed, if it can.
+    With `unit_rewards`, what a learner gets is -1, 0 or 1, and needs no scaling."""
+
+    start: Callable[[EnvSpec, Launch], VecEnv]
+    find: Callable[[str], EnvSpec | None] = lambda name: None
+    reader: Callable[[EnvSpec], Any] = spaces.Observations.of
+    redraw: Callable[[Frames], list[np.ndarray] | None] = _shown_as_seen
+    unit_rewards: bool = False
+
+
+def _with_plain_spaces(spec: EnvSpec) -> EnvSpec:
+    part = {"path": [], "nest": [], "dtype": "float32", "low": [None], "high": [None]}
+    choice = {"kind": "Discrete", "shape": [], "sizes": [spec.n_actions], "first": [0]}
+    described = {
+        "observation": [{**part, "kind": "Box", "shape": [spec.vector_size]}],
+        "action": [{"path": [], "nest": [], "dtype": "int64", **choice}],
+    }
+    return dataclasses.replace(spec, spaces=described)
+
+
+def _find_dot(name: str) -> EnvSpec | None:
+    return _with_plain_spaces(moving_dot.SPEC) if name in moving_dot.NAMES else None
+
+
+def _find_game(name: str) -> EnvSpec | None:
+    game = atari.canonical_name(name)
+    return _with_plain_spaces(atari.AtariGame(game, 0).spec) if game else None
+
+
+def _start_gym(
+    name: str, kwargs: Any, keys: Any, like: EnvSpec | None, launch: Launch
+) -> WorkerEnv:
+    about = name, registry.known_only_here(name), kwargs, keys, like, launch.pictures
+    return WorkerEnv(functools.partial(gym_env.GymEnv, *about), launch)
+
+
+def _no_simulator(spec: EnvSpec, launch: Launch) -> VecEnv:
+    raise UsageError(f"{spec.name} is a set of recorded episodes, with no simulator to act in.")
+
+
+FAMILIES = {
+    moving_dot.SPEC.kind: Family(
+        lambda spec, launch: moving_dot.MovingDot(launch.n_envs, launch.seed, launch.stagger),
+        _find_dot,
+        redraw=moving_dot.redraw,
+        unit_rewards=True,
+    ),
+    "atari": Family(
+        lambda spec, launch: WorkerEnv(
+            functools.partial(atari.AtariGame, spec.name, like=spec), launch
+        ),
+        _find_game,
+        ScreenReader,
+        unit_rewards=True,
+    ),
+    gym_env.KIND: Family(
+        lambda spec, launch: _start_gym(
+            spec.name, spec.kwargs, spec.spaces.get("keys", ()), spec, launch
+        )
+    ),
+    RECORDED: Family(_no_simulator),
+}
+
+
+def find(settings: EnvSettings, pictures: bool = False) -> EnvSpec:
+    """Return an environment's spec, or say what is wrong with it.
+
+    One that is not ours is tried for a few steps, and with `pictures` its rendering too.
+    """
+    name, kwargs = settings.env, settings.env_kwargs or {}
+    keys = settings.observed
+    ours = (family.find(name) for family in FAMILIES.values())
+    spec = None if registry.is_users_own(name) else next(filter(None, ours), None)
+    if spec and (kwargs or keys):
+        raise UsageError(f"{spec.name} takes neither --env_kwargs nor --observation_keys.")
+    if spec:
+        return spec
+    launch, rng = Launch(1, 0, pictures, settings.env_timeout), np.random.default_rng(0)
+    try:
+        with contextlib.closing(_start_gym(name, kwargs, keys, None, launch)) as env:
+            film = np.full((1, TRIAL_STEPS), pictures)
+            Player([env]).play(lambda _: env.spec.action.sample(rng, 1), TRIAL_STEPS, film)
+            return env.spec
+    except RunError as error:
+        raise UsageError(f"{name} failed its check before training. {error}") from None
+
+
+def describe(name: str, pictures: bool = False, timeout: float = 60) -> EnvSpec:
+    """`find`, for an environment that needs no arguments."""
+    return find(EnvSettings(name, env_timeout=timeout), pictures)
+
+
+def make(spec: EnvSpec, n_envs: int, seed: int, *how: Any, **more: Any) -> VecEnv:
+    """Start `n_envs` copies; the arguments are those of `Launch`."""
+    seed %= 2**31 - n_envs  # the emulator takes a 32-bit seed
+    return FAMILIES[spec.kind].start(spec, Launch(n_envs, seed, *how, **more))
+
+
+def redraw(spec: EnvSpec, frames: Frames) -> list[np.ndarray] | None:
+    """A picture for each of `[steps, ...]` frames that were not filmed, where they allow that."""
+    return FAMILIES[spec.kind].redraw(frames)
+
+
+def reader(spec: EnvSpec) -> Any:
+    """Its `encode` turns one of the environment's own observations into a frame."""
+    return FAMILIES[spec.kind].reader(spec)

@@ -1,0 +1,1 @@
+"""Clips, pairs and labels: their store, their selection, their schedule and who answers."""

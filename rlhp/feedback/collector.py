@@ -1,0 +1,259 @@
+"""The collector: takes in clips, hands out pairs, and records the answers."""
+
+from __future__ import annotations
+
+import threading
+import time
+from dataclasses import dataclass
+from typing import Callable, Collection, Sequence
+
+import numpy as np
+
+from rlhp.config import LabelSettings
+from rlhp.core.clips import Clip
+from rlhp.core.errors import RunError
+from rlhp.feedback import selection
+from rlhp.feedback.labels import Pair
+from rlhp.feedback.store import LabelStore
+from rlhp.feedback.teachers import Teacher
+
+MAX_SKIPS_IN_A_ROW = 500
+ABSENT_SECONDS = 120  # after which a labeller no longer counts as being there
+
+
+class UnknownPair(LookupError):
+    """No such pair was asked in this run."""
+
+
+class AlreadyLabelled(ValueError):
+    """The pair has another answer."""
+
+
+@dataclass
+class _Lease:
+    pair: Pair
+    holder: str | None = None
+    until: float = 0.0
+
+
+class Collector:
+    """Safe to share between threads. Whoever runs the schedule sets `allowed` and `step`, and calls
+    `score_by` once the ensemble's disagreement means something.
+
+    Labels and open pairs together stay within `budget`, so every answer can be accepted.
+
+    Locks are taken in one order: `_choosing`, `_lock`, the store's. Choosing can be slow, so it has
+    a lock of its own, which answers never wait for.
+    """
+
+    def __init__(
+        self, store: LabelStore, settings: LabelSettings, budget: int, seed: int = 0
+    ) -> None:
+        self.store, self.budget = store, budget
+        self.allowed = self.step = 0
+        self.out_of_clips = False
+        self._settings = settings
+        self._rng = np.random.default_rng([seed, 2, store.n_labels])
+        self._choosing, self._lock = threading.Lock(), threading.RLock()
+        self._chooser = selection.Chooser(store, settings.max_segs, self._rng)
+        self._open = {pair.pair_id: _Lease(pair) for pair in store.open_pairs()}
+        self._last_seen: dict[str, float] = {}
+
+    @property
+    def n_clips(self) -> int:
+        return len(self._chooser.pool)
+
+    def add_clips(self, clips: Sequence[Clip]) -> None:
+        if not clips:
+            return
+        with self._choosing:
+            pool = self._chooser.pool
+            ids = self.store.add_clips(clips, drop_before=pool[0][0] if pool else 0)
+            pool.extend(zip(ids, (clip.step for clip in clips)))
+            self.out_of_clips = False
+
+    def start_afresh(self) -> None:
+        """Pair up only the clips that come from now on."""
+        with self._choosing:
+            self._chooser.pool.clear()
+
+    def score_by(self, clip_returns: Callable[[Sequence[Clip]], np.ndarray] | None) -> None:
+        """Call it again whenever the function's answers change."""
+        with self._choosing:
+            self._chooser.score_by(
+                clip_returns if self._settings.pair_selection == "disagreement" else None
+            )
+
+    def next_pair(
+        self, holder: str | None = None, held: Collection[str] = (), labeller: str | None = None
+    ) -> Pair | None:
+        """Lease a pair, or return None if none is due.
+
+        A named `holder` first gets back its own leases, other than those it says it has `held`.
+        """
+        with self._lock:
+            if labeller is not None:
+                self._last_seen[labeller] = time.monotonic()
+            for pair_id, lease in self._open.items():
+                if holder and lease.holder == holder and pair_id not in held:
+                    return self._lease(lease.pair, holder)
+            if self._missing <= 0:
+                return None
+            for pair_id, lease in self._open.items():
+                is_free = lease.until <= time.monotonic() and pair_id not in held
+                if is_free and not self._is_for_others(lease.pair, labeller):
+                    return self._lease(lease.pair, holder)
+        with self._choosing:
+            return next(iter(self._ask(self._repeat(labeller) or self._choose(1), holder)), None)
+
+    @property
+    def _missing(self) -> int:
+        return min(self.allowed, self.budget) - self.store.n_labels
+
+    def held_by_others(self, holder: str | None) -> int:
+        with self._lock:
+            leases = self._open.values()
+            return sum(x.holder != holder and x.until > time.monotonic() for x in leases)
+
+    def _room(self) -> int:
+        """How many more pairs may be open. A sitting is not overrun by pairs loaded in advance."""
+        with self._lock:
+            limit = min(self.allowed, self.budget) if self._settings.sittings else self.budget
+            return limit - self.store.n_labels - len(self._open)
+
+    def _choose(self, count: int) -> list[tuple[int, int, str | None]]:
+        count = min(count, self._room())
+        if count <= 0:
+            return []
+        chosen = self._chooser.choose(count)
+        self.out_of_clips = not chosen
+        return [(left, right, None) for left, right in chosen]
+
+    def _ask(self, chosen: list[tuple[int, int, str | None]], holder: str | None) -> list[Pair]:
+        if not chosen:
+            return []
+        with self._lock:
+            with self.store.transaction():
+                pairs = [self.store.add_pair(*clips) for clips in chosen]
+            return [self._lease(pair, holder) for pair in pairs]
+
+    def _lease(self, pair: Pair, holder: str | None) -> Pair:
+        until = time.monotonic() + self._settings.lease_seconds
+        self._open[pair.pair_id] = _Lease(pair, holder, until)
+        return pair
+
+    def renew(self, holder: str, held: Collection[str], labeller: str | None = None) -> list[str]:
+        """Extend the leases on `held`; return those that someone else has taken or answered."""
+        lost = []
+        with self._lock:
+            if labeller is not None:
+                self._last_seen[labeller] = time.monotonic()
+            for pair_id in held:
+                lease = self._open.get(pair_id)
+                if lease and (lease.holder == holder or lease.until <= time.monotonic()):
+                    self._lease(lease.pair, holder)
+                else:
+                    lost.append(pair_id)
+        return lost
+
+    def _has_company(self, labeller: str | None) -> bool:
+        with self._lock:
+            since = time.monotonic() - ABSENT_SECONDS
+            return any(name != labeller and seen > since for name, seen in self._last_seen.items())
+
+    def _is_for_others(self, pair: Pair, labeller: str | None) -> bool:
+        """Whether it repeats this labeller's own answer, and could as well wait for someone else."""
+        is_own = (
+            pair.repeat_of and labeller is not None and self.store.label(pair.repeat_of, labeller)
+        )
+        return bool(is_own) and self._has_company(labeller) and self._room() > 0
+
+    def _repeat(self, labeller: str | None) -> list[tuple[int, int, str | None]]:
+        """Now and then an earlier pair: someone else's, if there is anyone else."""
+        if self._rng.random() >= self._settings.repeat_share or self._room() <= 0:
+            return []
+        recent = [x for x in self.store.window(100, given_only=True) if x.repeat_of is None]
+        own = {x.pair_id for x in recent if labeller in (None, x.labeller)}
+        earlier = [label for label in recent if label.pair_id not in own]
+        if not earlier and (labeller is None or not self._has_company(labeller)):
+            earlier = recent[10:]  # not one of the last few, which the labeller would remember
+        if not earlier:
+            return []
+        label = earlier[self._rng.integers(len(earlier))]
+        left, right = self._rng.permutation([label.left, label.right]).tolist()
+        return [(left, right, label.pair_id)]
+
+    def answer(
+        self,
+        pair_id: str,
+        choice: str,
+        labeller: str,
+        seconds: float | None = None,
+        change: bool = False,
+        beside_others: bool = False,
+    ) -> bool:
+        """Store a labeller's answer; return False if it was there already.
+
+        They may have answered before only with `change`; others may have with that or `beside_others`.
+        """
+        with self._lock:
+            self._require(pair_id)
+            answers = self.store.answers(pair_id)
+            if any((old.choice, old.labeller) == (choice, labeller) for old in answers):
+                return False
+            answers = [old for old in answers if old.labeller == labeller or not beside_others]
+            if answers and not change:
+                raise AlreadyLabelled(
+                    f"{answers[0].labeller} has already answered {answers[0].choice!r}."
+                )
+            self.store.put_label(pair_id, choice, labeller, seconds, self.step)
+            self._open.pop(pair_id, None)
+            return True
+
+    def undo(self, pair_id: str, holder: str | None = None, labeller: str | None = None) -> bool:
+        """Remove a labeller's answer, or the only one; return whether there was such an answer.
+
+        A pair that is left with none is asked again: of `holder`, if one is named.
+        """
+        with self._lock:
+            pair, answers = self._require(pair_id), self.store.answers(pair_id)
+            if labeller is None and len(answers) > 1:
+                raise AlreadyLabelled(
+                    "Several people have answered. Say whose answer to undo, with ?labeller=NAME."
+                )
+            if not self.store.label(pair_id, labeller):
+                return False
+            self.store.remove_label(pair_id, labeller)
+            if len(answers) == 1:
+                self._open[pair_id] = _Lease(pair)
+                if holder:
+                    self._lease(pair, holder)
+            return True
+
+    def _require(self, pair_id: str) -> Pair:
+        pair = self.store.pair(pair_id)
+        if pair is None:
+            raise UnknownPair(f"This run has no pair {pair_id!r}.")
+        return pair
+
+    def consult(self, teacher: Teacher, check: Callable[[], None]) -> None:
+        """Have a synthetic teacher give the labels that are allowed. `check` may raise to stop."""
+        skips = 0
+        while self._missing > 0:
+            count = min(self._missing, teacher.pairs_per_commit)
+            with self._choosing:
+                with self._lock:
+                    pairs = [lease.pair for lease in self._open.values()][:count]
+                pairs = pairs or self._ask(self._choose(count), None)
+            if not pairs:
+                return
+            choices = [teacher(*map(self.store.clip, (pair.left, pair.right))) for pair in pairs]
+            with self._lock, self.store.transaction():
+                for pair, choice in zip(pairs, choices):
+                    self.answer(pair.pair_id, choice, teacher.name)
+                    skips = skips + 1 if choice == "skip" else 0
+            if skips >= MAX_SKIPS_IN_A_ROW:
+                raise RunError(
+                    f"The teacher skipped {skips} pairs in a row. Use another --teacher."
+                )
+            check()

@@ -1,0 +1,1 @@
+"""Bring in labels and episodes that were made elsewhere."""

@@ -1,0 +1,128 @@
+"""Synthetic teachers: they answer from the true reward, and never see the predicted one.
+
+The imperfect ones follow B-Pref (Lee et al. 2021).
+"""
+
+from __future__ import annotations
+
+import abc
+import collections
+import logging
+import math
+import threading
+import time
+from concurrent import futures
+from typing import Callable
+
+import numpy as np
+
+from rlhp.config import TeacherSettings
+from rlhp.core import importing
+from rlhp.core.clips import Clip
+from rlhp.core.errors import RunError
+from rlhp.feedback.labels import CHOICES
+
+log = logging.getLogger(__name__)
+SKIP_MEMORY = 100  # pairs
+REMINDER_SECONDS = 30
+
+
+class Teacher(abc.ABC):
+    """`name` goes with its labels. A quick one's answers share one wait for the disk."""
+
+    pairs_per_commit = 1
+
+    def __init__(self, settings: TeacherSettings) -> None:
+        self._settings, self.name = settings, f"synthetic:{settings.teacher}"
+
+    @abc.abstractmethod
+    def __call__(self, left: Clip, right: Clip) -> str: ...
+
+
+def make_teacher(
+    settings: TeacherSettings,
+    labels_so_far: int = 0,
+    seed: int = 0,
+    check: Callable[[], None] = lambda: None,
+) -> Teacher:
+    if ":" in settings.teacher:
+        return _UsersOwn(settings, check)
+    return _Simulated(settings, np.random.default_rng([seed, 4, labels_so_far]))
+
+
+class _Simulated(Teacher):
+    pairs_per_commit = 64
+
+    def __init__(self, settings: TeacherSettings, rng: np.random.Generator) -> None:
+        super().__init__(settings)
+        self._rng = rng
+        self._seen: collections.deque[float] = collections.deque(maxlen=SKIP_MEMORY)
+
+    def _worth(self, clip: Clip) -> float:
+        settings = self._settings
+        assert clip.rewards is not None, "a run checks that its clips have true rewards"
+        rewards = clip.rewards - settings.termination_penalty * clip.terminated
+        if settings.teacher == "myopic":
+            rewards = rewards * settings.teacher_discount ** np.arange(len(clip))[::-1]
+        return float(rewards.sum())
+
+    def __call__(self, left: Clip, right: Clip) -> str:
+        settings, kind = self._settings, self._settings.teacher
+        worths = self._worth(left), self._worth(right)
+        margin = worths[0] - worths[1]
+        if kind == "skipping":
+            self._seen.append(max(worths))
+            if max(worths) < np.quantile(self._seen, settings.teacher_skips):
+                return "skip"
+        if kind == "noisy":
+            left_chance = 0.5 + 0.5 * math.tanh(0.5 * margin / settings.teacher_temperature)
+            margin = left_chance - self._rng.random()
+        if kind == "inverted" or (
+            kind == "mistaken" and self._rng.random() < settings.teacher_mistakes
+        ):
+            margin = -margin
+        return "left" if margin > 0 else "right" if margin < 0 else "equal"
+
+
+class _UsersOwn(Teacher):
+    """It may be a slow, remote model, so it runs in a thread that the run can walk away from."""
+
+    def __init__(self, settings: TeacherSettings, check: Callable[[], None]) -> None:
+        super().__init__(settings)
+        self._function, self._check = importing.find(settings.teacher), check
+
+    def __call__(self, left: Clip, right: Clip) -> str:
+        name, answer = self._settings.teacher, futures.Future()  # type: ignore[var-annotated]
+
+        def ask() -> None:
+            try:
+                answer.set_result(self._function(left, right))
+            except BaseException as error:
+                answer.set_exception(error)
+
+        threading.Thread(target=ask, name="teacher", daemon=True).start()
+        self._wait_for(answer)
+        error = answer.exception()
+        if error:
+            raise RunError(f"The teacher {name} raised {importing.last_words(error)}.") from error
+        choice = answer.result()
+        if not isinstance(choice, str) or choice not in CHOICES:
+            raise RunError(
+                f"The teacher {name} answered {choice!r}, not one of {', '.join(CHOICES)}."
+            )
+        return choice
+
+    def _wait_for(self, answer: futures.Future[str]) -> None:
+        name, limit = self._settings.teacher, self._settings.teacher_timeout
+        started, reminders = time.monotonic(), 1
+        while not futures.wait([answer], 0.1).done:
+            self._check()
+            waited = time.monotonic() - started
+            if waited > limit:
+                raise RunError(
+                    f"The teacher {name} gave no answer in {limit:g} s. If it is only slow, raise "
+                    "--teacher_timeout."
+                )
+            if waited > reminders * REMINDER_SECONDS:
+                reminders += 1
+                log.info("Waiting for the teacher %s: %d s so far.", name, waited)

@@ -1,1 +1,0 @@
-"""Open the labels and checkpoints that mrahtz/learning-from-human-preferences wrote."""

@@ -1,1 +1,0 @@
-"""The roles, and how they are wired together."""

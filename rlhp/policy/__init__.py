@@ -1,1 +1,0 @@
-"""The policy: its network, its rollouts and its learners."""

@@ -1,1 +1,0 @@
-"""Clips, the label store, pair selection, the label schedule and synthetic teachers."""

@@ -1,0 +1,67 @@
+"""Bring rewards to the size that the learners are tuned for."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from rlhp.core.bundle import Arrays, Bundle
+
+HORIZON = 20_000  # steps; older true rewards came from another policy
+_TINY = 1e-12
+
+
+@dataclass(frozen=True)
+class Scale:
+    """Preferences fix neither a predictor's offset nor its size, so each member has a gain and an
+    offset, `[members]`. They belong to the weights that they were measured on."""
+
+    gains: np.ndarray
+    offsets: np.ndarray
+
+    @classmethod
+    def measured(cls, raw: np.ndarray, std: float, centred: bool) -> Scale:
+        """From `[members, steps]`. Members get one deviation, and their mean gets `std`."""
+        gains = 1 / np.sqrt(raw.var(axis=1, dtype=float) + _TINY)
+        gains *= std / np.sqrt((gains[:, None] * raw).mean(axis=0).var() + _TINY)
+        return cls(gains, -gains * raw.mean(axis=1) * centred)
+
+    @classmethod
+    def stored_in(cls, checkpoint: Bundle, std: float) -> Scale | None:
+        arrays = checkpoint.group("scale")
+        ratio = std / checkpoint.meta["reward_std"]
+        return cls(**{name: array * ratio for name, array in arrays.items()}) if arrays else None
+
+    def __call__(self, raw: np.ndarray) -> np.ndarray:
+        """Each member's scaled rewards, from `[members, ...]`. The reward is their mean."""
+        return (raw.T * self.gains + self.offsets).T.astype(np.float32)
+
+
+class TrueRewardScale:
+    """An environment's own rewards can be of any size, and their zero has a meaning.
+
+    Their root mean square is brought to `std`, unless that would make one of them larger than
+    `std` or 1: a sparse reward has a tiny mean square, however large it is.
+    """
+
+    def __init__(self, std: float, holds_still: bool = False) -> None:
+        self._std, self._holds_still = std, holds_still
+        self._steps = self._mean_square = self._largest = 0.0
+
+    def __call__(self, rewards: np.ndarray) -> np.ndarray:
+        if not (self._holds_still and self._largest):
+            share = rewards.size / (self._steps + rewards.size)
+            self._mean_square += share * (
+                np.square(rewards, dtype=float).mean() - self._mean_square
+            )
+            self._steps = min(self._steps + rewards.size, HORIZON)
+            self._largest = max(self._largest, float(np.abs(rewards).max()))
+        size = max(np.sqrt(self._mean_square) / self._std, self._largest / max(self._std, 1))
+        return rewards / np.float32(size or 1)
+
+    def state(self) -> Arrays:
+        return {"moments": np.array([self._steps, self._mean_square, self._largest])}
+
+    def load(self, state: Arrays) -> None:
+        self._steps, self._mean_square, self._largest = state["moments"].tolist()

@@ -1,0 +1,168 @@
+"""The actor role: plays the environments, records clips and trains the policy.
+
+It works in rounds, an order and a report each, and is the same behind a thread as behind a
+parameter server.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import math
+from typing import Any, Callable
+
+import numpy as np
+
+from rlhp import envs
+from rlhp.agents.a2c import overlaps
+from rlhp.agents.learners import LEARNERS
+from rlhp.agents.policy import mean_of
+from rlhp.config import WITH_PREFERENCES, AgentSettings, RewardSettings
+from rlhp.core.clips import Clip
+from rlhp.core.errors import Interrupted
+from rlhp.core.interfaces import Agent, ClipSource, RewardModel
+from rlhp.core.specs import Frames
+from rlhp.core.trajectory import Trajectory
+from rlhp.envs.player import Act, Player, RandomPlay
+from rlhp.feedback.recorder import ClipRecorder
+from rlhp.reward.ensemble import Ensemble
+from rlhp.reward.model import LearnedReward
+from rlhp.reward.scale import TrueRewardScale
+from rlhp.roles.messages import Gather, Imitate, Order, Report, Start, State, Train
+
+IMITATION_RATE = 1e-3
+
+
+class Actor(ClipSource):
+    """`index` tells actors apart; their initial weights depend on the config's seed alone. `check`
+    raises `Interrupted` once the run should stop."""
+
+    def __init__(self, start: Start, index: int, device: Any, check: Callable[[], None]) -> None:
+        self._config, self._spec = config, spec = start.config, start.spec
+        self._demonstrations = start.demonstrations
+        rng = np.random.default_rng([config.seed, 3, index, *start.seed])
+        settings, by_labels = config.section(AgentSettings), config.mode == WITH_PREFERENCES
+        with contextlib.ExitStack() as stack:
+            groups = []  # their processes start up while the graphs are built
+            for share in np.array_split(
+                range(config.n_envs), min(1 + overlaps(settings, device), config.n_envs)
+            ):
+                how = config.serves_page, config.env_timeout, True, check
+                groups.append(envs.make(spec, len(share), int(rng.integers(2**30)), *how))
+                stack.callback(groups[-1].close)
+            # With labels it is all one episode to the learner: ends would tell it what the task is.
+            kind = {"endless": by_labels, "imitates": bool(start.demonstrations)}
+            learner = LEARNERS[config.algo](
+                spec, settings, device, config.seed, config.debug, **kind
+            )
+            stack.callback(learner.close)
+            learner.rng = rng
+            self._agent: Agent = learner
+            self._ensemble = (
+                Ensemble(spec, config.section(RewardSettings), device) if by_labels else None
+            )
+            if self._ensemble:
+                stack.callback(self._ensemble.close)
+            self._player = Player(groups, check)
+            self.close = stack.pop_all().close
+        self._reward: RewardModel | None = None
+        self._true_scale = TrueRewardScale(config.reward_std, holds_still=self._agent.replays)
+        self._recorder = ClipRecorder(config.n_envs, config.clip_steps, rng)
+        self._random = RandomPlay(spec.action, config.n_envs, config.hold_steps or 1, rng)
+        self._random_share, self._step, self._report = 0.0, 0, Report()
+        # The true and predicted returns of the episodes under way, and whether those count.
+        self._returns = np.zeros((config.n_envs, 2))
+        self._is_whole = np.zeros(config.n_envs, bool)
+        self._old_steps = start.experience
+
+    def handle(self, order: Order) -> Report:
+        if order.state:
+            self._agent.load(order.state.policy)
+            if order.state.true_scale:
+                self._true_scale.load(order.state.true_scale)
+        if order.reward and self._ensemble:
+            self._reward = LearnedReward(self._ensemble, order.reward)
+        while self._old_steps:
+            self._agent.observe(self._old_steps.pop(0))
+        self._step, self._report, task = order.step, Report(), order.task
+        with contextlib.suppress(Interrupted):
+            if isinstance(task, Train):
+                self._train(task)
+            elif isinstance(task, Gather):
+                self._random_share = task.random_share
+                self.clips(task.clips)
+            elif isinstance(task, Imitate):
+                self._agent.imitate(self._demonstrations, task.batches, IMITATION_RATE)
+        if self._report.experience:
+            self._report.experience = [Trajectory.in_turn(self._report.experience)]
+        if order.wants_state:
+            self._report.state = State(self._agent.state(), self._true_scale.state())
+        return self._report
+
+    def _train(self, task: Train) -> None:
+        agent, steps, results = self._agent, self._config.n_steps, []
+        self._recorder.plan(task.clips, len(task.rates) * steps)
+        for rate in task.rates:
+            played, scores = self._play(agent.act, steps)
+            if not self._reward:
+                assert played.rewards is not None
+                is_unit = envs.FAMILIES[self._spec.kind].unit_rewards
+                rewards = played.rewards if is_unit else self._true_scale(played.rewards)
+            else:
+                rewards = self._reward(*played.transitions())
+            self._observe(played.with_rewards(rewards))
+            learned = agent.learn(rate, self._reward)
+            if self._demonstrations:
+                agent.imitate(self._demonstrations, 1, rate)
+            self._follow_episodes(played.ends, scores, rewards)
+            results.append({f"policy/{name}": value for name, value in learned.items()})
+            results[-1]["reward/true"] = float(scores.mean())
+            if self._reward:
+                results[-1]["reward/predicted"] = float(rewards.mean())
+            self._report.updates, self._report.metrics = len(results), mean_of(results)
+            self._step += task.stride
+
+    def clips(self, count: int) -> list[Clip]:
+        """Play without learning."""
+        config = self._config
+        steps = math.ceil(count * config.gather_steps_per_clip / config.n_envs)
+        self._recorder.plan(count, steps)
+        while self._recorder.steps_to_finish:
+            played, scores = self._play(
+                self._explore, min(config.clip_steps, self._recorder.steps_to_finish)
+            )
+            self._observe(played.with_rewards(None))
+            self._follow_episodes(played.ends, scores, np.zeros_like(scores))
+            self._is_whole[:] = False
+        return self._report.clips
+
+    def _explore(self, observations: Frames) -> np.ndarray:
+        actions = self._random(observations)
+        if self._random_share < 1:
+            own = round(self._random_share * len(actions))
+            actions[own:] = self._agent.act(observations)[own:]
+        return actions
+
+    def _play(self, act: Act, steps: int) -> tuple[Trajectory, np.ndarray]:
+        """The rollout, with the rewards that teachers judge by; and the environment's own scores."""
+        film = self._recorder.film(steps) if self._config.asks_people else None
+        played, pictures = self._player.play(act, steps, film)
+        scores = played.rewards
+        assert scores is not None
+        if self._spec.signs_only:
+            played = played.with_rewards(np.sign(scores))
+        self._report.clips += self._recorder.cut(played, pictures, self._step)
+        return played, scores
+
+    def _observe(self, steps: Trajectory) -> None:
+        self._agent.observe(steps)
+        if self._agent.replays:
+            self._report.experience.append(steps)
+
+    def _follow_episodes(self, ends: np.ndarray, scores: np.ndarray, rewards: np.ndarray) -> None:
+        totals = self._returns[:, None] + np.stack([scores, rewards], 2).cumsum(axis=1)
+        for env, t in np.argwhere(ends):
+            if self._is_whole[env]:
+                self._report.episodes.append(totals[env, t].tolist())
+            self._is_whole[env] = True
+            totals[env] -= totals[env, t].copy()
+        self._returns = totals[:, -1]

@@ -1,0 +1,115 @@
+"""The reward trainer's role: how much the predictors train and when, and their checkpoints."""
+
+from __future__ import annotations
+
+import math
+import time
+from pathlib import Path
+from typing import Any, Callable
+
+from rlhp.config import Config, RewardSettings
+from rlhp.core.progress import Progress
+from rlhp.feedback.store import LabelStore
+from rlhp.reward.model import RewardVersion
+from rlhp.reward.trainer import RewardTrainer
+from rlhp.run import checkpoints
+from rlhp.run.record import Lesson
+
+SCORING_SHARE = 0.02  # of the time, at most
+
+
+class Fitting:
+    """`tick` is called before each batch, and may raise to stop."""
+
+    def __init__(
+        self,
+        folder: Path,
+        config: Config,
+        store: LabelStore,
+        device: Any,
+        progress: Progress,
+        tick: Callable[[], None],
+    ) -> None:
+        self._folder, self._store, self._progress, self._tick = folder, store, progress, tick
+        self._settings = config.section(RewardSettings)
+        self.trainer = RewardTrainer(store, self._settings, device, config.seed, config.debug)
+        saved = checkpoints.load_own(folder, checkpoints.REWARD)
+        if saved:
+            self.trainer.restore(saved)
+        meta = saved.meta if saved else {}
+        self._has_weights, self._saved_epochs = saved is not None, self.trainer.epochs
+        # The pairs that the lesson's later labels have added, and the last change that they cover.
+        self._extra_pairs, self._revision = meta.get("extra_pairs", 0), meta.get("revision", 0)
+        self._extra_since = meta.get("extra_since", 0)
+        self._version: RewardVersion | None = None
+        self._score_at, self._scored = 0.0, (-1, -1)
+
+    def about(self) -> dict[str, Any]:
+        counts = {"batches": self.trainer.batches, "batch_pairs": self._settings.batch_pairs}
+        return {
+            **counts,
+            "revision": self._revision,
+            "extra_pairs": self._extra_pairs,
+            "extra_since": self._extra_since,
+        }
+
+    @property
+    def untrained_on(self) -> int:
+        return self._store.revision - self._revision
+
+    def catch_up(self, lesson: Lesson, step: int) -> bool:
+        """Train the batches that are due; return whether the weights are new to the caller."""
+        settings, trainer, progress = self._settings, self.trainer, self._progress
+        if self._extra_since != lesson.pairs:
+            self._extra_pairs, self._extra_since = 0, lesson.pairs
+        if step > lesson.step:
+            self._extra_pairs += (
+                max(0, self.untrained_on) * settings.batches_per_label * settings.batch_pairs
+            )
+        self._revision, trainer.focus = self._store.revision, lesson.focus
+        steady = (
+            max(0, step - lesson.step) / settings.steps_per_pair if settings.steps_per_pair else 0
+        )
+        progress.batches_due = math.floor(
+            (lesson.pairs + self._extra_pairs + steady) / settings.batch_pairs
+        )
+        while trainer.batches < progress.batches_due:
+            self._tick()
+            trainer.train_batch()
+            progress.batches, self._has_weights, self._version = trainer.batches, True, None
+            progress.metrics = {**progress.metrics, **trainer.metrics()}
+            is_due = (
+                trainer.epochs - self._saved_epochs
+                >= settings.reward_predictor_ckpt_interval - 1e-6
+            )
+            if is_due:
+                self._write()
+        return self._version is None
+
+    def reward(self) -> RewardVersion:
+        self._version = self._version or self.trainer.version()
+        return self._version
+
+    def metrics(self) -> dict[str, float]:
+        if self._progress.url and time.monotonic() > self._score_at:
+            self._score()
+        return self.trainer.metrics()
+
+    def _score(self) -> None:
+        began, now = time.monotonic(), (self.trainer.batches, self._store.revision)
+        if now != self._scored:
+            self._scored, self._progress.held_out = now, self.trainer.held_out_score()
+            self._score_at = began + (time.monotonic() - began) / SCORING_SHARE
+
+    def save(self) -> None:
+        self._write()
+        if self._progress.url:
+            self._score()
+
+    def _write(self) -> None:
+        if self._has_weights and (self.trainer.has_scale or self._store.typical_clips(1)):
+            checkpoint = self.trainer.checkpoint()
+            checkpoint.meta.update(self.about())
+            pairs = self.trainer.batches * self._settings.batch_pairs
+            checkpoints.save(self._folder, checkpoints.REWARD, pairs, checkpoint)
+            self._saved_epochs = self.trainer.epochs

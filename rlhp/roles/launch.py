@@ -1,0 +1,105 @@
+"""Carry a plan out: in one process, as a supervised cluster, or as one task of a cluster."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import logging
+import socket
+import time
+from typing import Any, Callable
+
+from rlhp.config import PageSettings
+from rlhp.core import runtime
+from rlhp.core.errors import Interrupted
+from rlhp.core.stopping import Stop
+from rlhp.roles.cluster.seat import Seat
+from rlhp.roles.cluster.supervisor import supervise
+from rlhp.run import folder as folders
+from rlhp.run.plan import Plan
+from rlhp.web import server
+
+log = logging.getLogger(__name__)
+
+
+def launch(plan: Plan, seat: Seat | None = None) -> dict[str, Any]:
+    """Run to the end, or until a signal; return the summary. A failure is raised.
+
+    Whatever can be refused (the port, a device, the other tasks) is tried before the folder is made.
+    """
+    config, stop, started = plan.config, Stop(), time.monotonic()
+    with contextlib.ExitStack() as stack:
+
+        def open_folder() -> None:
+            stack.enter_context(folders.made(plan.folder))
+            stack.enter_context(folders.locked(plan.folder))
+            plan.lay_out()
+            log.info("Run folder: %s", plan.folder)
+
+        listener = (
+            stack.enter_context(server.listen(config.section(PageSettings)))
+            if config.serves_page
+            else None
+        )
+        if seat:
+            return _train_task(plan, seat, listener, open_folder)
+        if config.cluster == "ps":
+            for name in {config.device_for(job) for job in ("train", "a2c")} - {"auto", "cpu"}:
+                runtime.load_tensorflow(config.debug, config.threads)
+                runtime.choose_device(name)
+            stack.enter_context(stop.on_signals())
+            open_folder()
+            return supervise(plan, listener, stop, started)
+
+        runtime.load_tensorflow(config.debug, config.threads)
+        from rlhp.roles import train_role
+        from rlhp.roles.crew import ThreadCrew
+
+        choose = functools.lru_cache(None)(runtime.choose_device)
+        device, actor_device = (choose(config.device_for(job)) for job in ("train", "a2c"))
+        stack.enter_context(stop.on_signals())
+        open_folder()
+        for chosen in dict.fromkeys((device, actor_device)):
+            log.info("Device: %s (%s)", chosen, chosen.reason)
+        crew = ThreadCrew(actor_device, stop)
+        return train_role.run(plan, crew, device, listener, stop, started)
+
+
+def _train_task(
+    plan: Plan, seat: Seat, listener: socket.socket | None, open_folder: Callable[[], None]
+) -> dict[str, Any]:
+    config, stop, started = plan.config, Stop(), time.monotonic()
+    runtime.load_tensorflow(config.debug, config.threads)
+    from rlhp.roles import train_role
+    from rlhp.roles.cluster.crew import ClusterCrew
+    from rlhp.roles.cluster.membership import Membership
+
+    device = runtime.choose_device(seat.device(config))
+    summary = folders.summary_of(config, "interrupted")
+    with stop.on_signals():
+        membership = Membership(seat, config, plan.spec, stop)
+        try:
+            membership.wait_for_all()
+            open_folder()
+            log.info("%s trains on %s (%s).", seat.name, device, device.reason)
+            crew = ClusterCrew(membership)
+            summary = train_role.run(plan, crew, device, listener, stop, started)
+        except Interrupted:
+            pass
+        except Exception as error:
+            stop.fail(error)
+        membership.leave("failed" if stop.failure else summary["status"])
+        membership.board.close()
+    if stop.failure:
+        raise stop.failure
+    return summary
+
+
+def as_task(plan: Plan, seat: Seat, listener: socket.socket | None = None) -> str:
+    """Be a task that does not open the folder itself; return how the run ended."""
+    if seat.job == "train":
+        return _train_task(plan, seat, listener, lambda: None)["status"]
+    runtime.load_tensorflow(plan.config.debug, plan.config.threads)
+    from rlhp.roles.cluster import tasks
+
+    return tasks.serve(seat, plan.config, plan.spec)

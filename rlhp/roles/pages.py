@@ -1,0 +1,51 @@
+"""Give the page what it needs of a run's folder."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from rlhp.config import PRETRAIN, WITH_PREFERENCES
+from rlhp.core.commands import command
+from rlhp.core.progress import EPISODE_FILE, Progress
+from rlhp.core.stopping import Stop
+from rlhp.envs import RECORDED
+from rlhp.feedback.collector import Collector
+from rlhp.run import video
+from rlhp.run.films import Film
+from rlhp.run.record import Record
+from rlhp.web.site import Site
+
+
+def site_for(
+    folder: Path, record: Record, progress: Progress, collector: Collector | None, stop: Stop
+) -> Site:
+    def film(ending: str) -> bytes:
+        return video.of_film(Film.read(folder / EPISODE_FILE), ending)
+
+    site = Site(folder, record.config, record.spec, progress, collector, stop.fail, film)
+    site.commands = next_commands(folder.resolve(), record)
+    site.suggested_labels = max(1, record.lesson.usual_labels)
+    return site
+
+
+def next_commands(folder: Path, record: Record) -> dict[str, str]:
+    """What a user may want to do with the run, and the command for it."""
+    config, commands = record.config, {}
+    if config.trains_policy:
+        commands["Score the agent"] = command("evaluate", folder)
+        commands["Carry on"] = command("resume", folder)
+    elif record.spec.kind == RECORDED:
+        commands["Fit a reward"] = command(
+            PRETRAIN, "--load_prefs_dir", folder, "--log_dir", folder
+        )
+    else:
+        commands["Train on these labels"] = command(
+            WITH_PREFERENCES, config.env, "--load_prefs_dir", folder
+        )
+    if config.learns_reward:
+        commands["Look into the reward"] = command("inspect", folder)
+    if config.learns_reward or config.trains_policy:
+        commands["Export as ONNX"] = command("export", folder, folder / "onnx")
+    if config.has_labels:
+        commands["Label more of its clips"] = command("label", folder)
+    return commands

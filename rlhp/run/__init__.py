@@ -1,0 +1,1 @@
+"""A run's folder: planning it, what is saved in it, and what can be made from that."""

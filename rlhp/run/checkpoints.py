@@ -1,0 +1,98 @@
+"""Folders of numbered checkpoints, for the policy and for the reward predictors."""
+
+from __future__ import annotations
+
+import logging
+from pathlib import Path
+
+import numpy as np
+
+from rlhp.core.bundle import Bundle, DamagedBundle
+from rlhp.core.errors import RunError, UsageError
+from rlhp.core.files import write_atomically
+from rlhp.run import migrations
+
+log = logging.getLogger(__name__)
+POLICY, REWARD = "policy", "reward_predictor"
+KEPT = 3
+
+
+class NoSoundCheckpoint(UsageError):
+    def __init__(self, cause: str) -> None:
+        super().__init__(f"{cause} Name the folder of a run that saved one.")
+        self.cause = cause
+
+
+def folder_of(run_dir: Path, kind: str) -> Path:
+    return run_dir / f"{kind}_checkpoints"
+
+
+def newest_first(folder: Path, kind: str) -> list[Path]:
+    return sorted(folder.glob(f"{kind}-{'[0-9]' * 12}.npz"), reverse=True)
+
+
+def save(run_dir: Path, kind: str, number: int, checkpoint: Bundle) -> None:
+    """Add a checkpoint and drop old ones. Weights that are not finite never replace good ones."""
+    for name, array in checkpoint.arrays.items():
+        if not np.isfinite(array).all():
+            raise RunError(
+                f"The {kind} weights {name} hold NaN or infinity. Lower the learning rate."
+            )
+    folder = folder_of(run_dir, kind)
+    folder.mkdir(exist_ok=True)
+    path = folder / f"{kind}-{number:012d}.npz"
+    write_atomically(path, checkpoint.to_bytes())
+    # Higher numbers are damaged files that a resumed run passed over; they must not crowd it out.
+    for old in [other for other in newest_first(folder, kind) if other <= path][KEPT:]:
+        old.unlink()
+
+
+def load(folder: Path, kind: str) -> Bundle:
+    """The newest sound checkpoint in a checkpoint folder, or in the run folder above it."""
+    if not folder.is_dir():
+        raise UsageError(
+            f"{folder} is not a folder. Name a run's folder or its {kind}_checkpoints."
+        )
+    if folder_of(folder, kind).is_dir():
+        folder = folder_of(folder, kind)
+    checkpoint = _as_stored(folder, kind)
+    if checkpoint.format > 1:
+        return checkpoint
+    if kind == POLICY:
+        return migrations.policy(checkpoint)
+    try:
+        return migrations.predictors(
+            checkpoint, _as_stored(folder_of(folder.parent, POLICY), POLICY)
+        )
+    except NoSoundCheckpoint:
+        return migrations.predictors(checkpoint)
+
+
+def _as_stored(folder: Path, kind: str) -> Bundle:
+    problems: list[str] = []
+    for path in newest_first(folder, kind):
+        try:
+            checkpoint = Bundle.from_bytes(path.read_bytes())
+        except (DamagedBundle, OSError) as error:
+            problems.append(f"{path} is damaged: {error}.")
+            continue
+        if problems:
+            log.warning("%s Falling back to %s.", " ".join(problems), path.name)
+        return checkpoint
+    cause = " ".join(problems) or f"{folder} holds no {kind.replace('_', ' ')} checkpoint."
+    raise NoSoundCheckpoint(cause)
+
+
+def load_own(run_dir: Path, kind: str) -> Bundle | None:
+    """A run's own newest sound checkpoint, or None if it has not saved any."""
+    return load(run_dir, kind) if has_some(run_dir, kind) else None
+
+
+def has_some(run_dir: Path, kind: str) -> bool:
+    return bool(newest_first(folder_of(run_dir, kind), kind))
+
+
+def require_some(run_dir: Path, kind: str) -> None:
+    if not has_some(run_dir, kind):
+        what = kind.replace("_", " ")
+        raise UsageError(f"{run_dir} holds no {what} checkpoint. Name a run that trained a {what}.")

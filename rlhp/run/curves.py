@@ -1,0 +1,98 @@
+"""Gather the actors' numbers, and write a run's curves and its totals."""
+
+from __future__ import annotations
+
+import collections
+import contextlib
+import dataclasses
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Sequence
+
+import numpy as np
+
+import tf1compat
+from rlhp.core.bundle import FORMAT
+from rlhp.core.files import write_json
+from rlhp.core.progress import CURVES_FILE, Progress, read_curves
+
+EPISODE_WINDOW, FEWEST_EPISODES, RECENT_SHARE = 100, 10, 0.1
+PAGE_POINTS = 300
+
+
+@dataclass
+class Totals:
+    """Over all the starts of a run."""
+
+    wall_seconds: float = 0.0
+    training_seconds: float = 0.0
+    retries: int = 0
+    restarts: int = 0
+
+    @classmethod
+    def read(cls, folder: Path) -> Totals:
+        return cls(**read_curves(folder, "totals") or {})
+
+    @classmethod
+    def of_summary(cls, summary: dict[str, Any]) -> Totals:
+        speed = summary.get("steps_per_second")
+        known = {"training_seconds": summary["steps"] / speed if speed else 0.0, **summary}
+        return cls(**{f.name: known.get(f.name, 0) for f in dataclasses.fields(cls)})
+
+    def write(self, folder: Path, points: Sequence[dict[str, float]]) -> None:
+        write_json(folder / CURVES_FILE, {"format": FORMAT, "totals": vars(self), "points": points})
+
+
+class Curves:
+    """TensorBoard's curves, and what the page shows of them. Both start at `progress.step`."""
+
+    def __init__(self, folder: Path, progress: Progress, with_predicted: bool) -> None:
+        self._progress, self._with_predicted = progress, with_predicted
+        self._episodes: collections.deque[list[float]] = collections.deque(maxlen=EPISODE_WINDOW)
+        tf = tf1compat.tf
+        self._writer = tf.summary.FileWriter(str(folder), flush_secs=10)
+        # TensorBoard then forgets what an earlier start wrote after its last checkpoint.
+        self._writer.add_session_log(tf.SessionLog(status=tf.SessionLog.START), progress.step + 1)
+        progress.curves = [point for point in read_curves(folder) if point["step"] <= progress.step]
+        last = progress.curves[-1] if progress.curves else {}
+        self._latest = {name: value for name, value in last.items() if "/" in name}
+
+    def take(self, episodes: Sequence[Sequence[float]], metrics: dict[str, float]) -> None:
+        """`episodes` are the true and the predicted return of each that has just ended."""
+        self._episodes.extend([self._progress.step, *returns] for returns in episodes)
+        self._latest.update(metrics)
+
+    def latest(self) -> dict[str, float]:
+        if self._episodes:
+            steps, *returns = np.array(self._episodes).T
+            recent = steps >= steps[-1] - RECENT_SHARE * self._progress.total_steps
+            recent[-FEWEST_EPISODES:] = True
+            true, predicted = (some[recent] for some in returns)
+            self._latest["return/true"] = float(true.mean())
+            if self._with_predicted:
+                self._latest["return/predicted"] = float(predicted.mean())
+                if np.ptp(true) and np.ptp(predicted):
+                    self._latest["return/correlation"] = float(np.corrcoef(true, predicted)[0, 1])
+        return dict(self._latest)
+
+    def show(self, metrics: dict[str, float]) -> None:
+        progress = self._progress
+        progress.metrics = metrics
+        last = progress.curves[-1]["step"] if progress.curves else float("-inf")
+        is_end = progress.step >= progress.total_steps
+        if progress.step > last + (0 if is_end else progress.total_steps / PAGE_POINTS):
+            point = {"step": progress.step, "time": time.time(), **metrics}
+            progress.curves = [*progress.curves, point]
+
+    def write(self, metrics: dict[str, float]) -> None:
+        summary = tf1compat.tf.Summary
+        values = [summary.Value(tag=name, simple_value=value) for name, value in metrics.items()]
+        self._writer.add_summary(summary(value=values), self._progress.step)
+
+    def flush(self) -> None:
+        self._writer.flush()
+
+    def close(self) -> None:
+        with contextlib.suppress(tf1compat.tf.errors.OpError):  # a full disk has ended the run
+            self._writer.close()

@@ -1,0 +1,181 @@
+"""A run's folder: naming it, locking it, and laying it out so that no failure can spoil it."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import json
+import logging
+import os
+import shutil
+import time
+from pathlib import Path
+from typing import Any, Iterator
+
+import filelock
+
+from rlhp.config import Config, RunSettings
+from rlhp.core.bundle import FORMAT
+from rlhp.core.commands import command
+from rlhp.core.errors import UsageError
+from rlhp.core.files import flush_folder
+from rlhp.core.progress import CURVES_FILE, EPISODE_FILE, FIRST_EPISODE_FILE
+from rlhp.core.specs import EnvSpec
+from rlhp.feedback import database
+from rlhp.run import checkpoints, experience, record
+from rlhp.run.record import Record
+
+log = logging.getLogger(__name__)
+CONFIG, SUMMARY, REPORT = record.FILE_NAME, "summary.json", "report.html"
+EVALUATION = "evaluation.json"
+# What a run leaves, apart from its labels.
+_RESULTS = (
+    *(
+        CONFIG,
+        SUMMARY,
+        REPORT,
+        EVALUATION,
+        CURVES_FILE,
+        EPISODE_FILE,
+        FIRST_EPISODE_FILE,
+        experience.FOLDER,
+    ),
+    *(
+        checkpoints.folder_of(Path(), kind).name
+        for kind in (checkpoints.POLICY, checkpoints.REWARD)
+    ),
+    "events.out.tfevents.*",
+)
+_NEXT, _READY, _EARLIER = ".next", ".ready", "earlier"
+
+
+def choose(config: RunSettings) -> Path:
+    """Where a new run goes. Nothing is made yet."""
+    if config.log_dir:
+        return Path(config.log_dir).expanduser()
+    if config.run_name:
+        return Path("runs", config.run_name)
+    return Path("runs", f"{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}")
+
+
+def require_free(folder: Path, may_hold_a_run: bool) -> None:
+    try:
+        existing = next(path for path in (folder, *folder.parents, Path()) if path.exists())
+    except (OSError, ValueError) as error:
+        raise UsageError(
+            f"Cannot write the run to {folder}: {getattr(error, 'strerror', error)}."
+        ) from None
+    if not existing.is_dir() or not os.access(existing, os.W_OK):
+        raise UsageError(f"Cannot write the run to {folder}: {existing} is not a writable folder.")
+    taken = _found(folder, *_RESULTS, database.FILE_NAME, "*.pkl.gz")
+    if taken and not may_hold_a_run:
+        raise UsageError(
+            f"{folder} already holds a run ({taken[0].name}). Name a new folder, carry that run on "
+            f"with `{command('resume', folder)}`, or build on its labels with --load_prefs_dir."
+        )
+
+
+def _found(folder: Path, *patterns: str) -> list[Path]:
+    return [path for pattern in patterns for path in folder.glob(pattern)]
+
+
+@contextlib.contextmanager
+def made(folder: Path) -> Iterator[None]:
+    """Make the folder. If that was needed, and a failure leaves nothing in it, take it away again."""
+    was_there = folder.exists()
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        yield
+    except BaseException:
+        if not was_there and {path.name for path in folder.iterdir()} <= {".lock"}:
+            shutil.rmtree(folder, ignore_errors=True)
+        raise
+
+
+@contextlib.contextmanager
+def new_layout(folder: Path) -> Iterator[Path]:
+    """With the folder locked: yield a place for a new run's files, then move them in.
+
+    What an earlier run left, apart from its labels, goes to a new folder inside this one. One
+    renaming decides: before it nothing has changed, and after it `settle` can finish the job.
+    """
+    staging = folder / _NEXT
+    shutil.rmtree(staging, ignore_errors=True)
+    try:
+        staging.mkdir()
+        yield staging
+        if _found(folder, *_RESULTS):
+            (staging / _EARLIER).mkdir()
+        staging.rename(folder / _READY)
+    finally:
+        shutil.rmtree(staging, ignore_errors=True)
+    _move_in(folder)
+
+
+def _move_in(folder: Path) -> None:
+    ready = folder / _READY
+    if (ready / _EARLIER).exists():
+        for path in _found(folder, *_RESULTS):
+            path.rename(ready / _EARLIER / path.name)
+        aside = next(
+            p for p in (folder / f"earlier-{n}" for n in itertools.count(1)) if not p.exists()
+        )
+        (ready / _EARLIER).rename(aside)
+        log.info("The earlier run's settings, curves and checkpoints are now in %s.", aside)
+    for path in sorted(ready.iterdir(), key=lambda path: path.name == CONFIG):
+        path.rename(folder / path.name)
+    ready.rmdir()
+    flush_folder(folder)
+
+
+def settle(folder: Path) -> None:
+    """Finish a change of layout that a failure cut short."""
+    if os.path.isdir(folder / _READY):
+        with locked(folder):
+            _move_in(folder)
+
+
+@contextlib.contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Be the folder's only writer. The system lifts the lock when the process dies."""
+    lock = filelock.FileLock(folder / ".lock")
+    try:
+        lock.acquire(timeout=0)
+    except filelock.Timeout:
+        raise UsageError(
+            f"Another process is using {folder}. Stop it, or wait for its end."
+        ) from None
+    except OSError as error:
+        raise UsageError(f"Cannot write to {folder}: {error.strerror}.") from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def read_record(folder: Path) -> Record:
+    settle(folder)
+    return Record.read(folder)
+
+
+def write_config(folder: Path, config: Config, spec: EnvSpec) -> None:
+    Record(config, spec).write(folder)
+
+
+def read_config(folder: Path) -> tuple[Config, EnvSpec]:
+    stored = read_record(folder)
+    return stored.config, stored.spec
+
+
+def summary_of(config: Config, status: str) -> dict[str, Any]:
+    """The summary of a run that has done nothing yet."""
+    about = {"status": status, "mode": config.mode, "env": config.env, "cluster": config.cluster}
+    counts = dict.fromkeys(("steps", "labels", "wall_seconds", "steps_per_second", "retries"), 0)
+    return {"format": FORMAT, **about, **counts, "devices": {}}
+
+
+def read_summary(folder: Path) -> dict[str, Any] | None:
+    try:
+        return json.loads((folder / SUMMARY).read_bytes())
+    except (OSError, ValueError):
+        return None

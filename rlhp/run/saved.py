@@ -1,0 +1,55 @@
+"""Load what a run has learned. TensorFlow must have been started."""
+
+from __future__ import annotations
+
+import contextlib
+from pathlib import Path
+from typing import Any
+
+from rlhp.agents.learners import POLICIES
+from rlhp.agents.policy import Policy
+from rlhp.config import AgentSettings, Config, RewardSettings
+from rlhp.core.errors import UsageError
+from rlhp.core.specs import EnvSpec
+from rlhp.feedback.store import LabelStore
+from rlhp.reward.ensemble import Ensemble
+from rlhp.reward.model import LearnedReward, RewardVersion
+from rlhp.reward.scale import Scale
+from rlhp.run import checkpoints
+from rlhp.run import folder as folders
+
+CALIBRATION_CLIPS = 64
+
+
+def new_policy(config: Config, spec: EnvSpec, device: Any, seed: int = 0) -> Policy:
+    """One that only acts, and takes the mean of its numbers."""
+    policy = POLICIES[config.algo](spec, config.section(AgentSettings), device, seed)
+    policy.explores = False
+    return policy
+
+
+def load_policy(folder: Path, device: Any, seed: int = 0) -> tuple[Policy, int]:
+    """The policy, and the step at which it was saved."""
+    checkpoint = checkpoints.load(folder, checkpoints.POLICY)
+    policy = new_policy(*folders.read_config(folder), device, seed)
+    policy.load(checkpoint.group("policy"))
+    return policy, checkpoint.meta["step"]
+
+
+def load_reward(folder: Path, device: Any) -> LearnedReward:
+    config, spec = folders.read_config(folder)
+    checkpoint = checkpoints.load(folder, checkpoints.REWARD)
+    ensemble = Ensemble(spec, config.section(RewardSettings), device)
+    scale = Scale.stored_in(checkpoint, config.reward_std)
+    if scale is None:
+        with contextlib.closing(LabelStore(folder, read_only=True)) as store:
+            clips = [*map(store.clip, store.typical_clips(CALIBRATION_CLIPS))]
+        if not clips:
+            raise UsageError(f"{folder} has neither a policy nor clips to scale its reward by.")
+        ensemble.load(checkpoint.arrays)
+        scale = Scale.measured(
+            ensemble.clip_rewards(clips), config.reward_std, config.center_rewards
+        )
+    return LearnedReward(
+        ensemble, RewardVersion(checkpoint.meta["batches"], checkpoint.arrays, scale)
+    )

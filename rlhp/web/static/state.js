@@ -1,0 +1,68 @@
+// All that the page knows. Every change goes through `update`, which redraws the views from it.
+
+// JSON in localStorage or sessionStorage; where the browser forbids those, in memory.
+function storage(name) {
+  const spare = new Map();
+  const either = (real, instead) => {
+    try { return real(window[name]); } catch { return instead(); }
+  };
+  return {
+    get: (key) => spare.get(key) ?? either((s) => JSON.parse(s.getItem(key)), () => null),
+    set: (key, value) => either((s) => s.setItem(key, JSON.stringify(value)), () => spare.set(key, value)),
+    remove: (key) => spare.delete(key) || either((s) => s.removeItem(key), () => {}),
+    keys: () => [...spare.keys(), ...either(Object.keys, () => [])],
+  };
+}
+export const browserWide = storage("localStorage");
+const thisTab = storage("sessionStorage");
+
+export const randomId = () => crypto.getRandomValues(new Uint32Array(2)).join("-");
+// Leases belong to a tab. The id is stored only while the tab reloads, so a duplicate gets its own.
+const reloaded = thisTab.get("rlhp.client");
+export const client = reloaded ?? randomId();
+thisTab.remove("rlhp.client");
+addEventListener("pagehide", () => thisTab.set("rlhp.client", client));
+
+// What belongs to one run, and is forgotten when another takes the address.
+export const blankRun = () => ({
+  queue: [], // {pair, images}; the first is on screen, once it has its images
+  answered: [], // {pair, labeller}, for Undo
+  last: "",
+  history: { entries: [], more: false, loaded: null },
+  selected: null, // {entry, images, error}
+  curves: [],
+  people: [],
+  films: { first: null, latest: null, loaded: null },
+});
+
+export const state = {
+  ...blankRun(),
+  status: null, // the latest that the run gave
+  online: false,
+  view: null,
+  mine: false,
+  unsent: [], // see outbox.js
+  notice: "",
+  name: thisTab.get("rlhp.labeller") ?? browserWide.get("rlhp.labeller") ?? "",
+  ...(reloaded && thisTab.get("rlhp.undo")),
+};
+thisTab.set("rlhp.labeller", state.name);
+
+const renderers = [];
+export const onUpdate = (render) => renderers.push(render);
+
+export function update(changes = {}) {
+  Object.assign(state, changes);
+  if ("answered" in changes) thisTab.set("rlhp.undo", { run: state.run, answered: state.answered });
+  if ("name" in changes) for (const place of [thisTab, browserWide]) place.set("rlhp.labeller", state.name);
+  for (const render of renderers) render();
+}
+
+export const labeller = () => state.name.replace(/\p{Cc}|\p{Cs}/gu, " ").trim() || "anonymous";
+
+let noticeTimer;
+export function notify(notice) {
+  update({ notice });
+  clearTimeout(noticeTimer);
+  noticeTimer = setTimeout(() => update({ notice: "" }), 5000);
+}

@@ -1,0 +1,72 @@
+"""What every learner must do, for every kind of action that it takes."""
+
+import dataclasses
+
+import numpy as np
+import pytest
+
+from rlhp.agents.learners import LEARNERS, POLICIES
+from rlhp.core.specs import EnvSpec, select
+from tests.rlhp.fakes import agent_settings, random_steps
+
+ACTIONS = {
+    "choice": {"n_actions": 2},
+    "numbers": {"n_actions": 2, "continuous": True},
+    "mixture": {"n_actions": 6, "choices": (2, 3), "unbounded": True},
+}
+ROWS = [(algo, kind) for algo in LEARNERS for kind in ACTIONS if (algo, kind) != ("sac", "mixture")]
+SIZES = {"n_envs": 32, "n_steps": 2, "gamma": 0.0, "sac_warmup_steps": 64, "sac_units": 32}
+SETTINGS = agent_settings(**SIZES, sac_batch=64, sac_batches_per_step=1 / 16, sac_entropy=0.05)
+
+
+def is_right(observations, actions):
+    """The first part of the action must follow the sign of the first feature."""
+    first = actions.reshape(*observations.shape[:-1], -1)[..., 0]
+    return (first > 0) == (observations[..., 0] > 0)
+
+
+def play(agent, spec, rng):
+    steps = random_steps(spec, rng, 32, 2)
+    actions = np.stack([agent.act(select(steps.stacks(), np.s_[:, t])) for t in range(2)], 1)
+    rewards = is_right(steps.frames["vector"][:, :-1], actions).astype(np.float32)
+    return dataclasses.replace(steps, actions=actions, rewards=rewards)
+
+
+@pytest.mark.parametrize("algo, kind", ROWS)
+def test_it_learns_and_its_state_carries_on_elsewhere(algo, kind):
+    spec, rng = EnvSpec("signs", "other", vector_size=3, **ACTIONS[kind]), np.random.default_rng(0)
+    agent, seen = LEARNERS[algo](spec, SETTINGS, seed=1), []
+    for _ in range(120):
+        seen.append(play(agent, spec, rng))
+        agent.observe(seen[-1])
+        metrics = agent.learn(3e-3)
+    assert seen[-1].actions.dtype == spec.action_dtype and "entropy" in metrics
+    assert seen[0].rewards.mean() < 0.7 and play(agent, spec, rng).rewards.mean() > 0.8
+
+    other, player = LEARNERS[algo](spec, SETTINGS, seed=2), POLICIES[algo](spec, SETTINGS, seed=3)
+    for steps in seen * agent.replays:
+        other.observe(steps)
+    (
+        agent.observe(seen[0].with_rewards(None).cut(0, 0, 1)),
+        other.observe(seen[0].with_rewards(None).cut(0, 0, 1)),
+    )
+    for model in (other, player):
+        model.load(agent.state())
+    assert play(player, spec, rng).rewards.mean() > 0.8
+    for learner in (agent, other):
+        learner.rng = np.random.default_rng(4)
+        learner.observe(play(learner, spec, np.random.default_rng(5)))
+        learner.learn(3e-3)
+    np.testing.assert_equal(other.state(), agent.state())
+
+
+@pytest.mark.parametrize("algo, kind", ROWS)
+def test_it_imitates(algo, kind):
+    spec, rng = EnvSpec("signs", "other", vector_size=3, **ACTIONS[kind]), np.random.default_rng(0)
+    shown = random_steps(spec, rng, 1, 300)
+    side = shown.frames["vector"][0, :-1, 0] > 0
+    shown.actions.reshape(300, -1)[:, 0] = side if spec.action.choices else side * 1.6 - 0.8
+    agent = LEARNERS[algo](spec, SETTINGS, imitates=True)
+    agent.imitate([shown], 200, 3e-3)
+    agent.explores = False
+    assert play(agent, spec, rng).rewards.mean() > 0.85

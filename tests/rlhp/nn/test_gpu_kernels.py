@@ -1,0 +1,69 @@
+"""The graphs that would be built for a GPU, checked against TensorFlow's registry of kernels."""
+
+import dataclasses
+
+import pytest
+from tensorflow.python.framework import kernels
+
+from rlhp.agents.learners import LEARNERS
+from rlhp.core.specs import EnvSpec
+from rlhp.nn.model import Model
+from rlhp.reward.training import TrainableEnsemble
+from tests.rlhp.fakes import PONG, agent_settings, reward_settings
+from tf1compat import Device, tf
+
+pytestmark = pytest.mark.skipif(
+    not tf.test.is_built_with_cuda(), reason="this TensorFlow has no GPU kernels"
+)
+NUMBERS = EnvSpec("arm", "other", 2, (84, 84, 3), 4, continuous=True, stack=2)
+SPECS = {
+    "choice": PONG,
+    "numbers": NUMBERS,
+    "mixture": dataclasses.replace(NUMBERS, n_actions=6, choices=(2, 3)),
+}
+TORSOS = {
+    "choice": ("nature", "paper"),
+    "numbers": ("small", "small"),
+    "mixture": ("small", "small"),
+}
+
+
+@pytest.fixture(autouse=True)
+def graphs_only(monkeypatch):
+    monkeypatch.setattr("tf1compat.pinned_graph", lambda device: tf.Graph())
+    monkeypatch.setattr(Model, "_start", lambda self: tf.global_variables_initializer())
+
+
+def without_a_gpu_kernel(model):
+    def accepts(kernel, op):
+        allowed = {c.name: c.allowed_values.list.type for c in kernel.constraint}
+        return kernel.device_type in ("GPU", "DEFAULT") and all(
+            op.node_def.attr[name].type in types
+            for name, types in allowed.items()
+            if name in op.node_def.attr
+        )
+
+    assert model.device == Device.parse("gpu") and len(model.graph.get_operations()) > 200
+    return {
+        (op.type, *(tensor.dtype.name for tensor in op.inputs))
+        for op in model.graph.get_operations()
+        if not any(accepts(k, op) for k in kernels.get_registered_kernels_for_op(op.type).kernel)
+    }
+
+
+@pytest.mark.parametrize(
+    "algo, kind", [(a, k) for a in LEARNERS for k in SPECS if (a, k) != ("sac", "mixture")]
+)
+def test_learners(algo, kind):
+    how = {"optimizer": "rmsprop" if kind == "choice" else "adam", "overlap": "on_gpu"}
+    settings = agent_settings(policy_torso=TORSOS[kind][0], replay_megabytes=1, **how)
+    assert not without_a_gpu_kernel(LEARNERS[algo](SPECS[kind], settings, "gpu", imitates=True))
+
+
+@pytest.mark.parametrize("kind", SPECS)
+def test_predictors(kind):
+    extras = {"batchnorm": True, "dropout": 0.5, "center_frames": True, "reward_tanh": True}
+    penalties = {"output_penalty": 1.0, "sparsity_penalty": 1.0}
+    settings = reward_settings(n_preds=1, reward_torso=TORSOS[kind][1], **extras, **penalties)
+    ensemble = TrainableEnsemble(SPECS[kind], settings, "gpu", clip_steps=3)
+    assert ensemble.bank and not without_a_gpu_kernel(ensemble)

@@ -1,0 +1,56 @@
+import csv
+import json
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from rlhp import Run
+from tests.rlhp.fakes import contents
+
+FILE = "mode: train_policy_with_original_rewards\nenv: MovingDot-v0\ntest_mode: true\nlr: [1e-3, 3e-3]\nseed: [0, 1]\n"
+
+
+@pytest.mark.slow
+def test_a_study_runs_its_grid_carries_on_and_is_compared(rlhp, tmp_path):
+    file, folder = tmp_path / "grid.yaml", tmp_path / "study"
+    file.write_text(FILE.replace("[0, 1]", "[0]"))
+    rlhp("study", file, "--log_dir", folder, "--jobs", 2)
+    before = contents(folder / "lr=0.001,seed=0")
+    file.write_text(FILE)
+    assert rlhp("study", file, "--log_dir", folder, "--jobs", 2).count("Running") == 2
+    assert contents(folder / "lr=0.001,seed=0") == before
+
+    first, second = json.loads(rlhp("compare", folder, "--json").splitlines()[0])["rows"]
+
+    scores = [Run(folder / f"lr=0.003,seed={seed}").evaluate(30)["mean_return"] for seed in (0, 1)]
+    reach = 12.706 * abs(scores[0] - scores[1]) / 2  # Student's t for one degree of freedom
+    assert (first["settings"]["lr"], second["runs"], second["worst_seed"]) == (
+        0.001,
+        2,
+        np.argmin(scores),
+    )
+    assert [second[k] for k in ("low", "mean", "worst")] == pytest.approx(
+        [np.mean(scores) - reach, np.mean(scores), min(scores)], rel=1e-3
+    )
+    with (folder / "comparison.csv").open() as table:
+        assert [row["lr"] for row in csv.DictReader(table)] == ["0.001", "0.003"]
+    assert Image.open(folder / "comparison.png").width > 400 and "95% interval" in rlhp(
+        "compare", folder
+    )
+
+
+@pytest.mark.parametrize(
+    "text, message",
+    [
+        ("seeds: [0, 1]", "Did you mean seed?"),
+        ("seed: [0, 1]", "cannot wait for people"),
+        ("lr: [1, -1]", "above 0"),
+    ],
+)
+def test_a_bad_study_is_refused_before_any_run(rlhp, tmp_path, text, message):
+    (tmp_path / "grid.yaml").write_text(text)
+    assert message in rlhp(
+        "study", tmp_path / "grid.yaml", "--log_dir", tmp_path / "study", status=2
+    )
+    assert not (tmp_path / "study").exists()
