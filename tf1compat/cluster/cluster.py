@@ -9,6 +9,7 @@ import contextlib
 import dataclasses
 import itertools
 import os
+import sys
 from pathlib import Path
 from typing import Any, Iterable, Iterator, Mapping, Sequence
 
@@ -64,7 +65,7 @@ class Cluster(Layout):
         *,
         in_process: bool = False,
     ) -> Iterator[Cluster]:
-        """A cluster on free loopback ports, which stay reserved until the block ends.
+        """A cluster on free loopback ports, which on Linux stay reserved until the block ends.
 
         With `in_process` it takes no port, and every task is in this process.
         """
@@ -81,6 +82,10 @@ class Cluster(Layout):
                     raise ClusterError(f"Job {job} needs 1 task or more, not {count!r}.")
             jobs = {job: [address() for _ in range(count)] for job, count in tasks.items()}
             cluster = cls(jobs, dict(devices or {}))
+            if (
+                sys.platform != "linux"
+            ):  # Elsewhere a port that is held is closed to its server too.
+                holders.close()
             yield cluster.in_process() if in_process else cluster
 
     def in_process(self) -> Cluster:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 import sys
+import sysconfig
 from typing import NamedTuple, Sequence
 
 from tf1compat.core.cards import (
@@ -19,6 +20,7 @@ from tf1compat.core.packages import CUDNN, python_command, release
 
 MEND_THE_DRIVER = "Reboot if the NVIDIA driver was just updated; else install it again."
 _CUDA_12_DRIVER = 525
+_NVCC = os.path.join(sysconfig.get_path("purelib"), "nvidia", "cuda_nvcc")
 
 # What a failed GPU's message may hold, and the fix. The first match counts.
 GPU_FIXES = (
@@ -33,9 +35,9 @@ GPU_FIXES = (
     ),
     (
         r"libdevice|ptxas|JIT compilation|PTX compilation",
-        "TensorFlow compiles some kernels as it runs, with libdevice and ptxas. Install "
-        "nvidia-cuda-nvcc-cu12 with pip, or set XLA_FLAGS=--xla_gpu_cuda_data_dir=DIR to the CUDA "
-        "toolkit's folder.",
+        "TensorFlow compiles some kernels as it runs, with CUDA 12's libdevice and ptxas. Run: "
+        f"{python_command('pip', 'install', 'nvidia-cuda-nvcc-cu12')}. If /usr/local/cuda is "
+        f"another CUDA, which is tried first, also set XLA_FLAGS=--xla_gpu_cuda_data_dir={_NVCC}",
     ),
     (
         r"cudnn|DNN library|No DNN|convolution algorithm|No algorithm worked",
