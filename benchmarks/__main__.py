@@ -13,13 +13,13 @@ from pathlib import Path
 from rich.console import Console
 from rich.table import Table
 
-from benchmarks import cluster, control, faults, gpu, labelling, learning, memory, speed
+from benchmarks import cluster, faults, gpu, labelling, learning, memory, people, speed
 from benchmarks.harness import Benchmark
-from rlhp.envs.workers import usable_cores
+from rlhp.core.processes import usable_cores
 
 BENCHMARKS: dict[str, Benchmark] = {
     function.__name__: function
-    for module in (learning, control, memory, faults, cluster, labelling, speed, gpu)
+    for module in (learning, people, memory, faults, cluster, labelling, speed, gpu)
     for function in module.ALL
 }
 
@@ -31,7 +31,7 @@ def main() -> int:
     parser.add_argument("--list", action="store_true", help="name the benchmarks and stop")
     args = parser.parse_args()
     if args.list:
-        print("\n".join(f"{name:16} {function.__doc__}" for name, function in BENCHMARKS.items()))
+        print("\n".join(f"{name:19} {function.__doc__}" for name, function in BENCHMARKS.items()))
         return 0
     unknown = set(args.names) - set(BENCHMARKS)
     if unknown:

@@ -13,15 +13,14 @@ from typing import Iterator
 import numpy as np
 
 from benchmarks.harness import MAIN_JOB, PONG, ROOT, Figure, measure, python, train
-from benchmarks.speed import steady_speed
 from rlhp import envs
-from rlhp.config.presets import PRESETS
+from rlhp.config import presets
 from rlhp.core.progress import read_curves
 
 # Setting these rehearses the benchmark without a GPU, or tries another seed.
 DEVICE = os.environ.get("BENCHMARK_DEVICE", "gpu")
 SEED = os.environ.get("BENCHMARK_SEED", "0")
-TRAINING_SECONDS = float(os.environ.get("BENCHMARK_SECONDS", "420"))
+TRAINING_SECONDS = float(os.environ.get("BENCHMARK_SECONDS", "240"))
 MORE_FLAGS = os.environ.get("BENCHMARK_FLAGS", "").split()
 
 
@@ -44,22 +43,20 @@ def gpu(scratch: Path) -> Iterator[Figure]:
     except RuntimeError:
         yield Figure("no working GPU: every figure", None)
         return
-    emulator = _emulator_speed(PRESETS["atari"]["n_envs"])
+    emulator = _emulator_speed(presets.resolve({}, envs.describe(PONG)).n_envs)
     yield Figure("emulator alone: steps/s", emulator)
 
     folder, started = ROOT / f"runs/benchmark-gpu-{SEED}", time.time()
     shutil.rmtree(folder, ignore_errors=True)
     flags = ("--synthetic_prefs", "--device", DEVICE, "--seed", SEED)
     _, summary = train(folder, MAIN_JOB, PONG, *flags, *MORE_FLAGS, limit=TRAINING_SECONDS)
-    yield Figure(
-        "three predictors, over the emulator", steady_speed(folder) / emulator, at_least=0.7
-    )
-    yield Figure("labels", summary["labels"], at_most=5500)
+    yield Figure("speed, over the emulator's", summary["steps_per_second"] / emulator, at_least=0.7)
+    yield Figure("labels", summary["labels"], at_most=1000)
     reached = [
         point["time"] for point in read_curves(folder) if point.get("return/true", -21) >= 18
     ]
     seconds = reached[0] - started if reached else float("inf")
-    yield Figure(f"seed {SEED}: seconds to +18 over the last 100 games", seconds, at_most=300)
+    yield Figure(f"seed {SEED}: seconds to +18", seconds, at_most=120)
     words = ("evaluate", folder, "--episodes", 16, "--json", "--video", folder / "agent.gif")
     score = json.loads(measure(python(), ROOT / "run.py", *words).output)["mean_return"]
     yield Figure(f"seed {SEED}: final score", score, at_least=18)

@@ -16,11 +16,12 @@ from typing import Any, Callable, Iterator, Mapping
 import psutil
 
 ROOT = Path(__file__).parent.parent
+KEPT = ROOT / "runs/benchmarks"
 MAIN_JOB = "train_policy_with_preferences"
 TRUE_REWARD = "train_policy_with_original_rewards"
 PONG = "PongNoFrameskip-v4"
 TORCH = "torch==2.13.0"
-TURNS = 5
+TURNS = 3
 
 
 @dataclass(frozen=True)

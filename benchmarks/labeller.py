@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+CENTRE, CORNER = (105, 80), (0, 0)  # as row and column
+
 
 def dot_path(page: Any, pair: dict[str, Any], side: int) -> np.ndarray:
     """`[frames, 2]`: the row and column of the bright spot in each frame of a clip."""
@@ -18,10 +20,10 @@ def dot_path(page: Any, pair: dict[str, Any], side: int) -> np.ndarray:
     return np.array([np.argwhere(frame > 128).mean(axis=0) for frame in frames[: pair["frames"]]])
 
 
-def teach_top_left_corner(page: Any, labels: int) -> None:
-    """Prefer the clip whose dot is nearer to the corner on average."""
+def teach(page: Any, labels: int, goal: tuple[int, int] = CORNER) -> None:
+    """Prefer the clip whose dot is nearer to the goal on average."""
     for _ in range(labels):
         pair, started = page.pair(), time.monotonic()
-        left, right = (np.hypot(*dot_path(page, pair, side).T).mean() for side in (0, 1))
+        left, right = (np.hypot(*(dot_path(page, pair, side) - goal).T).mean() for side in (0, 1))
         choice = "equal" if abs(left - right) < 2 else "left" if left < right else "right"
         page.label(pair, choice, "script", seconds=time.monotonic() - started)

@@ -109,7 +109,7 @@ def next_pair_time(scratch: Path) -> Iterator[Figure]:
     """From a key to the next pair of Pong clips on screen, in headless Chromium."""
     from playwright.sync_api import sync_playwright
 
-    from tests.rlhp.web.test_page import CHROMIUM, OFFLINE
+    from tests.rlhp.web.conftest import CHROMIUM, OFFLINE
 
     words = (
         MAIN_JOB,
@@ -129,10 +129,21 @@ def next_pair_time(scratch: Path) -> Iterator[Figure]:
         tab.wait_for_selector("body[data-phase=labelling] #stage[data-pair]", timeout=120_000)
         times = []
         for _ in range(30):
-            tab.wait_for_timeout(500)
+            tab.wait_for_timeout(600)
             times.append(tab.evaluate(TIME_A_KEY))
     yield Figure("median ms", statistics.median(times))
     yield Figure("slowest of 30, ms", max(times), at_most=100)
 
 
-ALL = [labellers_killed, request_time, next_pair_time]
+def first_pair(scratch: Path) -> Iterator[Figure]:
+    """Seconds from the command to the first pair."""
+    for env in ("Pendulum-v1", "BreakoutNoFrameskip-v4"):
+        started = time.monotonic()
+        with _running(
+            scratch / env, MAIN_JOB, env, "--port", 0, "--log_dir", scratch / env
+        ) as page:
+            page.get(page.pair()["sheets"][0])
+            yield Figure(env, time.monotonic() - started, at_most=15)
+
+
+ALL = [labellers_killed, request_time, next_pair_time, first_pair]

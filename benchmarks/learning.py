@@ -1,58 +1,90 @@
-"""How well the policy learns from labels."""
+"""How well the policy learns. Each benchmark is a study, which carries on when it is run again."""
 
 from __future__ import annotations
 
 import contextlib
-import functools
-import io
-import itertools
-import multiprocessing
-import statistics
-from concurrent.futures import ProcessPoolExecutor
+import runpy
 from pathlib import Path
-from typing import Any, Iterator
+from typing import Iterator
+
+import numpy as np
 
 import rlhp
-from benchmarks.harness import MAIN_JOB, Figure, mean_return, train
-from rlhp.envs.workers import usable_cores
+from benchmarks.harness import KEPT, ROOT, Benchmark, Figure
+from rlhp import envs
+from rlhp.core.processes import usable_cores
+from rlhp.envs.player import Player
+from rlhp.run.evaluation import play_episodes
 
-LABEL_COUNTS = (25, 50, 100, 200)
-CONDITIONS: dict[str, dict[str, Any]] = {
-    "disagreement": {"teacher": "perfect", "pair_selection": "disagreement"},
-    "uniform": {"teacher": "perfect", "pair_selection": "uniform"},
-    "10% wrong": {"teacher": "mistaken"},
+# A study in benchmarks/studies: what it shows, the score that every run should reach, and the episodes.
+STUDIES = {
+    "pong": ("The README's command on three seeds.", 18, 30),
+    "pong_labels": ("Pong from fewer labels.", None, 30),
+    "pong_a2c": ("Pong with A2C.", 15, 30),
+    "other_games": ("Breakout and Enduro, from labels and on the true reward.", None, 30),
+    "moving_dot": ("MovingDot on five seeds.", 18, 100),
+    "moving_dot_wrong": ("The same from twice the labels, a tenth of them wrong.", 18, 100),
+    "moving_dot_cluster": ("MovingDot through a parameter server.", 18, 100),
+    "pendulum": ("Pendulum on five seeds.", -200, 100),
+    "pendulum_wrong": ("The same from twice the labels, a tenth of them wrong.", -200, 100),
+    "pendulum_true": ("SAC alone, on Pendulum's true reward.", -170, 100),
+    "cart_pole": ("CartPole on ten seeds.", 475, 100),
+    "half_cheetah": ("HalfCheetah on two seeds.", 4900, 10),
+    "label_counts": ("The small tasks from fewer labels.", None, 100),
 }
 
 
-def moving_dot(scratch: Path) -> Iterator[Figure]:
-    """The README's command on seeds 0 to 4, and with the teacher's answers inverted."""
-    for seed in range(5):
-        folder = scratch / str(seed)
-        measured, summary = train(folder, MAIN_JOB, "--synthetic_prefs", "--seed", seed)
-        yield Figure(f"seed {seed}: labels", summary["labels"], at_most=200)
-        yield Figure(f"seed {seed}: seconds", measured.seconds, at_most=90)
-        yield Figure(f"seed {seed}: return", mean_return(folder), at_least=18)
-    train(scratch / "inverted", MAIN_JOB, "--teacher", "inverted")
-    yield Figure("inverted teacher: return", mean_return(scratch / "inverted"), at_most=0)
+def _study(name: str) -> Benchmark:
+    text, target, episodes = STUDIES[name]
+
+    def benchmark(scratch: Path) -> Iterator[Figure]:
+        file = Path(__file__).with_name("studies") / f"{name}.yaml"
+        runs = rlhp.study(file, KEPT / name, usable_cores(), episodes)
+        for row in rlhp.compare(*runs, episodes=episodes, output=KEPT / name)["rows"]:
+            for run in row["each"]:
+                title = f"{Path(run['folder']).name}, {run['labels']} labels"
+                yield Figure(title, run["score"], at_least=target)
+
+    benchmark.__name__, benchmark.__doc__ = name, text
+    return benchmark
 
 
-def _score(scratch: Path, case: tuple[str, int, str], seed: int) -> float:
-    (env, count, condition), folder = case, scratch / f"{case}{seed}"
-    settings = {"n_prefs": count, "seed": seed, "threads": 1, **CONDITIONS[condition]}
-    with contextlib.redirect_stdout(io.StringIO()):
-        return rlhp.train(env, device="cpu", log_dir=folder, **settings).evaluate()["mean_return"]
+def label_plot(scratch: Path) -> Iterator[Figure]:
+    """Score against labels, from the small tasks' studies: runs/benchmarks/comparison.png."""
+    names = ("label_counts", "moving_dot", "pendulum", "cart_pole")
+    for name in names:
+        list(_study(name)(scratch))
+    for row in rlhp.compare(*(KEPT / name for name in names), output=KEPT)["rows"]:
+        for what in ("mean", "worst"):
+            yield Figure(f"{row['settings']['env']}, {row['labels']:.0f} labels: {what}", row[what])
 
 
-def label_counts(scratch: Path) -> Iterator[Figure]:
-    """Return against label count, over seeds 0 to 2, for each way of asking and answering."""
-    cases = list(itertools.product(("Pendulum-v1", "MovingDot-v0"), LABEL_COUNTS, CONDITIONS))
-    # Nothing here is timed, so the runs share the cores.
-    with ProcessPoolExecutor(usable_cores(), multiprocessing.get_context("spawn")) as pool:
-        started = [pool.map(functools.partial(_score, scratch, case), range(3)) for case in cases]
-        for (env, count, condition), returns in zip(cases, map(list, started)):
-            name = f"{env}, {count} labels, {condition}"
-            yield Figure(f"{name}: mean", statistics.mean(returns))
-            yield Figure(f"{name}: worst", min(returns))
+def random_play(scratch: Path) -> Iterator[Figure]:
+    """What a new random action at each step scores in the Atari games."""
+    for game in ("Pong", "Breakout", "Enduro"):
+        spec, rng = envs.describe(f"{game}NoFrameskip-v4"), np.random.default_rng(0)
+        with contextlib.closing(envs.make(spec, 10, 0)) as env:
+            returns = play_episodes(Player([env]), lambda _: spec.action.sample(rng, 10), 30)  # noqa: B023
+        yield Figure(game, float(np.mean(returns)))
 
 
-ALL = [moving_dot, label_counts]
+def mountain_car(scratch: Path) -> Iterator[Figure]:
+    """MountainCar from 50 labels, with and without the 5 demonstrations of examples/demonstrations.py."""
+    demos = runpy.run_path(str(ROOT / "examples/demonstrations.py"))["record"](
+        KEPT / "demonstrations"
+    )
+    for name, more, target in (
+        ("with", f"demos: {demos}\nseed: [0, 1, 2, 3, 4]", -199),
+        ("without", "", None),
+    ):
+        (scratch / "car.yaml").write_text(
+            f"env: MountainCar-v0\nsynthetic_prefs: true\nn_prefs: 50\n{more}"
+        )
+        runs = rlhp.study(scratch / "car.yaml", KEPT / "mountain_car", usable_cores(), 100)
+        for run in rlhp.compare(*runs, output=scratch)["rows"][0]["each"]:
+            yield Figure(
+                f"{name} demonstrations, seed {run['seed']}", run["score"], at_least=target
+            )
+
+
+ALL = [*map(_study, STUDIES), label_plot, random_play, mountain_car]

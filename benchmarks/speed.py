@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import time
 from pathlib import Path
 from typing import Iterator
 
@@ -13,16 +15,16 @@ from benchmarks.harness import (
     TRUE_REWARD,
     Figure,
     compare_speeds,
+    mean_return,
     measure,
     peer,
     train,
 )
 from rlhp.core.progress import read_curves
+from tests.commands import Command
 
-SB3 = (TORCH, "stable-baselines3==2.9.*", "ale-py", "opencv-python-headless")
-CPU_16 = (PONG, "--device", "cpu", "--n_envs", 16, "--n_steps", 5)
-ONE_PREDICTOR = ("--synthetic_prefs", "--n_preds", 1, "--steps_per_pair", 16)
-FEW_FIRST = ("--n_initial_prefs", 100, "--n_initial_epochs", 1)
+SB3 = (TORCH, "stable-baselines3==2.9.*", "ale-py", "opencv-python-headless", "onnxruntime")
+SB3_STEPS = 250_000
 
 
 def steady_speed(folder: Path) -> float:
@@ -31,32 +33,72 @@ def steady_speed(folder: Path) -> float:
     return (last["step"] - first["step"]) / (last["time"] - first["time"])
 
 
-def cpu_speed(scratch: Path) -> Iterator[Figure]:
-    """Pong with 16 environments: Stable-Baselines3's A2C, ours, and ours with preferences."""
-    sb3, gigabytes = peer("sb3", *SB3), []
+def pong_time(scratch: Path) -> Iterator[Figure]:
+    """The README's command, against the time of Stable-Baselines3's A2C for 250,000 steps."""
 
-    def ours(name: str, *words: object) -> float:
-        measured, summary = train(scratch / name, *words, "--million_timesteps", 0.024)
-        gigabytes.append(measured.gigabytes)
-        return summary["steps_per_second"]
+    def theirs() -> float:
+        return SB3_STEPS / float(
+            measure(peer("sb3", *SB3), ROOT / "benchmarks/peers/sb3_a2c.py").output
+        )
 
-    yield from compare_speeds(
-        {
-            "SB3": lambda _: float(measure(sb3, ROOT / "benchmarks/peers/sb3_a2c.py").output),
-            "true reward": lambda turn: ours(f"true{turn}", TRUE_REWARD, *CPU_16),
-            "preferences": lambda turn: ours(
-                f"prefs{turn}", MAIN_JOB, *CPU_16, *ONE_PREDICTOR, *FEW_FIRST
-            ),
-        },
-        {("true reward", "SB3"): 2, ("preferences", "true reward"): 0.6},
+    before, (ours, _), after = (
+        theirs(),
+        train(scratch, MAIN_JOB, PONG, "--synthetic_prefs"),
+        theirs(),
     )
-    yield Figure("peak GB", max(gigabytes), at_most=1.5)
+    yield Figure("Stable-Baselines3 before: seconds, from its steady speed", before)
+    yield Figure("Stable-Baselines3 after: seconds", after)
+    yield Figure("seconds", ours.seconds, at_most=(before + after) / 2)
+    yield Figure("peak GB", ours.gigabytes, at_most=1.5)
+    yield Figure("score", mean_return(scratch, 30), at_least=18)
+
+
+def labelled_speed(scratch: Path) -> Iterator[Figure]:
+    """The first sittings of Pong, answered at once over HTTP, against the synthetic teacher."""
+
+    def speed(people: bool, turn: int) -> float:
+        folder = scratch / f"{people}{turn}"
+        words = ("--port", 0) if people else ("--synthetic_prefs",)
+        command = Command(MAIN_JOB, PONG, *words, "--n_initial_epochs", 1, "--log_dir", folder)
+        page = command.page(folder) if people else None
+        while not read_curves(folder) or read_curves(folder)[-1]["step"] < 60_000:
+            pair = page.get("api/pair") if page else None
+            if pair:
+                page.get(pair["sheets"][0]), page.get(pair["sheets"][1]), page.label(pair, "equal")
+            else:
+                time.sleep(0.5)
+        command.kill()
+        return steady_speed(folder)
+
+    contenders = {
+        name: functools.partial(speed, name == "people") for name in ("people", "synthetic")
+    }
+    yield from compare_speeds(contenders, {("people", "synthetic"): 0.8})
+
+
+def sac_speed(scratch: Path) -> Iterator[Figure]:
+    """SAC's updates a second, against Stable-Baselines3's. Ours include a step of Pendulum each."""
+    for size in (128, 256):
+
+        def ours(turn: int, size: int = size) -> float:
+            sizes = ("--sac_units", size, "--sac_batch", size, "--sac_warmup_steps", 0)
+            folder = scratch / f"{size}-{turn}"
+            train(folder, TRUE_REWARD, "Pendulum-v1", *sizes, "--million_timesteps", 0.002)
+            return steady_speed(folder)
+
+        def theirs(turn: int, size: int = size) -> float:
+            return float(
+                measure(peer("sb3", *SB3), ROOT / "benchmarks/peers/sb3_sac.py", size, size).output
+            )
+
+        names = f"ours at {size}", f"SB3 at {size}"
+        yield from compare_speeds(dict(zip(names, (ours, theirs))), {names: 1})
 
 
 def scaling(scratch: Path) -> Iterator[Figure]:
     """Ten times the steps and labels, on Pong and MovingDot. The targets allow 10% for noise."""
     cases = {
-        "Pong": ((*CPU_16, *ONE_PREDICTOR, "--n_initial_epochs", 1), 0.0064, 400, 10),
+        "Pong": ((PONG, "--synthetic_prefs", "--n_initial_epochs", 1), 0.02, 400, 10),
         "MovingDot": (("--synthetic_prefs", "--device", "cpu"), 0.2, 50, 150),
     }
     for name, (flags, length, first, later) in cases.items():
@@ -72,4 +114,4 @@ def scaling(scratch: Path) -> Iterator[Figure]:
             yield Figure(f"{name}: {what}, long run over short", large / small, at_most=1.1)
 
 
-ALL = [cpu_speed, scaling]
+ALL = [pong_time, labelled_speed, sac_speed, scaling]

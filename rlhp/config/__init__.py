@@ -22,7 +22,7 @@ from rlhp.config.whole import FIELDS, SECTIONS, Config, check_setting, type_of
 # The settings that decide what a network's weights mean; its checkpoints record them.
 ARCHITECTURE = (
     *("n_preds", "batchnorm", "center_frames"),
-    *("reward_torso", "sees_result", "reward_tanh"),
+    *("reward_torso", "sees_result", "reward_tanh", "progress_gain", "dead_zone"),
 )
 POLICY_ARCHITECTURE = ("policy_torso", "sac_units")
 

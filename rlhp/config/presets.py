@@ -13,6 +13,7 @@ from rlhp.config.whole import Config
 from rlhp.core.specs import EnvSpec
 
 ROWS: list[dict[str, Any]] = yaml.safe_load(Path(__file__).with_suffix(".yaml").read_bytes())
+ON_POLICY = ("optimizer", "ent_coef", "gae_lambda", "ppo_epochs", "ppo_minibatches", "ppo_clip")
 CLIP_STEPS = (2, 1000)
 SET_BY_PRESETS = {"clip_steps", "lr_zero_million_timesteps"}.union(*(row["set"] for row in ROWS))
 
@@ -25,7 +26,7 @@ def resolve(given: dict[str, Any], spec: EnvSpec) -> Config:
         "images": bool(spec.image_shape),
         "numbers": bool(action.reals),
         "only_bounded_numbers": not (action.choices or action.unbounded),
-        "one_choice": not action.shape,
+        "tunes_on_policy": any(name in given for name in ON_POLICY),
         "many_joints": action.reals > 2,
     }
     defaults = vars(Config()).copy()

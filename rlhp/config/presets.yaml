@@ -37,30 +37,33 @@
     frame_stack: 3
     policy_torso: small
     reward_torso: small
-    million_timesteps: 0.5
+    million_timesteps: 0.45
     n_envs: 32
     gamma: 0.98
     gae_lambda: 0.9
     n_prefs: 1000
-    n_initial_prefs: 200
+    n_initial_prefs: 250
     sittings: 10
     label_decay_steps: 1000000.0
     last_label_at: 0.6
     n_preds: 2
-    n_initial_epochs: 12
-    batches_per_label: 1.0
+    n_initial_epochs: 10
+    batches_per_label: 1.3
     clips_per_label: 6
     steps_per_pair: 0.0
     batch_pairs: 8
     held_out_share: 0.05
     reward_predictor_learning_rate: 0.004
     rater_error: 0.02
-    l2: 0.003
+    l2: 0.0003
+    surprise_share: 0.9
     l2_rate: 0.0
-    sparsity_penalty: 1.0
+    sparsity_penalty: 0.25
     reward_std: 0.15
     center_rewards: false
 - {when: {preset: pixels}, set: {termination_penalty: 10.0}}
+# Games score at rare moments.
+- {when: {preset: atari}, set: {sparsity_penalty: 1.0, dead_zone: 0.04}}
 # As in the paper: a game of Pong that is won ends too.
 - {when: {name: PongNoFrameskip-v4}, set: {termination_penalty: 0.0}}
 
@@ -82,9 +85,11 @@
     batches_per_label: 10.0
     steps_per_pair: 0.0
     held_out_share: 0.1
+    progress_gain: 3.0
+    sparsity_penalty: 1.0
     l2: 0.001
     l2_rate: 0.0
-    reward_predictor_learning_rate: 0.001
+    reward_predictor_learning_rate: 0.003
     reward_std: 0.2
 
 # Vectors.
@@ -94,16 +99,27 @@
     gamma: 0.98
     gae_lambda: 0.9
     million_timesteps: 0.2
-    n_prefs: 200
-    n_initial_prefs: 50
+    n_prefs: 100
+    n_initial_prefs: 30
+    sittings: 5
+    last_label_at: 0.6
     label_decay_steps: 100000.0
+    clips_per_label: 8
     gather_steps_per_clip: 100
     n_initial_epochs: 50
+    batches_per_label: 10.0
+    steps_per_pair: 0.0
+    held_out_share: 0.1
+    l2: 0.001
+    l2_rate: 0.0
     reward_predictor_learning_rate: 0.001
     reward_std: 0.2
     termination_penalty: 10.0
 # The penalty flattens the reward where labels say little, which leaves less to exploit.
 - {when: {preset: discrete}, set: {output_penalty: 0.1}}
+- {when: {preset: continuous, only_bounded_numbers: true, tunes_on_policy: false}, set: {algo: sac}}
+- when: {preset: continuous}
+  set: {n_initial_epochs: 200, batches_per_label: 20.0, crops: 8, reward_tanh: true, l2: 0.0001}
 
 # What each learner needs.
 - {when: {overlap: [always, on_gpu]}, set: {algo: a2c}}
@@ -119,56 +135,32 @@
 - when: {algo: a2c, preset: [atari, pixels]}
   set: {million_timesteps: 2.0, lr: 0.001, gae_lambda: 0.95, overlap: on_gpu}
 - when: {algo: [a2c, ppo], preset: continuous}
-  set:
-    ent_coef: 0.0
-    n_envs: 32
-    label_decay_steps: 50000.0
-    gather_steps_per_clip: 50
-    n_initial_epochs: 100
-    steps_per_pair: 10.0
-    reward_std: 0.05
+  set: {ent_coef: 0.0, n_envs: 32, n_prefs: 200, n_initial_prefs: 50, label_decay_steps: 50000.0, reward_std: 0.05}
 - {when: {algo: ppo, preset: continuous}, set: {n_steps: 32, lr: 0.003, ppo_minibatches: 2}}
-# Bodies with many joints take longer: the paper's 700 labels for MuJoCo.
-- when: {algo: [a2c, ppo], preset: continuous, many_joints: true}
-  set:
-    million_timesteps: 1.0
-    n_prefs: 700
-    n_initial_prefs: 175
-    label_decay_steps: 300000.0
-    gamma: 0.99
-    gae_lambda: 0.95
-    n_steps: 64
-    lr: 0.001
-    ppo_minibatches: 4
-    steps_per_pair: 16.0
 - when: {algo: sac}
   set:
     million_timesteps: 0.02
     n_envs: 4
     n_steps: 8
     lr: 0.001
-    gamma: 0.98
     sac_units: 128
     sac_batch: 128
     sac_recent_share: 0.5
     round_updates: 8
     log_interval: 8
     policy_ckpt_interval: 64
-    reward_std: 1.0
-    n_prefs: 40
-    n_initial_prefs: 10
-    sittings: 5
-    last_label_at: 0.6
     label_decay_steps: 20000.0
-    gather_steps_per_clip: 100
-    n_initial_epochs: 200
-    batches_per_label: 20.0
-    steps_per_pair: 0.0
-    crops: 8
-    reward_tanh: true
-    held_out_share: 0.1
-    l2_rate: 0.0
+    reward_std: 1.0
+- {when: {algo: sac, preset: continuous}, set: {n_prefs: 40, n_initial_prefs: 10, clips_per_label: 4}}
 - {when: {algo: sac, numbers: false}, set: {sac_entropy: 0.3}}
+
+# Bodies with many joints take longer.
+- when: {preset: continuous, many_joints: true}
+  set: {gamma: 0.99, n_prefs: 175, n_initial_prefs: 25, sittings: 10, label_decay_steps: 300000.0}
+- when: {algo: [a2c, ppo], preset: continuous, many_joints: true}
+  set: {million_timesteps: 1.0, n_prefs: 700, n_initial_prefs: 175, gae_lambda: 0.95, n_steps: 64, lr: 0.001, ppo_minibatches: 4}
+- when: {algo: sac, preset: continuous, many_joints: true}
+  set: {million_timesteps: 0.2, sac_units: 256, sac_warmup_steps: 4000, round_updates: 32, log_interval: 32, policy_ckpt_interval: 256}
 
 # Recordings get no second round of labels, so all count, and a bootstrap shows how well they generalise.
 - {when: {kind: recorded}, set: {max_prefs: 1000000, held_out_share: null}}

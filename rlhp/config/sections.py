@@ -162,6 +162,8 @@ class RewardSettings:
     batchnorm: bool = setting(True, "batch normalisation after each convolution")
     center_frames: bool = setting(False, "take each image's mean away first")
     reward_tanh: bool = setting(False, "bound each predictor's reward by a tanh", since=2)
+    progress_gain: float = setting(
+        0.0, "weight of a second part of the reward, for progress in the vector", NOT_NEGATIVE, since=2)
     max_prefs: int = setting(3000, "train on the newest this many labels; all stay stored", POSITIVE)
     n_initial_epochs: int = setting(200, "passes over the first labels before the policy starts", NOT_NEGATIVE)
     batches_per_label: float = setting(
@@ -169,6 +171,8 @@ class RewardSettings:
     steps_per_pair: float = setting(
         16.0, "besides, each predictor trains on one labelled pair per this many steps; 0: on none", NOT_NEGATIVE)
     batch_pairs: int = setting(16, "pairs per training batch", between(1, 4096))
+    surprise_share: float = setting(
+        0.0, "share of a batch drawn by how badly a label is predicted", SHARE, since=2)
     crops: int = setting(
         0, "train on this many random parts of each pair; 0: on the whole", between(0, 100), since=2)
     held_out_share: float | None = setting(
@@ -180,6 +184,7 @@ class RewardSettings:
     l2_rate: float = setting(0.001, "how much that weight may move in a batch; 0 holds it still", SHARE, since=2)
     output_penalty: float = setting(0.0, "weight of the mean squared reward in the loss", NOT_NEGATIVE)
     sparsity_penalty: float = setting(0.0, "weight of the mean absolute reward in the loss", NOT_NEGATIVE, since=2)
+    dead_zone: float = setting(0.0, "how much of each predicted reward's size is taken for noise", NOT_NEGATIVE, since=2)
     reward_std: float = setting(0.05, "deviation that predicted rewards are scaled to", POSITIVE)
     center_rewards: bool = setting(True, "also move their mean to zero", since=2)
     clips_on: str = setting(
@@ -208,5 +213,6 @@ class ClusterSettings:
     n_actors: int = setting(1, "with --cluster ps, how many a2c tasks to start", between(1, 64))
     a2c_device: str | None = setting(None, "the policy's device, if not --device", DEVICE)
     train_device: str | None = setting(None, "the predictors' device, if not --device", DEVICE)
+    admit: str = setting("", "ps: hosts or networks to let in besides those of the cluster file, as A,B", since=2)
     cluster_timeout: float = setting(120.0, "seconds to wait for a missing task", SECONDS)
 # fmt: on

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import gc
+import logging
 import os
 import re
 import sys
@@ -13,6 +14,7 @@ import tf1compat
 from rlhp.core.commands import command, module_command
 from rlhp.core.errors import RunError, UsageError
 
+log = logging.getLogger(__name__)
 _FULL_DISK = re.compile("No space left|disk is full|Disk quota|File too large|disk I/O error")
 owns_process = False  # the command sets it; a library leaves its caller's interpreter alone
 
@@ -49,9 +51,13 @@ def quick_thread_switches() -> Iterator[None]:
 
 def choose_device(name: str) -> Any:
     try:
-        return tf1compat.choose_device(name)
+        device = tf1compat.choose_device(name)
     except tf1compat.DeviceError as error:
         raise UsageError(f"--device {name}: {error}") from None
+    advice = tf1compat.why_gpu_unused(device)
+    if advice:
+        log.warning("%s", advice)
+    return device
 
 
 def is_full_disk(error: BaseException) -> bool:

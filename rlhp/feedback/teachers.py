@@ -31,6 +31,7 @@ class Teacher(abc.ABC):
     """`name` goes with its labels. A quick one's answers share one wait for the disk."""
 
     pairs_per_commit = 1
+    follows_true_reward = False
 
     def __init__(self, settings: TeacherSettings) -> None:
         self._settings, self.name = settings, f"synthetic:{settings.teacher}"
@@ -55,7 +56,7 @@ class _Simulated(Teacher):
 
     def __init__(self, settings: TeacherSettings, rng: np.random.Generator) -> None:
         super().__init__(settings)
-        self._rng = rng
+        self._rng, self.follows_true_reward = rng, settings.teacher != "inverted"
         self._seen: collections.deque[float] = collections.deque(maxlen=SKIP_MEMORY)
 
     def _worth(self, clip: Clip) -> float:

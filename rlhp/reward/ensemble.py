@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, Callable, Sequence
+from typing import Any, Callable, NamedTuple, Sequence
 
 import numpy as np
 
@@ -18,6 +18,15 @@ from tf1compat import tf
 
 UNITS = 64
 PIXELS_AT_ONCE, ROWS_AT_ONCE = 4 * 10**6, 16_384  # in one call, which bounds its memory
+
+
+class Prediction(NamedTuple):
+    """`direct` is the part of the `rewards` that is not progress. `updates` build the operations that
+    move a member's running statistics."""
+
+    rewards: Any
+    direct: Any
+    updates: list[Callable[[], Any]]
 
 
 class Ensemble(Model):
@@ -43,9 +52,11 @@ class Ensemble(Model):
     def _build(self) -> None:
         self.inputs = self._make_inputs()
         features = self._features(self.inputs)
-        self.raw_rewards = tf.stack(
-            [self._predictor(member, features)[0] for member in range(self.n_members)], 1
-        )
+        each = [self._predictor(member, features).rewards for member in range(self.n_members)]
+        self.raw_rewards, noise = tf.stack(each, 1), self.settings.dead_zone
+        if noise:
+            # Where rewards are rare, a faint error at every step is all that a policy would follow.
+            self.raw_rewards -= tf.clip_by_value(self.raw_rewards, -noise, noise)
 
     def arrange(self, observations: Frames, actions: np.ndarray, results: Frames) -> Arrays:
         """What the predictors read of `[runs, steps]` transitions, with those leading axes."""
@@ -70,9 +81,10 @@ class Ensemble(Model):
             for name, array in self.arrange(nothing, actions, nothing).items()
         }
 
-    def _features(self, inputs: dict[str, Any]) -> tuple[Any, Any]:
-        """The image and the vector that the members start from; either may be None."""
-        image, parts = None, []
+    def _features(self, inputs: dict[str, Any]) -> tuple[Any, Any, Any]:
+        """The image and the vector that the members start from, and the vectors before all the steps
+        followed by those after them. Any may be None."""
+        image, ends, parts = None, None, []
         if "image" in inputs:
             image = torsos.prepare(self, self._torso, inputs["image"], self.settings.center_frames)
         if "vector" in inputs:
@@ -88,16 +100,14 @@ class Ensemble(Model):
         if "next_vector" in inputs:
             # A step changes little, so the change itself is what can be learned from.
             parts.append(inputs["next_vector"] - inputs["vector"][:, -1])
-        return image, tf.concat(parts, 1) if parts else None
+            ends = tf.concat([inputs["vector"][:, -1], inputs["next_vector"]], 0)
+        return image, tf.concat(parts, 1) if parts else None, ends
 
     def _predictor(
-        self, member: int, features: tuple[Any, Any], training_steps: Any = None
-    ) -> tuple[Any, list[Callable[[], Any]]]:
-        """Return one member's rewards, and builders of its statistics' updates.
-
-        It is in training if it is told how many steps the clips of its batch have.
-        """
-        scope, (image, vector), settings = f"pred_{member}/", features, self.settings
+        self, member: int, features: tuple[Any, Any, Any], training_steps: Any = None
+    ) -> Prediction:
+        """It is in training if it is told how many steps the clips of its batch have."""
+        scope, (image, vector, ends), settings = f"pred_{member}/", features, self.settings
         is_training, last = training_steps is not None, f"c{len(self._torso.convolutions)}"
         updates: list[Callable[[], Any]] = []
 
@@ -126,7 +136,28 @@ class Ensemble(Model):
             parts.append(vector)
         x = tf.nn.leaky_relu(layers.dense(self, f"{scope}d1", tf.concat(parts, 1), units), 0.01)
         x = layers.dense(self, f"{scope}d2", x, 1, layers.orthogonal(0.1))[:, 0]
-        return tf.tanh(x) if settings.reward_tanh else x, updates
+        direct = tf.tanh(x) if settings.reward_tanh else x
+        if ends is None or not settings.progress_gain:
+            return Prediction(direct, direct, updates)
+        # Progress is the rise of a potential (Ng et al. 1999). Unlike a reward for moves that is
+        # slightly wrong, it cannot be earned by going round in circles.
+        x, update = layers.standardise(self, f"{scope}potential/input", ends)
+        x = tf.nn.leaky_relu(
+            layers.dense(
+                self,
+                f"{scope}potential/d1",
+                x,
+                UNITS,
+                layers.orthogonal((UNITS / x.shape.as_list()[1]) ** 0.5),
+            ),
+            0.01,
+        )
+        before, after = tf.split(
+            layers.dense(self, f"{scope}potential/d2", x, 1, layers.orthogonal(0.01))[:, 0], 2
+        )
+        return Prediction(
+            direct + settings.progress_gain * (after - before), direct, [*updates, update]
+        )
 
     def rewards(self, observations: Frames, actions: np.ndarray, results: Frames) -> np.ndarray:
         """Each member's raw rewards, `[members, runs, steps]`, for `[runs, steps]` transitions."""

@@ -60,6 +60,8 @@ class RewardTrainer:
         self._rng = np.random.default_rng([seed, 1])
         self._scale: Scale | None = None  # of the weights as they are now
         self._seen: tuple[int, int] | None = None
+        self._window: list[Label] = []
+        self._surprises: np.ndarray = np.zeros((settings.n_preds, 0))  # at each label's last use
         self._clips: dict[int, Clip] = {}
         self._means: dict[str, np.ndarray] = {}
 
@@ -70,7 +72,13 @@ class RewardTrainer:
         if not self._window:
             return
         self.epochs += 1 / math.ceil(len(self._window) / self._settings.batch_pairs)
-        self.ensemble.train(self._draw(self._counts, self._settings.crops), self.l2)
+        share = self._settings.surprise_share
+        mean = (self._counts * self._surprises).sum(axis=1) / np.maximum(
+            self._counts.sum(axis=1), 1
+        )
+        drawn = self._draw(self._counts * ((1 - share) * mean[:, None] + share * self._surprises))
+        _, surprises = self.ensemble.train(self._batches(drawn, self._settings.crops), self.l2)
+        np.put_along_axis(self._surprises, drawn, surprises + 1e-6, 1)
         self._scale = None
         if self.batches % VALIDATE_EVERY == 0 or not self._means:
             self._validate()
@@ -80,7 +88,13 @@ class RewardTrainer:
         if self._seen == (self._store.revision, self.focus):
             return
         self._seen = self._store.revision, self.focus
+        known = {
+            (x.position, x.choice): column for x, column in zip(self._window, self._surprises.T)
+        }
         self._window = self._store.window(self._settings.max_prefs)
+        unseen = np.full(self.split.members, 0.5)
+        columns = [known.get((label.position, label.choice), unseen) for label in self._window]
+        self._surprises = np.reshape(columns, (-1, self.split.members)).T
         self._counts = self.split.counts(self._window)
         is_new = np.array([label.position >= self.focus for label in self._window], bool)
         self._weights = np.ones(len(is_new))
@@ -94,22 +108,24 @@ class RewardTrainer:
         clips = (self._store.clip(label.left) for label in labels[:200])
         return np.array([clip.next_frames["image"][len(clip) // 2] for clip in clips])
 
-    def _draw(self, counts: np.ndarray, crops: int = 0) -> list[Batch]:
-        """A batch per member, drawn in proportion to `counts`, `[members, labels]`."""
-        batches = []
-        for weights in counts * self._weights:
-            chances = weights / weights.sum() if weights.any() else None
-            drawn = self._rng.choice(len(weights), self._settings.batch_pairs, p=chances)
-            batches.append(self._batch([self._window[index] for index in drawn], crops, self._rng))
-        return batches
+    def _draw(self, counts: np.ndarray) -> np.ndarray:
+        """`[members, pairs]` places in the window, drawn in proportion to `[members, labels]`."""
+        size = self._settings.batch_pairs
+        chances = (row / row.sum() if row.any() else None for row in counts * self._weights)
+        return np.array([self._rng.choice(len(self._window), size, p=p) for p in chances])
+
+    def _batches(self, drawn: np.ndarray, crops: int = 0) -> list[Batch]:
+        return [
+            self._batch([self._window[index] for index in row], crops, self._rng) for row in drawn
+        ]
 
     def _validate(self) -> None:
         """Both losses are taken alike: from the same weights, on whole clips, without dropout."""
-        self._blend("loss", self.ensemble.judge(self._draw(self._counts))[0])
+        self._blend("loss", self.ensemble.judge(self._batches(self._draw(self._counts)))[0])
         held_out = self._counts == 0
         if not (held_out.any(axis=1) & self._counts.any(axis=1)).all():
             return
-        batches = self._draw(held_out)
+        batches = self._batches(self._draw(held_out))
         losses, margins = self.ensemble.judge(batches)
         self._blend("validation_loss", losses)
         both = self._means["loss"], self._means["validation_loss"]

@@ -49,7 +49,7 @@ class TrainableEnsemble(Ensemble):
             self.bank = ClipBank(self, shape, 2 * settings.max_prefs, in_one_step)
         self._l2 = tf.placeholder(tf.float32, [self.n_members])
         self._towers: list[tuple[dict[str, Any], Any, Any]] = []
-        self._objectives, self._calm, updates = [], [], []
+        self._objectives, self._calm, self._surprises, updates = [], [], [], []
         for member in range(self.n_members):
             inputs = fed = self._make_inputs()
             if self.bank:
@@ -58,12 +58,14 @@ class TrainableEnsemble(Ensemble):
             answers = tf.placeholder(tf.float32, [None] * 3), tf.placeholder(tf.float32, [None])
             self._towers.append((fed, *answers))
             features = self._features(inputs)
-            rewards, member_updates = self._predictor(member, features, tf.shape(answers[0])[2])
-            updates += member_updates
-            self._objectives.append(
-                self._loss(rewards, *answers)[0] + self._penalties(member, rewards)
+            rewards, direct, member_updates = self._predictor(
+                member, features, tf.shape(answers[0])[2]
             )
-            self._calm.append(self._loss(self._predictor(member, features)[0], *answers))
+            updates += member_updates
+            loss, margins = self._loss(rewards, *answers)
+            self._objectives.append(loss + self._penalties(member, direct))
+            self._surprises.append(tf.abs(tf.sigmoid(margins) - answers[1]))
+            self._calm.append(self._loss(self._predictor(member, features).rewards, *answers))
         optimiser = tf.train.AdamOptimizer(settings.reward_predictor_learning_rate)
         step = optimiser.minimize(tf.add_n(self._objectives))
         with tf.control_dependencies([step]):
@@ -94,16 +96,19 @@ class TrainableEnsemble(Ensemble):
             feed.update({weights: batch.weights, left_better: batch.left_better})
         return feed
 
-    def train(self, batches: Sequence[Batch], l2: np.ndarray) -> np.ndarray:
-        """Take one step; return each member's loss before it, with the penalties."""
+    def train(self, batches: Sequence[Batch], l2: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Take one step. Return each member's loss before it, with the penalties, and how far its
+        chance for each pair was from the answer."""
         feed = {**self._feed_batches(batches), self._l2: l2}
-        losses, _ = self.session.run([self._objectives, self._train], feed)
+        losses, surprises, _ = self.session.run(
+            [self._objectives, self._surprises, self._train], feed
+        )
         if not np.isfinite(losses).all():
             raise RunError(
                 "A reward predictor's loss became NaN or infinite. "
                 "Lower --reward_predictor_learning_rate."
             )
-        return np.array(losses)
+        return np.array(losses), np.array(surprises)
 
     def judge(self, batches: Sequence[Batch]) -> tuple[np.ndarray, np.ndarray]:
         """Without dropout: each member's preference loss, and by how much it prefers each left clip."""

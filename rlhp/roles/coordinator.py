@@ -227,6 +227,8 @@ class Coordinator:
             metrics.update(self._teaching.metrics())
             self._teaching.announce(step, speed)
         self._curves.show(metrics)
+        if self._teaching:
+            self._teaching.warn_of_exploitation(self._curves.fall)
         if self._is_due(self.record.config.log_interval, step):
             self._curves.write(metrics)
 

@@ -5,13 +5,14 @@ from __future__ import annotations
 import contextlib
 import functools
 import logging
+import os
 import socket
 import time
 from typing import Any, Callable
 
 from rlhp.config import PageSettings
 from rlhp.core import runtime
-from rlhp.core.errors import Interrupted
+from rlhp.core.errors import Interrupted, UsageError
 from rlhp.core.stopping import Stop
 from rlhp.roles.cluster.seat import Seat
 from rlhp.roles.cluster.supervisor import supervise
@@ -44,6 +45,10 @@ def launch(plan: Plan, seat: Seat | None = None) -> dict[str, Any]:
         if seat:
             return _train_task(plan, seat, listener, open_folder)
         if config.cluster == "ps":
+            if listener and os.name != "posix":
+                raise UsageError(
+                    "--cluster ps cannot serve the page on Windows. Use --cluster local."
+                )
             for name in {config.device_for(job) for job in ("train", "a2c")} - {"auto", "cpu"}:
                 runtime.load_tensorflow(config.debug, config.threads)
                 runtime.choose_device(name)

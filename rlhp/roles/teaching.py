@@ -12,6 +12,7 @@ import numpy as np
 
 from rlhp.config import PRETRAIN, TeacherSettings
 from rlhp.core.clips import Clip
+from rlhp.core.commands import command
 from rlhp.core.progress import Progress
 from rlhp.feedback import demonstrations
 from rlhp.feedback.collector import Collector
@@ -49,6 +50,7 @@ class Teaching:
         if config.learns_reward:
             self._fitting = Fitting(folder, config, self._store, device, progress, self._tick)
         self._warned_of_ties, self._ties = False, (-1, 0.0)
+        self._folder, self._warned_of_exploitation = folder, False
         self.follow(record)
 
     def follow(self, record: Record) -> None:
@@ -206,4 +208,22 @@ class Teaching:
                 "may never score here: label in the browser and prefer any sign of progress, raise "
                 "--clip_steps, or start from --demos or --load_policy_ckpt_dir.",
                 100 * self._tie_rate(),
+            )
+
+    def warn_of_exploitation(self, fall: Callable[[], tuple[float, float] | None]) -> None:
+        """A dip while labels still come is part of learning, and under a teacher with another goal the
+        true return may well fall. So only a fall after the last label, against the teacher's wish, counts."""
+        config = self._config
+        follows_truth = self._teacher and self._teacher.follows_true_reward
+        is_spent = (
+            self._store.n_labels >= config.n_prefs and self._progress.step > self.schedule.settled
+        )
+        fallen = follows_truth and is_spent and not self._warned_of_exploitation and fall()
+        if fallen:
+            self._warned_of_exploitation = True
+            log.warning(
+                "The true return has fallen from %.4g to %.4g since the labels ran out, so the policy "
+                "may be exploiting the predictors. More labels correct that: `%s`",
+                *fallen,
+                command("resume", self._folder, "--n_prefs", 2 * config.n_prefs or 100),
             )

@@ -10,7 +10,13 @@ from rlhp.config import FIELDS
 from rlhp.core.bundle import Bundle
 
 _TINY = 1e-12
-_OLD_PREDICTORS = {"reward_torso": "paper", "sees_result": False, "reward_tanh": False}
+_OLD_PREDICTORS = {
+    "reward_torso": "paper",
+    "sees_result": False,
+    "reward_tanh": False,
+    "progress_gain": 0.0,
+    "dead_zone": 0.0,
+}
 _OLD_POLICY = {"algo": "ppo", "policy_torso": "nature"}
 
 

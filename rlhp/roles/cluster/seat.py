@@ -37,14 +37,14 @@ def find_seat(given: dict[str, Any]) -> Seat | None:
     """The task that the flags or TF_CONFIG name, or None if this process runs the whole job."""
     source = given.get("cluster", FROM_ENVIRONMENT)
     try:
-        found = Cluster.from_tf_config() if source == FROM_ENVIRONMENT else None
+        found = Cluster.from_tf_config(example_jobs=JOBS) if source == FROM_ENVIRONMENT else None
         if source not in ("local", "ps", FROM_ENVIRONMENT):
             if not given.get("job"):
                 raise UsageError(
                     f"--cluster takes local, ps or a cluster file. With the file {source}, also "
                     f"give --job ({', '.join(JOBS)})."
                 )
-            found = Cluster.from_file(Path(source).expanduser()), given["job"], 0
+            found = Cluster.from_file(Path(source).expanduser(), example_jobs=JOBS), given["job"], 0
         if found is None:
             if (
                 given.get("job")

@@ -32,7 +32,9 @@ def serve(seat: Seat, config: Config, spec: EnvSpec) -> str:
         if seat.job == "ps":
             device = runtime.choose_device(seat.device(config))
             try:
-                server = seat.cluster.start_server("ps", 0, device=str(device))
+                server = seat.cluster.start_server(
+                    "ps", 0, device=str(device), admit=config.admit.replace(",", " ").split()
+                )
             except tf1compat.ClusterError as error:
                 raise UsageError(str(error)) from None
             log.info("ps:0 serves on %s (%s).", server.target, device)

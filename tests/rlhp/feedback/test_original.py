@@ -163,6 +163,8 @@ def test_predictor_checkpoints_give_the_same_rewards(tmp_path, batchnorm):
         **settings,
         "reward_torso": "paper",
         "reward_tanh": False,
+        "progress_gain": 0,
+        "dead_zone": 0,
     }
     ensemble.load(loaded.arrays)
     steps = random_steps(PONG, rng, 1, 3)

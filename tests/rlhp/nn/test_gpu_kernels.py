@@ -63,7 +63,12 @@ def test_learners(algo, kind):
 @pytest.mark.parametrize("kind", SPECS)
 def test_predictors(kind):
     extras = {"batchnorm": True, "dropout": 0.5, "center_frames": True, "reward_tanh": True}
-    penalties = {"output_penalty": 1.0, "sparsity_penalty": 1.0}
+    penalties = {
+        "output_penalty": 1.0,
+        "sparsity_penalty": 1.0,
+        "progress_gain": 1.0,
+        "dead_zone": 0.1,
+    }
     settings = reward_settings(n_preds=1, reward_torso=TORSOS[kind][1], **extras, **penalties)
     ensemble = TrainableEnsemble(SPECS[kind], settings, "gpu", clip_steps=3)
     assert ensemble.bank and not without_a_gpu_kernel(ensemble)

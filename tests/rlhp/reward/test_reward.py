@@ -50,7 +50,7 @@ def test_the_loss_is_bradley_terry_with_rater_error_ties_and_the_three_penalties
     assert (
         ensemble.judge(batches)[0] == pytest.approx(expected, rel=1e-4) and len(set(expected)) == 3
     )
-    assert ensemble.train(batches, l2) == pytest.approx(expected + penalties, rel=1e-4)
+    assert ensemble.train(batches, l2)[0] == pytest.approx(expected + penalties, rel=1e-4)
 
 
 @pytest.mark.parametrize("batchnorm", [False, True])

@@ -167,6 +167,7 @@ def test_a_missing_task_is_named(rlhp, tmp_path):
 @pytest.mark.parametrize(
     "jobs, flags, message",
     [
+        ([], "--job ps", '"a2c"'),
         ({"ps": ["localhost:1"], "worker": ["localhost:2"]}, "--job ps", "has 1 ps, 1 worker"),
         (
             {"ps": ["localhost"], "train": ["localhost:2"], "a2c": ["localhost:3"]},
@@ -187,4 +188,5 @@ def test_a_missing_task_is_named(rlhp, tmp_path):
 )
 def test_a_malformed_cluster_is_refused(rlhp, tmp_path, jobs, flags, message):
     file = write_cluster(tmp_path / "cluster.json", jobs)
-    assert message in rlhp(MAIN_JOB, "--cluster", file, *flags.split(), status=2)
+    printed = rlhp(MAIN_JOB, "--cluster", file, *flags.split(), status=2)
+    assert message in printed and '"worker"' not in printed

@@ -23,7 +23,7 @@ def mean_return(rlhp, folder):
 @pytest.mark.slow
 def test_the_policy_learns_what_the_labels_say(rlhp, tmp_path, teacher, sign):
     size = ("--million_timesteps", 0.15, "--n_prefs", 150, "--n_initial_prefs", 100)
-    rlhp(MAIN_JOB, "--teacher", teacher, *size, "--log_dir", tmp_path)
+    assert "exploiting" not in rlhp(MAIN_JOB, "--teacher", teacher, *size, "--log_dir", tmp_path)
     assert sign * mean_return(rlhp, tmp_path) > 8
     result = summary(tmp_path)
     assert (result["status"], result["labels"], result["cluster"]) == ("finished", 150, "local")
@@ -132,7 +132,10 @@ def test_labels_and_predictor_training_keep_a_set_ratio_to_the_policy(rlhp, tmp_
     steps = summary(tmp_path)["steps"]
     assert checkpoints.load(tmp_path, checkpoints.REWARD).meta["batches"] == 2 + steps // (50 * 4)
     with contextlib.closing(LabelStore(tmp_path)) as store:
-        assert len({label.step for label in store.history()}) > 4
+        steps = [label.step for label in reversed(store.history())]
+    assert (
+        steps[:8] == [0] * 8 and len(set(steps[8:])) == 3 and min(steps[8:]) > 0
+    )  # three sittings
 
 
 @pytest.mark.slow

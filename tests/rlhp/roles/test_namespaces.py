@@ -11,7 +11,8 @@ import pytest
 
 from tests.commands import MAIN_JOB, ROOT, summary
 
-CLUSTER = {"ps": ["10.77.1.1:2222"], "train": ["10.77.1.2:2222"], "a2c": ["10.77.2.2:2222"]}
+CLUSTER = {"ps": ["10.77.1.1:2222"], "train": ["10.77.1.2:2222"], "a2c": ["10.77.2.9:2222"]}
+ADMIT = ("--admit", "10.77.2.2")  # the a2c host is not at the address that the file gives it
 
 
 def ip(command):
@@ -55,7 +56,7 @@ def test_the_run_finishes_although_a_link_is_cut_for_a_while(start, hosts, tmp_p
         tasks[job] = start(
             *(MAIN_JOB, "--synthetic_prefs", "--test_mode", "--million_timesteps", 0.02),
             *("--policy_ckpt_interval", 10, "--cluster", "../cluster.json", "--job", job),
-            *("--n_preds", 1, "--log_dir", "run"),
+            *("--n_preds", 1, "--log_dir", "run", *ADMIT),
             program=("ip", "netns", "exec", host, sys.executable, ROOT / "run.py"),
             cwd=tmp_path / job,
         )
@@ -63,7 +64,7 @@ def test_the_run_finishes_although_a_link_is_cut_for_a_while(start, hosts, tmp_p
     train.until(lambda: list(tmp_path.glob("train/run/policy_checkpoints/*.npz")))
     ip(f"-n {hosts['ps']} link set to-a2c down")
     said_before = len(train.output)
-    train.until(lambda: "waiting for a2c:0 (10.77.2.2:2222)" in train.output[said_before:])
+    train.until(lambda: "waiting for a2c:0 (10.77.2.9:2222)" in train.output[said_before:])
     time.sleep(2)
     ip(f"-n {hosts['ps']} link set to-a2c up")
     for task in tasks.values():

@@ -4,44 +4,35 @@ import re
 import signal
 import time
 
-import numpy as np
 import pytest
 
-from benchmarks.labeller import dot_path, teach_top_left_corner
-from rlhp.envs import moving_dot
-from rlhp.envs.player import Player
-from rlhp.run import saved
+from benchmarks.labeller import dot_path, teach
+from rlhp import Run
+from rlhp.run.films import Film
 from tests.commands import MAIN_JOB, summary
 from tests.rlhp.fakes import labelled_store
 
 PEOPLE = (MAIN_JOB, "--port", 0)
 
 
-@pytest.mark.slow
-def test_100_labels_on_served_frames_teach_the_top_left_corner(start, tmp_path):
-    command = start(*PEOPLE, "--n_prefs", 100, "--million_timesteps", 0.2, "--log_dir", tmp_path)
-    teach_top_left_corner(command.page(tmp_path), 100)
-    command.finish()
-    policy, env = saved.load_policy(tmp_path, "cpu")[0], moving_dot.MovingDot(100, seed=1)
-    Player([env]).play(policy.act, 200)
-    assert summary(tmp_path)["labels"] == 100
-    assert np.hypot(*env.positions.T).mean() < 25  # a random place is 140 pixels away
-
-
 @pytest.mark.parametrize("run_ahead", [False, True])
 @pytest.mark.slow
 def test_the_policy_waits_for_people_unless_told_to_run_ahead(start, tmp_path, run_ahead):
-    command = start(*PEOPLE, "--test_mode", "--log_dir", tmp_path, *["--run_ahead"] * run_ahead)
+    command = start(
+        *PEOPLE, "--test_mode", "--sittings", 4, "--log_dir", tmp_path, *["--run_ahead"] * run_ahead
+    )
     page = command.page(tmp_path)
-    teach_top_left_corner(page, 8)
+    teach(page, 8)
     if not run_ahead:
         command.until(
-            lambda: re.search(r"Waiting for 1 more .* labels 8/16 . steps [1-9]", command.output)
+            lambda: re.search(
+                r"Waiting for 2 more .* sitting.s 2 .* labels 8/16 . steps [1-9]", command.output
+            )
         )
         time.sleep(1)
         status = page.get("api/status")
         assert status["phase"] == "labelling" and 0 < status["step"] < 500
-        teach_top_left_corner(page, 8)
+        teach(page, 8)
     command.finish()
     assert summary(tmp_path)["labels"] == (8 if run_ahead else 16)
 
@@ -83,3 +74,11 @@ def test_exports_keep_names_as_text(rlhp, tmp_path):
         ]
     assert ".jsonl or .csv" in rlhp("export_prefs", tmp_path, tmp_path / "out.xlsx", status=2)
     assert "Cannot write" in rlhp("export_prefs", tmp_path, tmp_path / "no/out.csv", status=2)
+
+
+def test_a_synthetic_run_that_is_filmed_stores_no_partly_filmed_clip(rlhp, tmp_path):
+    flags = ("--synthetic_prefs", "--test_mode", "--render_episodes", "--port", 0)
+    rlhp(MAIN_JOB, *flags, "--log_dir", tmp_path)
+    assert {(x.left.sheet, x.right.sheet) for x in Run(tmp_path).preferences()} == {(None, None)}
+    first, last = (Film.read(tmp_path / name) for name in ("first_episode.json", "episode.json"))
+    assert (first.step, last.step, len(list(last.pictures()))) == (0, 2016, 250)

@@ -1,5 +1,7 @@
 import contextlib
 import dataclasses
+import os
+import shutil
 
 import numpy as np
 import pytest
@@ -12,8 +14,18 @@ from rlhp.web import server
 from rlhp.web.site import Site
 from tests.commands import Page
 from tests.rlhp.fakes import DOT, config_for, random_clip
+from tests.rlhp.web.firefox import Firefox
 
 FRAMES = 7
+CHROMIUM = os.environ.get("CHROMIUM") or next(
+    filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None
+)
+OFFLINE = [
+    "--disable-quic",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+]
 
 
 def picture(clip_id, frame):
@@ -28,7 +40,7 @@ class Run:
 
     def __init__(self, folder, **given):
         self.folder, self.failures = folder, []
-        self.config = config_for(**{"port": 0, "repeat_share": 0.0, **given})
+        self.config = config_for(**{"port": 0, "repeat_share": 0.0, "n_prefs": 200, **given})
         store, rng = LabelStore.create(folder, DOT, FRAMES), np.random.default_rng(0)
         store.add_clips(
             dataclasses.replace(
@@ -74,3 +86,55 @@ def serve(tmp_path):
     for run in runs:
         run.stop()
         assert not run.failures
+
+
+@pytest.fixture(scope="module")
+def driver():
+    with pytest.importorskip("playwright.sync_api").sync_playwright() as driver:
+        yield driver
+
+
+@pytest.fixture(scope="module")
+def browser(driver):
+    if not CHROMIUM:
+        pytest.skip("needs Chromium on PATH, or named in CHROMIUM")
+    return driver.chromium.launch(executable_path=CHROMIUM, args=OFFLINE)
+
+
+@pytest.fixture
+def firefox(start, tmp_path_factory):
+    connect = pytest.importorskip("websockets.sync.client").connect
+    path = (
+        shutil.which("firefox-esr")
+        or shutil.which("firefox")
+        or pytest.skip("needs Firefox on PATH")
+    )
+    flags = (
+        "--headless",
+        "--remote-debugging-port",
+        0,
+        "--profile",
+        tmp_path_factory.mktemp("profile"),
+    )
+    return Firefox(start(*flags, program=[path]), connect)
+
+
+@pytest.fixture
+def visit(browser):
+    contexts, errors = [], []
+
+    def visit(url, name=None, beside=None, **options):
+        """`beside` is another tab of the same browser."""
+        contexts.append(beside.context if beside else browser.new_context(**options))
+        tab = contexts[-1].new_page()
+        tab.on("pageerror", lambda error: errors.append(error))
+        tab.goto(url)
+        if name:
+            tab.fill("#labeller", name)
+            tab.keyboard.press("Enter")
+        return tab
+
+    yield visit
+    for context in contexts:
+        context.close()
+    assert not errors

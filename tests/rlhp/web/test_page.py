@@ -1,73 +1,10 @@
 """The page, end to end, in headless Chromium."""
 
-import os
-import shutil
-
 import pytest
 
-from tests.commands import MAIN_JOB, wait_for
-
-playwright = pytest.importorskip(
-    "playwright.sync_api", reason="the page is tested on the current runtime"
-)
-expect = playwright.expect
-expect.set_options(timeout=30_000)
-CHROMIUM = os.environ.get("CHROMIUM") or next(
-    filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None
-)
-pytestmark = pytest.mark.skipif(not CHROMIUM, reason="needs Chromium on PATH, or named in CHROMIUM")
-OFFLINE = [
-    "--disable-quic",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-]
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=CHROMIUM, args=OFFLINE)
-
-
-@pytest.fixture
-def visit(browser):
-    contexts, errors = [], []
-
-    def visit(url, name=None, **options):
-        contexts.append(browser.new_context(**options))
-        tab = contexts[-1].new_page()
-        tab.on("pageerror", lambda error: errors.append(error))
-        tab.goto(url)
-        if name:
-            tab.fill("#labeller", name)
-            tab.keyboard.press("Enter")
-        return tab
-
-    yield visit
-    for context in contexts:
-        context.close()
-    assert not errors
-
-
-def shown(tab):
-    return tab.wait_for_selector("#stage[data-pair]", state="attached").get_attribute("data-pair")
-
-
-def press(tab, *keys):
-    for key in keys:
-        pair_id = shown(tab)
-        tab.keyboard.press(key)
-        expect(tab.locator("#stage")).not_to_have_attribute("data-pair", pair_id)
-
-
-def settle(run, choices):
-    wait_for(lambda: run.choices() == choices, 30)
-
-
-def pixel(tab, canvas, x, y):
-    script = "([id, x, y]) => [...document.getElementById(id).getContext('2d').getImageData(x, y, 1, 1).data]"
-    return tab.evaluate(script, [canvas, x, y])[:3]
+from tests.commands import wait_for
+from tests.rlhp.web.browsers import expect, pixel, press, settle, shown
+from tests.rlhp.web.conftest import Run
 
 
 def test_every_key_and_button_gives_its_label(serve, visit):
@@ -75,7 +12,7 @@ def test_every_key_and_button_gives_its_label(serve, visit):
     tab = visit(run.page.url, "Lars E.")  # typing a name must not answer
     press(tab, "ArrowLeft", "ArrowRight", "ArrowDown", "ArrowUp", "l", "R", "e", "s")
     for choice in ("left", "right", "equal", "skip"):
-        tab.wait_for_timeout(400)
+        shown(tab)
         tab.click(f"#choices [data-choice={choice}]")
     settle(run, ["left", "right", "equal", "skip"] * 3)
     assert all(label.labeller == "Lars E." and label.seconds >= 0 for label in run.store.history())
@@ -156,9 +93,11 @@ def test_answers_given_while_the_server_is_gone_arrive_after_its_restart(serve, 
     run.stop()
     expect(tab.locator("#activity")).to_contain_text("Server gone")
     press(tab, "r", "e")
-    expect(tab.locator("#activity")).to_contain_text("2 to send")
+    expect(tab.locator("#activity")).to_contain_text("2 answers not yet saved")
+    press(tab, "l")
+    expect(tab.locator("#empty-text")).to_contain_text("3 answers are only in this browser")
     run.start()
-    press(tab, "l", "l")
+    press(tab, "l")
     settle(run, ["left", "right", "equal", "left", "left"])
 
 
@@ -178,47 +117,123 @@ def test_history_replays_and_changes_a_label_and_text_stays_text(serve, visit):
     expect(tab.locator("#entries li:last-child span")).to_contain_text("<b>x</b>")
 
 
-def test_on_a_phone_everything_fits_and_a_tap_labels(serve, visit):
-    run = serve(instructions="Prefer the dot that is nearer to the top left corner.")
+@pytest.mark.parametrize("width, height", [(360, 640), (375, 667), (844, 340)])
+def test_on_a_phone_everything_fits_and_a_tap_labels(serve, visit, width, height):
+    run = serve()
     tab = visit(
-        run.page.url, viewport={"width": 360, "height": 640}, has_touch=True, is_mobile=True
+        run.page.url, viewport={"width": width, "height": height}, has_touch=True, is_mobile=True
     )
     shown(tab)
     for element in tab.locator("#choices button, #stage canvas, #undo").all():
         box = element.bounding_box()
         assert (
-            box["x"] + box["width"] <= 360
-            and box["y"] + box["height"] <= 640
+            box["x"] + box["width"] <= width
+            and box["y"] + box["height"] <= height
             and box["height"] >= 44
         )
+    expect(tab.locator("#choices")).to_contain_text("teaches nothing", use_inner_text=True)
     tab.tap("#choices [data-choice=right]")
     settle(run, ["right"])
+    tab.tap("text=History")
+    expect(tab.locator("#replay-about")).to_contain_text("Given at")
+    text, rows = (tab.locator(name).bounding_box() for name in ("#replay-about", ".list"))
+    assert text["y"] + text["height"] <= rows["y"] or text["x"] >= rows["x"] + rows["width"]
 
 
-def test_a_real_run_from_the_first_label_to_the_end(start, visit, tmp_path):
-    command = start(
-        *(MAIN_JOB, "--test_mode", "--render_episodes", "--port", 0, "--log_dir", tmp_path),
-        *(
-            "--n_initial_prefs",
-            2,
-            "--n_prefs",
-            6,
-            "--million_timesteps",
-            0.02,
-            "--label_decay_steps",
-            1e9,
-        ),
-    )
-    tab = visit(command.page(tmp_path).url)
-    press(tab, "l", "r")
-    expect(tab.locator("#activity")).to_contain_text("The policy is waiting for labels")
-    tab.click("text=Progress")
-    expect(tab.locator("#episode-reward")).to_contain_text("Predicted reward")
-    expect(tab.locator("#episode-transport output")).to_contain_text("/ 250")
-    for curve in ("return/true", "labels/count"):
-        expect(tab.locator(f"[data-curve='{curve}'] path")).to_have_count(1)
-    tab.click("nav >> text=Label")
-    press(tab, *"lrlr")
-    expect(tab.locator("#empty-title")).to_have_text("The run has finished")
-    command.finish()
-    expect(tab.locator("#empty-title")).to_have_text("The run has finished")
+def test_no_slip_of_the_hand_gives_or_takes_a_label(serve, visit):
+    run = serve()
+    tab = visit(run.page.url)
+    press(tab, "r", "r")
+    shown(tab)
+    tab.keyboard.press("l"), tab.wait_for_timeout(200), tab.keyboard.press("l")
+    expect(tab.locator("#notice")).to_contain_text("Not counted")
+    shown(tab)
+    tab.focus("#choices [data-choice=equal]")
+    for _ in range(8):
+        tab.keyboard.down("Enter"), tab.wait_for_timeout(200)
+    tab.keyboard.up("Enter")
+    for control in ("#transport input", "#transport select"):
+        tab.focus(control)
+        for key in ("ArrowRight", "ArrowDown", "ArrowLeft"):
+            tab.keyboard.press(key)
+    settle(run, ["right", "right", "left", "equal"])
+    tab.dblclick("#undo", delay=40)
+    press(tab, "s")
+    settle(run, ["right", "right", "left", "skip"])
+
+
+def test_with_a_slow_server_undo_says_what_is_so_and_drops_nothing_in_silence(serve, visit):
+    run, held = serve(), []
+    tab = visit(run.page.url)
+    first = shown(tab)
+    press(tab, "l")
+    settle(run, ["left"])
+    tab.route(f"**/{first}*", lambda route: held.append(route))
+    tab.route(f"**/{first}/*", lambda route: held.append(route))
+    tab.keyboard.press("z"), tab.wait_for_timeout(700), tab.keyboard.press("r")
+    expect(tab.locator("#notice")).to_contain_text("still loading")
+    expect(tab.locator("#last")).to_have_text("Undoing…")
+    assert len(held) == 3 and run.choices() == ["left"]
+    for route in held:
+        route.continue_()
+    assert shown(tab) == first
+    press(tab, "e")
+    settle(run, ["equal"])
+
+
+def test_two_tabs_keep_their_names_and_their_own_answers_and_follow_each_other(serve, visit):
+    run = serve()
+    ann = visit(run.page.url, "ann")
+    bob = visit(run.page.url + "#history", "bob", beside=ann)
+    ann.reload()
+    press(ann, "l")
+    bob.click("#changes [data-choice=right]")
+    settle(run, ["left", "right"])
+    bob.focus("#entries li:last-child button"), bob.keyboard.press("Enter")
+    expect(bob.locator("#replay-about")).to_contain_text("ann answered")
+    press(ann, "e")
+    expect(bob.locator("#entries li")).to_have_count(3)
+    expect(bob.locator("#entries li:last-child button")).to_be_focused()
+    press(ann, "z", "z")
+    settle(run, ["right"])
+    press(ann, "e")
+    bob.check("#mine")
+    expect(bob.locator("#entries li")).to_have_count(1)
+    settle(run, ["right", "equal"])
+    assert [label.labeller for label in run.store.history()] == ["ann", "bob"]
+
+
+def test_a_tab_left_open_keeps_one_runs_answers_apart_from_the_next(serve, visit, tmp_path):
+    run = serve()
+    tab = visit(run.page.url)
+    press(tab, "l")
+    settle(run, ["left"])
+    run.stop()
+    press(tab, "r")
+    (tmp_path / "next").mkdir()
+    other = Run(tmp_path / "next", port=run.config.port)
+    try:
+        expect(tab.locator("#strays")).to_contain_text("1 unsent answer for an earlier run")
+        expect(tab.locator("#undo")).to_be_disabled()
+        press(tab, "e")
+        settle(other, ["equal"])
+    finally:
+        other.stop()
+    run.start()
+    settle(run, ["left", "right"])
+
+
+def test_history_changes_nothing_whose_clips_it_cannot_show(serve, visit):
+    run = serve()
+    old, new = run.page.pair(), run.page.pair()
+    run.page.label(old), run.page.label(new)
+    run.progress.phase, run.progress.budget = "browsing", 1
+    tab = visit(run.page.url + "#history")
+    tab.route(f"**/{old['pair_id']}/*", lambda route: route.abort())
+    expect(tab.locator("#replay-left")).to_be_visible()
+    tab.click("#entries li:last-child button")
+    expect(tab.locator("#replay-empty")).to_contain_text("Cannot load these clips")
+    expect(tab.locator("#replay-left")).to_be_hidden()
+    expect(tab.locator("#changes [data-choice=right]")).to_be_disabled()
+    expect(tab.locator("#replay-about")).to_contain_text("No training is going on")
+    expect(tab.locator("#counts")).to_contain_text("2 labels")

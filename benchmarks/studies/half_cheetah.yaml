@@ -1,0 +1,3 @@
+env: HalfCheetah-v5
+synthetic_prefs: true
+seed: [0, 1]

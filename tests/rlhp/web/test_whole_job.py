@@ -1,0 +1,120 @@
+"""Real runs, from the first label to Done."""
+
+import csv
+import io
+import signal
+import time
+
+import numpy as np
+import pytest
+
+from benchmarks.labeller import CENTRE, CORNER, teach
+from rlhp import Run
+from rlhp.envs import moving_dot
+from rlhp.envs.player import Player
+from rlhp.run import saved
+from tests.commands import MAIN_JOB, summary, wait_for
+from tests.rlhp.web.browsers import LOOK_MS, expect, press
+
+SMALL = (
+    MAIN_JOB,
+    "--test_mode",
+    "--port",
+    0,
+    "--n_initial_prefs",
+    2,
+    "--n_prefs",
+    4,
+    "--sittings",
+    1,
+)
+
+
+def distance_to(goal, folder):
+    policy, env = saved.load_policy(folder, "cpu")[0], moving_dot.MovingDot(100, seed=1)
+    Player([env]).play(policy.act, 200)
+    return np.hypot(*(env.positions[:, ::-1] - goal).T).mean()
+
+
+def test_label_watch_undo_after_the_end_download_and_press_done(start, visit, tmp_path):
+    command = start(*SMALL, "--log_dir", tmp_path)
+    page = command.page(tmp_path)
+    tab = visit(page.url, "ann")
+    expect(tab.locator("#instructions")).to_contain_text("Any other goal will do")
+    press(tab, "l", "r")
+    expect(tab.locator("#counts")).to_contain_text("2 left of this sitting\u2019s 2")
+    press(tab, "l", "r")
+
+    expect(tab.locator("#episode-about")).to_have_text("Final agent, at step 2,016")
+    expect(tab.locator("#activity")).to_have_text("Finished · step 2,000 of 2,000")
+    expect(tab.locator("#first-canvas")).to_be_visible()
+    expect(tab.locator("#episode-reward")).to_contain_text("Predicted reward")
+    expect(tab.locator("#folder")).to_have_text(str(tmp_path))
+    for curve in ("return/true", "return/predicted", "labels/count"):
+        assert tab.locator(f"[data-curve='{curve}'] path").get_attribute("d").count("L") >= 1
+    with tab.expect_download() as download:
+        tab.click("#get-film")
+    assert download.value.path().read_bytes()[4:8] == b"ftyp"
+    assert len(list(csv.DictReader(io.StringIO(page.get("api/labels.csv").decode())))) == 4
+
+    tab.click("nav >> text=Label")
+    tab.click("#undo")
+    wait_for(lambda: page.get("api/status")["labels"] == 3)
+    press(tab, "e")
+    tab.click("nav >> text=Progress")
+    tab.click("text=Train on 2 changes")
+    wait_for(lambda: page.get("api/status")["step"] > 3000)
+    tab.click("#done")
+    command.finish()
+    assert [label.choice for label in Run(tmp_path).preferences()] == [
+        "left",
+        "right",
+        "left",
+        "equal",
+    ]
+    tab.click("nav >> text=Label")
+    expect(tab.locator("#empty-text")).to_contain_text("You can close this page")
+    expect(tab.locator("#undo")).to_be_disabled()
+
+
+@pytest.mark.slow
+def test_teach_the_centre_and_then_a_corner(start, visit, tmp_path):
+    command = start(
+        MAIN_JOB, "--port", 0, "--million_timesteps", 0.15, "--n_prefs", 75, "--log_dir", tmp_path
+    )
+    page = command.page(tmp_path)
+    tab = visit(page.url + "#history")
+    teach(page, 75, CENTRE)
+    command.until_it_says("The page stays open")
+    assert distance_to(CENTRE, tmp_path) < 25  # a random place is 71 pixels away
+    tab.click("nav >> text=Progress")
+    expect(tab.locator("#accuracy")).to_contain_text("chance would get 50%")
+    tab.click("text=Not what I meant")
+    tab.wait_for_url("**#label")
+    tab.close()
+    teach(page, 75, CORNER)
+    command.finish()  # by itself, as no page is open
+    assert distance_to(CORNER, tmp_path) < 40  # the centre is 132 pixels away
+    assert summary(tmp_path)["labels"] == 150
+
+
+def test_the_main_path_in_firefox(start, firefox, tmp_path):
+    command = start(*SMALL, "--log_dir", tmp_path)
+    url = command.page(tmp_path).url
+    firefox.go(url)
+    for key in "lrzelr":
+        wait_for(lambda: firefox.value("document.getElementById('stage').dataset.pair"))
+        time.sleep(LOOK_MS / 1000)
+        firefox.press(key)
+    wait_for(lambda: "Final agent" in firefox.value("document.body.innerText"))
+    assert firefox.value("document.getElementById('episode-canvas').offsetWidth") > 100
+    firefox.go(url + "#history")
+    wait_for(lambda: firefox.value("document.querySelectorAll('#entries li').length") == 4)
+    command.process.send_signal(signal.SIGINT)
+    command.finish(0)
+    assert [label.choice for label in Run(tmp_path).preferences()] == [
+        "left",
+        "equal",
+        "left",
+        "right",
+    ]
