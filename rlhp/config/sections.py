@@ -163,7 +163,7 @@ class RewardSettings:
     center_frames: bool = setting(False, "take each image's mean away first")
     reward_tanh: bool = setting(False, "bound each predictor's reward by a tanh", since=2)
     progress_gain: float = setting(
-        0.0, "weight of a second part of the reward, for progress in the vector", NOT_NEGATIVE, since=2)
+        0.0, "weight of a simpler part of the reward, for the vector's place and progress", NOT_NEGATIVE, since=2)
     max_prefs: int = setting(3000, "train on the newest this many labels; all stay stored", POSITIVE)
     n_initial_epochs: int = setting(200, "passes over the first labels before the policy starts", NOT_NEGATIVE)
     batches_per_label: float = setting(
@@ -184,7 +184,7 @@ class RewardSettings:
     l2_rate: float = setting(0.001, "how much that weight may move in a batch; 0 holds it still", SHARE, since=2)
     output_penalty: float = setting(0.0, "weight of the mean squared reward in the loss", NOT_NEGATIVE)
     sparsity_penalty: float = setting(0.0, "weight of the mean absolute reward in the loss", NOT_NEGATIVE, since=2)
-    dead_zone: float = setting(0.0, "how much of each predicted reward's size is taken for noise", NOT_NEGATIVE, since=2)
+    dead_zone: float = setting(0.0, "how much of a predicted reward's size is taken for noise", NOT_NEGATIVE, since=2)
     reward_std: float = setting(0.05, "deviation that predicted rewards are scaled to", POSITIVE)
     center_rewards: bool = setting(True, "also move their mean to zero", since=2)
     clips_on: str = setting(

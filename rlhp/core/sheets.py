@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import io
 import math
-from typing import Iterable, Sequence
+from typing import Any, Iterable, Sequence
 
 import numpy as np
 from PIL import Image
@@ -23,8 +23,21 @@ def encode(pictures: Sequence[np.ndarray]) -> bytes:
     for index, tile in enumerate(tiles):
         sheet.paste(tile, (index % COLUMNS * width, index // COLUMNS * height))
     buffer = io.BytesIO()
-    sheet.save(buffer, "PNG", compress_level=3)
+    _with_palette(sheet).save(buffer, "PNG", compress_level=3)
     return buffer.getvalue()
+
+
+def _with_palette(sheet: Image.Image) -> Image.Image:
+    """A game's few colours encode three times as fast that way. Pillow merges close ones, so check."""
+    colours: Any = sheet.getcolors(256) if sheet.mode == "RGB" else None
+    if not colours:
+        return sheet
+    palette = Image.new("P", (1, 1))
+    palette.putpalette([level for _, colour in colours for level in colour])
+    indexed = sheet.quantize(palette=palette, dither=Image.Dither.NONE)
+    return (
+        indexed if indexed.histogram()[: len(colours)] == [count for count, _ in colours] else sheet
+    )
 
 
 def decode(sheet: bytes, count: int) -> np.ndarray:

@@ -17,11 +17,12 @@ from rlhp.nn.model import Model
 from tf1compat import tf
 
 UNITS = 64
+PLACE_GAIN = 0.04  # a clip sums the worth of its places, but its progress cancels out
 PIXELS_AT_ONCE, ROWS_AT_ONCE = 4 * 10**6, 16_384  # in one call, which bounds its memory
 
 
 class Prediction(NamedTuple):
-    """`direct` is the part of the `rewards` that is not progress. `updates` build the operations that
+    """`direct` is the part of the `rewards` that is neither place nor progress. `updates` build the operations that
     move a member's running statistics."""
 
     rewards: Any
@@ -139,25 +140,16 @@ class Ensemble(Model):
         direct = tf.tanh(x) if settings.reward_tanh else x
         if ends is None or not settings.progress_gain:
             return Prediction(direct, direct, updates)
-        # Progress is the rise of a potential (Ng et al. 1999). Unlike a reward for moves that is
-        # slightly wrong, it cannot be earned by going round in circles.
-        x, update = layers.standardise(self, f"{scope}potential/input", ends)
-        x = tf.nn.leaky_relu(
-            layers.dense(
-                self,
-                f"{scope}potential/d1",
-                x,
-                UNITS,
-                layers.orthogonal((UNITS / x.shape.as_list()[1]) ** 0.5),
-            ),
-            0.01,
-        )
+        # Two simple explanations, which the penalties spare: being in a good place, and getting to
+        # one (Ng et al. 1999). Unlike slightly wrong rewards for moves, neither pays for circling.
+        x, update = layers.standardise(self, f"{scope}place/input", ends)
+        spread = layers.orthogonal((UNITS / self.spec.vector_size) ** 0.5)
+        x = tf.nn.leaky_relu(layers.dense(self, f"{scope}place/d1", x, UNITS, spread), 0.01)
         before, after = tf.split(
-            layers.dense(self, f"{scope}potential/d2", x, 1, layers.orthogonal(0.01))[:, 0], 2
+            layers.dense(self, f"{scope}place/d2", x, 2, layers.orthogonal(0.01)), 2
         )
-        return Prediction(
-            direct + settings.progress_gain * (after - before), direct, [*updates, update]
-        )
+        simple = PLACE_GAIN * after[:, 0] + after[:, 1] - before[:, 1]
+        return Prediction(direct + settings.progress_gain * simple, direct, [*updates, update])
 
     def rewards(self, observations: Frames, actions: np.ndarray, results: Frames) -> np.ndarray:
         """Each member's raw rewards, `[members, runs, steps]`, for `[runs, steps]` transitions."""

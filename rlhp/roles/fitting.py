@@ -93,7 +93,11 @@ class Fitting:
     def metrics(self) -> dict[str, float]:
         if self._progress.url and time.monotonic() > self._score_at:
             self._score()
-        return self.trainer.metrics()
+        right, scored = self._progress.held_out
+        return {
+            **self.trainer.metrics(),
+            **({"predictor/held_out_accuracy": right / scored} if scored else {}),
+        }
 
     def _score(self) -> None:
         began, now = time.monotonic(), (self.trainer.batches, self._store.revision)

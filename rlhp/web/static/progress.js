@@ -48,7 +48,7 @@ const play = whenChanged((first, latest, isFinal) => {
   $("episode").hidden = !main;
   $("episode-waiting").hidden = Boolean(latest);
   $("episode-rewards").hidden = !latest;
-  say($("episode-about"), latest ? `${isFinal ? "Final agent" : "Your agent"}, at step ${number(latest.step)}` : "Your agent");
+  say($("episode-about"), isFinal ? "Final agent" : latest ? `At step ${number(latest.step)}` : "Your agent");
   if (!main) return player.show(null);
   const putCursor = drawChart($("episode-chart"), main.rewards.map((reward, index) => [(index + 1) / main.fps, reward]), short, "s");
   const draw = (index) => {

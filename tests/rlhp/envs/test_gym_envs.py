@@ -1,4 +1,5 @@
 import contextlib
+import ctypes.util
 import sys
 import time
 
@@ -13,6 +14,7 @@ from rlhp.envs.spaces import Actions, Observations, describe
 from tests.commands import ROOT, is_alive, wait_for
 from tests.rlhp.envs import samples
 from tests.rlhp.envs.samples import spaces
+from tests.rlhp.fakes import config_for
 
 HOME = samples.__name__
 
@@ -164,3 +166,14 @@ def test_a_worker_that_is_stuck_in_c_dies_with_its_parent(start):
     children = command.process.children(recursive=True)
     command.process.kill()
     wait_for(lambda: not any(map(is_alive, children)), 10)
+
+
+def test_the_backflips_hopper_renders_with_no_display_and_its_clips_last_long_enough(monkeypatch):
+    pytest.importorskip("mujoco")
+    if not ctypes.util.find_library("OSMesa"):
+        pytest.skip("needs the system's OSMesa")
+    for name in ("DISPLAY", "WAYLAND_DISPLAY", "MUJOCO_GL"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.syspath_prepend(ROOT / "examples")
+    spec = envs.describe("backflip:hopper", pictures=True)
+    assert config_for(spec).clip_steps * 0.008 == pytest.approx(1.5, abs=0.01)

@@ -6,6 +6,8 @@ import sys
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from rlhp.core import sheets
 from rlhp.core.clips import Clip
@@ -89,9 +91,10 @@ def test_a_damaged_store_is_refused(tmp_path, damage):
         LabelStore(tmp_path)
 
 
-@pytest.mark.parametrize("count", [1, 5, 13])
-def test_sheets_are_lossless(count):
-    pictures = np.random.default_rng(0).integers(256, size=(count, 6, 4, 3), dtype=np.uint8)
+@given(st.integers(1, 13), st.integers(1, 300), st.sampled_from([3, 20, 256]), st.integers(0, 99))
+def test_sheets_are_lossless(count, colours, levels, seed):
+    rng = np.random.default_rng(seed)
+    pictures = rng.choice(rng.integers(levels, size=(colours, 3), dtype=np.uint8), (count, 6, 4))
     np.testing.assert_equal(sheets.decode(sheets.encode(list(pictures)), count), pictures)
 
 

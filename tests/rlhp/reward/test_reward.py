@@ -148,14 +148,17 @@ def test_l2_brings_the_losses_into_the_band_and_dropout_is_in_neither(tmp_path):
     store = labelled_store(
         tmp_path, 120, worth=lambda clip: clip.rewards.sum() + rng.normal(0, 0.8)
     )
-    settings = reward_settings(n_preds=1, dropout=0.2, l2_rate=0.005, batch_pairs=64)
+    settings = reward_settings(n_preds=1, dropout=0.2, l2=0.01, l2_rate=0.003, batch_pairs=64)
     trainer = RewardTrainer(store, settings, "cpu")
     batches = [batch_of(trainer.ensemble, [store.clip(1), store.clip(2)], [1])]
     assert len({trainer.ensemble.judge(batches)[0][0] for _ in range(5)}) == 1
-    for _ in range(1500):
+    ratios = []
+    for _ in range(2000):
         trainer.train_batch()
-    metrics = trainer.metrics()
-    assert 1.05 < metrics["predictor/validation_loss"] / metrics["predictor/loss"] < 1.55
+        ratios.append(
+            trainer.metrics()["predictor/validation_loss"] / trainer.metrics()["predictor/loss"]
+        )
+    assert max(ratios) > 2 and 1.1 <= np.mean(ratios[-500:]) <= 1.5
 
 
 @pytest.mark.parametrize("crops", [0, 4])
@@ -232,3 +235,44 @@ def test_clips_kept_on_the_device_train_alike_even_when_they_are_evicted(tmp_pat
     assert trainer.ensemble.bank is not None
     for name, value in states[0].items():
         np.testing.assert_allclose(states[1][name], value, atol=1e-5)
+
+
+def test_surprising_labels_are_drawn_more_often(tmp_path):
+    """One answer in forty is turned round, and cannot be predicted."""
+    store, drawn = labelled_store(tmp_path, 40), []
+    slip = max(
+        store.history(),
+        key=lambda x: abs(store.clip(x.left).rewards.sum() - store.clip(x.right).rewards.sum()),
+    )
+    store.put_label(slip.pair_id, "left" if slip.choice == "right" else "right", "synthetic")
+    trainer = RewardTrainer(
+        store, reward_settings(n_preds=1, held_out_share=0.0, surprise_share=0.9), "cpu"
+    )
+    batch = trainer._batch
+    trainer._batch = lambda labels, *rest: (drawn.extend(labels), batch(labels, *rest))[1]
+    for _ in range(100):
+        trainer.train_batch()
+    assert np.mean([label.pair_id == slip.pair_id for label in drawn[len(drawn) // 2 :]]) > 2 / 40
+
+
+def test_a_dead_zone_takes_the_same_off_each_rewards_size():
+    steps = random_steps(DOT, np.random.default_rng(0), 1, 200).transitions()
+    raw = Ensemble(DOT, reward_settings()).rewards(*steps)
+    noise = float(np.median(abs(raw)))
+    quiet = Ensemble(DOT, reward_settings(dead_zone=noise)).rewards(*steps)
+    assert quiet == pytest.approx(np.sign(raw) * np.maximum(abs(raw) - noise, 0), abs=1e-7)
+
+
+def test_progress_adds_up_to_the_same_along_any_path():
+    ensemble = Ensemble(DOT, reward_settings(n_preds=1, progress_gain=3.0))
+    weights = {
+        name: array * ("place" in name or "variance" in name)
+        for name, array in ensemble.weights().items()
+    }
+    weights["pred_0/place/d2/kernel"] *= [0, 100]
+    ensemble.load(weights)
+    clips = [random_clip(DOT, np.random.default_rng(seed), 9) for seed in range(3)]
+    for clip in clips:
+        clip.trajectory.frames["vector"][0, [0, -1]] = [[-0.9, 0.2], [0.1, 0.3]]
+    returns = ensemble.clip_returns(clips)[0]
+    assert abs(returns[0]) > 0.1 and returns == pytest.approx(returns[0], abs=1e-4)

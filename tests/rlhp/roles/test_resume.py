@@ -124,3 +124,15 @@ def test_the_video_shows_the_episode_beside_its_predicted_reward(rlhp, tmp_path)
     pixels = np.asarray(video.convert("RGB"))
     assert pixels.shape == (210, 420, 3) and 9 <= (pixels[:, :160].min(axis=2) > 200).sum() <= 25
     assert (pixels[40:, 160:, 2] > 240).sum() > 100
+
+
+def test_sac_resumes_with_its_old_steps_also_in_a_cluster(rlhp, tmp_path):
+    flags = ("MountainCarContinuous-v0", *QUICK, "--n_preds", 1, "--sac_units", 16)
+    rlhp(MAIN_JOB, *flags, "--log_dir", tmp_path)
+    before = checkpoints.load(tmp_path, "policy").arrays["policy/beta2_power"]
+    rlhp("resume", tmp_path, "--million_timesteps", 0.0026, "--cluster", "ps")
+    # The 608 new steps are fewer than it needs to warm up, so it learns only if it has the old ones.
+    after = checkpoints.load(tmp_path, "policy").arrays["policy/beta2_power"]
+    assert Run(tmp_path).config.algo == "sac" and np.log(after / before) / np.log(
+        0.999
+    ) == pytest.approx(608 * 0.05, abs=1)

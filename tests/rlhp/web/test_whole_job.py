@@ -45,7 +45,7 @@ def test_label_watch_undo_after_the_end_download_and_press_done(start, visit, tm
     expect(tab.locator("#counts")).to_contain_text("2 left of this sitting\u2019s 2")
     press(tab, "l", "r")
 
-    expect(tab.locator("#episode-about")).to_have_text("Final agent, at step 2,016")
+    expect(tab.locator("#episode-about")).to_have_text("Final agent")
     expect(tab.locator("#activity")).to_have_text("Finished · step 2,000 of 2,000")
     expect(tab.locator("#first-canvas")).to_be_visible()
     expect(tab.locator("#episode-reward")).to_contain_text("Predicted reward")
