@@ -1,6 +1,8 @@
 """Deep reinforcement learning from human preferences: see `python run.py --help`."""
 
-from rlhp.cli import run
-
 if __name__ == "__main__":
+    try:
+        from rlhp.cli import run
+    except KeyboardInterrupt:
+        raise SystemExit(130) from None
     run()

@@ -37,17 +37,17 @@
     frame_stack: 3
     policy_torso: small
     reward_torso: small
-    million_timesteps: 0.45
+    million_timesteps: 0.55
     n_envs: 32
     gamma: 0.98
     gae_lambda: 0.9
     n_prefs: 1000
-    n_initial_prefs: 250
+    n_initial_prefs: 200
     sittings: 10
     label_decay_steps: 1000000.0
-    last_label_at: 0.6
+    last_label_at: 0.45
     n_preds: 2
-    n_initial_epochs: 10
+    n_initial_epochs: 12
     batches_per_label: 1.3
     clips_per_label: 6
     steps_per_pair: 0.0
@@ -59,7 +59,7 @@
     surprise_share: 0.9
     l2_rate: 0.0
     sparsity_penalty: 0.25
-    reward_std: 0.15
+    reward_std: 0.08
     center_rewards: false
 - {when: {preset: pixels}, set: {termination_penalty: 10.0}}
 # Games score at rare moments.

@@ -32,7 +32,3 @@ def program() -> str:
 def command(*words: object) -> str:
     """`command("resume", folder)` gives the whole line."""
     return f"{program()} {_quote(*words)}"
-
-
-def module_command(*words: object) -> str:
-    return _quote(sys.executable, "-m", *words)

@@ -11,8 +11,9 @@ import sys
 from typing import Any, Iterator
 
 import tf1compat
-from rlhp.core.commands import command, module_command
+from rlhp.core.commands import command
 from rlhp.core.errors import RunError, UsageError
+from tf1compat.core.packages import python_command
 
 log = logging.getLogger(__name__)
 _FULL_DISK = re.compile("No space left|disk is full|Disk quota|File too large|disk I/O error")
@@ -76,7 +77,7 @@ def explained(error: BaseException, folder: object) -> BaseException:
             f"CUDA failed: {said}\nA GPU works behind the program, so such an error surfaces late, "
             "often in an operation that did not cause it. With --debug, kernels are launched one by "
             "one and every layer is checked for NaN, which finds the real place. "
-            f"`{module_command('tf1compat', 'doctor')}` tests the GPU. {carry_on}, and takes "
+            f"`{python_command('tf1compat', 'doctor')}` tests the GPU. {carry_on}, and takes "
             "--debug and --device cpu."
         )
     elif fault is tf1compat.Fault.OUT_OF_MEMORY:

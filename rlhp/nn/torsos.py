@@ -16,7 +16,7 @@ class Torso:
 
     With a `background`, the median frame of early play is taken from each frame, so that what moves
     stands out. A torso with a `side` averages larger frames down towards it. A predictor's torso
-    reads the newest `frames` of a stack, or all.
+    reads the newest `frames` of a stack, or all, and its ReLUs have a `leak`.
     """
 
     convolutions: tuple[tuple[int, int, int], ...]
@@ -25,6 +25,7 @@ class Torso:
     background: bool = False
     side: int | None = None
     frames: int | None = None
+    leak: float = 0.01
 
 
 POLICY_TORSOS = {
@@ -33,7 +34,7 @@ POLICY_TORSOS = {
 }
 REWARD_TORSOS = {
     "paper": Torso(((16, 7, 3), (16, 5, 2), (16, 3, 1), (16, 3, 1)), 64),  # appendix A.2
-    "small": Torso(((8, 4, 2), (16, 4, 2)), 32, 1 / 32, background=True, side=42, frames=2),
+    "small": Torso(((8, 4, 2), (16, 4, 2)), 64, 1 / 32, True, side=42, frames=2, leak=0.05),
 }
 
 

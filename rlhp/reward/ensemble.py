@@ -120,22 +120,22 @@ class Ensemble(Model):
             if settings.batchnorm:
                 x, update = layers.batch_norm(self, f"{name}_batchnorm", x, is_training)
                 updates.append(update)
-            x = tf.nn.leaky_relu(x, 0.01)
+            x = tf.nn.leaky_relu(x, self._torso.leak)
             return x if name.endswith(last) else drop(x)
 
-        parts, units = [], UNITS
+        parts, units, leak = [], UNITS, 0.01
         if image is not None:
             parts.append(
                 layers.flatten(torsos.convolve(self, self._torso, scope, image, finish)[-1])
             )
-            units = self._torso.units
+            units, leak = self._torso.units, self._torso.leak
         if self.spec.vector_size:
             x, update = layers.standardise(self, f"{scope}input", vector)
             updates.append(update)
             parts.append(drop(tf.nn.leaky_relu(layers.dense(self, f"{scope}d0", x, UNITS), 0.01)))
         elif vector is not None:
             parts.append(vector)
-        x = tf.nn.leaky_relu(layers.dense(self, f"{scope}d1", tf.concat(parts, 1), units), 0.01)
+        x = tf.nn.leaky_relu(layers.dense(self, f"{scope}d1", tf.concat(parts, 1), units), leak)
         x = layers.dense(self, f"{scope}d2", x, 1, layers.orthogonal(0.1))[:, 0]
         direct = tf.tanh(x) if settings.reward_tanh else x
         if ends is None or not settings.progress_gain:

@@ -38,7 +38,7 @@ def _title(progress: Progress) -> str:
         and progress.sitting
         and progress.next_sitting is not None
     ):
-        coming = f"{progress.sitting} labels in about {_about(progress.next_sitting)}"
+        coming = f"{progress.sitting} label(s) in about {_about(progress.next_sitting)}"
         return f"{PHASES[progress.phase]}; next sitting: {coming}"
     return PHASES[progress.phase]
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from pathlib import Path
 
 from rlhp.config import PRETRAIN, WITH_PREFERENCES
@@ -39,9 +40,10 @@ def next_commands(folder: Path, record: Record) -> dict[str, str]:
             PRETRAIN, "--load_prefs_dir", folder, "--log_dir", folder
         )
     else:
-        commands["Train on these labels"] = command(
-            WITH_PREFERENCES, config.env, "--load_prefs_dir", folder
-        )
+        words = [WITH_PREFERENCES, config.env, "--load_prefs_dir", folder]
+        words += ["--env_kwargs", json.dumps(config.env_kwargs)] * bool(config.env_kwargs)
+        words += ["--observation_keys", config.observation_keys] * bool(config.observation_keys)
+        commands["Train on these labels"] = command(*words)
     if config.learns_reward:
         commands["Look into the reward"] = command("inspect", folder)
     if config.learns_reward or config.trains_policy:

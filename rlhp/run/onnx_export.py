@@ -7,7 +7,7 @@ import importlib.util
 import json
 import logging
 from pathlib import Path
-from typing import Any, Callable, Dict
+from typing import Any, Callable, Dict, Iterator
 
 import tf1compat
 from rlhp import envs
@@ -54,19 +54,30 @@ def _converted(spec: EnvSpec, build: Callable[[], Tensors]) -> bytes:
     with tf.Graph().as_default() as graph:
         outputs = [tf.identity(tensor, name).name for name, tensor in build().items()]
     inputs = [op.outputs[0].name for op in graph.get_collection("inputs")]
-    logging.getLogger("tf2onnx").setLevel(logging.ERROR)
     names = {name: name.partition(":")[0] for name in inputs + outputs}
-    model, _ = tf2onnx.convert.from_graph_def(
-        graph.as_graph_def(),
-        input_names=inputs,
-        output_names=outputs,
-        opset=OPSET,
-        tensors_to_rename=names,
-    )
+    with _hushed():
+        model, _ = tf2onnx.convert.from_graph_def(
+            graph.as_graph_def(),
+            input_names=inputs,
+            output_names=outputs,
+            opset=OPSET,
+            tensors_to_rename=names,
+        )
     for value in (*model.graph.input, *model.graph.output):
         value.type.tensor_type.shape.dim[0].dim_param = "batch"
     model.metadata_props.add(key="rlhp", value=json.dumps({"env": spec.name, "stack": spec.stack}))
     return model.SerializeToString()
+
+
+@contextlib.contextmanager
+def _hushed() -> Iterator[None]:
+    """The converter warns, on the root logger, of optimisations that it passes over."""
+    root, handler = logging.getLogger(), logging.NullHandler()
+    root.addHandler(handler)
+    try:
+        yield
+    finally:
+        root.removeHandler(handler)
 
 
 def _frozen(model: Any, output: Any, inputs: Tensors, fed: Tensors) -> Any:

@@ -210,9 +210,7 @@ def existing_run(folder: Path, changes: dict[str, Any]) -> Plan:
 def found_again(record: Record, pictures: bool, what: str) -> EnvSpec:
     """The run's environment as it is found now, read in the way that the run reads it."""
     if record.spec.kind == envs.RECORDED:
-        raise UsageError(
-            f"{what} is made of recorded episodes, with no simulator to act in. `label` adds labels to it."
-        )
+        raise UsageError(f"{what} is made of recorded episodes, with no simulator to act in.")
     spec = envs.find(record.config.section(EnvSettings), pictures).seen_as(record.spec)
     spec.require_fit(record.spec, what)
     return spec

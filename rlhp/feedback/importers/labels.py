@@ -85,8 +85,10 @@ class _Importer:
             raise _BadRow(
                 f"choice must be one of {', '.join(CHOICES)}, not {cells.get('choice', '')!r}."
             )
-        if len(named) > MAX_NAME or not named.replace("\xa0", " ").isprintable():
-            raise _BadRow(f"labeller must be at most {MAX_NAME} characters of plain text.")
+        if len(named) > MAX_NAME or re.search(r"[\0-\x1f\ud800-\udfff]", named):
+            raise _BadRow(
+                f"labeller must be at most {MAX_NAME} characters, with no control characters."
+            )
         pair_id, labeller = _text(cells, "pair_id"), named or IMPORTED
         if not store.pair(pair_id):
             pair_id = self._pair(cells, pair_id, labeller, "" if named else choice)
