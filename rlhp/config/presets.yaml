@@ -59,7 +59,7 @@
     surprise_share: 0.9
     l2_rate: 0.0
     sparsity_penalty: 0.25
-    reward_std: 0.08
+    reward_std: 0.12
     center_rewards: false
 - {when: {preset: pixels}, set: {termination_penalty: 10.0}}
 # Games score at rare moments.
@@ -131,7 +131,7 @@
 - when: {algo: ppo, images: true}
   set: {lr: 0.00025, ppo_clip: 0.1, ppo_minibatches: 8, gae_lambda: 0.95}
 - when: {algo: ppo, preset: [atari, pixels]}
-  set: {n_steps: 32, lr: 0.001, ppo_clip: 0.2, ppo_epochs: 3, ppo_minibatches: 4, gae_lambda: 0.9}
+  set: {n_steps: 32, lr: 0.001, ppo_clip: 0.2, ppo_epochs: 4, ppo_minibatches: 4, gae_lambda: 0.92}
 - when: {algo: a2c, preset: [atari, pixels]}
   set: {million_timesteps: 2.0, lr: 0.001, gae_lambda: 0.95, overlap: on_gpu}
 - when: {algo: [a2c, ppo], preset: continuous}

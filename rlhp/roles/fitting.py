@@ -15,6 +15,7 @@ from rlhp.reward.trainer import RewardTrainer
 from rlhp.run import checkpoints
 from rlhp.run.record import Lesson
 
+WORTH_SAVING = 50  # batches in one go, as after a sitting
 SCORING_SHARE = 0.02  # of the time, at most
 
 
@@ -73,6 +74,7 @@ class Fitting:
         progress.batches_due = math.floor(
             (lesson.pairs + self._extra_pairs + steady) / settings.batch_pairs
         )
+        is_much = progress.batches_due - trainer.batches >= WORTH_SAVING
         while trainer.batches < progress.batches_due:
             self._tick()
             trainer.train_batch()
@@ -84,6 +86,8 @@ class Fitting:
             )
             if is_due:
                 self._write()
+        if is_much:
+            self._write()
         return self._version is None
 
     def reward(self) -> RewardVersion:
