@@ -93,7 +93,7 @@ def _require_arguments(
 def make(name: str, factory: Any, kwargs: dict[str, Any], pictures: bool) -> Any:
     module, _, env_id = name.rpartition(":")
     if module and not factory:
-        if all(part.isidentifier() for part in env_id.split(".")):
+        if "<" in env_id or all(part.isidentifier() for part in env_id.split(".")):
             factory = importing.find(name)
         else:
             importing.import_module(module)  # as in gym: `module:Id-v0` imports what registers it
