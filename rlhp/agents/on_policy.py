@@ -11,6 +11,7 @@ from rlhp.agents.policy import finite
 from rlhp.core.interfaces import Agent, RewardModel
 from rlhp.core.specs import Frames, select
 from rlhp.core.trajectory import Trajectory
+from rlhp.nn import muon
 from tf1compat import tf
 
 VALUE_WEIGHT = 0.5
@@ -78,11 +79,18 @@ class OnPolicy(ActorCritic, Agent):
             self._build_imitation(-tf.reduce_mean(log_p), self.inputs, self._actions, self._rate)
 
     def _build_descent(self, gradients: list[Any], weights: list[Any]) -> Any:
-        if self.settings.optimizer == "adam":
-            optimiser = tf.train.AdamOptimizer(self._rate, epsilon=1e-5)
-        else:
+        if self.settings.optimizer == "rmsprop":
             optimiser = tf.train.RMSPropOptimizer(self._rate, decay=0.99, epsilon=1e-5)
-        step = optimiser.apply_gradients(zip(gradients, weights))
+        else:
+            optimiser = tf.train.AdamOptimizer(self._rate, epsilon=1e-5)
+        steps, others = [], []
+        for gradient, weight in zip(gradients, weights):
+            is_hidden = len(weight.shape) > 1 and not weight.op.name.startswith(("pi/", "v/"))
+            if is_hidden and self.settings.optimizer == "muon":
+                steps.append(muon.descend(gradient, weight, self._rate))
+            else:
+                others.append((gradient, weight))
+        step = tf.group(optimiser.apply_gradients(others), *steps)
         with tf.control_dependencies([step]):
             return tf.group(step, *(update() for update in self._moment_updates))
 

@@ -39,7 +39,7 @@
     reward_torso: small
     million_timesteps: 0.55
     n_envs: 32
-    gamma: 0.98
+    gamma: 0.97
     gae_lambda: 0.9
     n_prefs: 1000
     n_initial_prefs: 200
@@ -131,9 +131,10 @@
 - when: {algo: ppo, images: true}
   set: {lr: 0.00025, ppo_clip: 0.1, ppo_minibatches: 8, gae_lambda: 0.95}
 - when: {algo: ppo, preset: [atari, pixels]}
-  set: {n_steps: 32, lr: 0.001, ppo_clip: 0.2, ppo_epochs: 4, ppo_minibatches: 4, gae_lambda: 0.92}
+  set: {optimizer: muon, n_steps: 32, lr: 0.001, ppo_clip: 0.2, ppo_epochs: 3, ppo_minibatches: 4, gae_lambda: 0.94}
 - when: {algo: a2c, preset: [atari, pixels]}
   set: {million_timesteps: 2.0, lr: 0.001, gae_lambda: 0.95, overlap: on_gpu}
+- {when: {algo: ppo, optimizer: muon, preset: [atari, pixels]}, set: {lr: 0.003}}
 - when: {algo: [a2c, ppo], preset: continuous}
   set: {ent_coef: 0.0, n_envs: 32, n_prefs: 200, n_initial_prefs: 50, label_decay_steps: 50000.0, reward_std: 0.05}
 - {when: {algo: ppo, preset: continuous}, set: {n_steps: 32, lr: 0.003, ppo_minibatches: 2}}
@@ -160,7 +161,7 @@
 - when: {algo: [a2c, ppo], preset: continuous, many_joints: true}
   set: {million_timesteps: 1.0, n_prefs: 700, n_initial_prefs: 175, gae_lambda: 0.95, n_steps: 64, lr: 0.001, ppo_minibatches: 4}
 - when: {algo: sac, preset: continuous, many_joints: true}
-  set: {million_timesteps: 0.2, sac_units: 256, sac_warmup_steps: 4000, round_updates: 32, log_interval: 32, policy_ckpt_interval: 256}
+  set: {million_timesteps: 0.2, sac_warmup_steps: 4000, round_updates: 32, log_interval: 32, policy_ckpt_interval: 256}
 
 # Recordings get no second round of labels, so all count, and a bootstrap shows how well they generalise.
 - {when: {kind: recorded}, set: {max_prefs: 1000000, held_out_share: null}}

@@ -90,7 +90,7 @@ class AgentSettings:
         "nature", "the network for images: nature (Mnih et al. 2015) or small", one_of("nature", "small"), since=2)
     n_envs: int = setting(16, "environments stepped together", between(1, 4096))
     n_steps: int = setting(5, "steps of each environment per update", between(1, 100_000))
-    optimizer: str = setting("rmsprop", "a2c and ppo: adam or rmsprop", one_of("adam", "rmsprop"))
+    optimizer: str = setting("rmsprop", "a2c and ppo: adam, muon or rmsprop", one_of("adam", "muon", "rmsprop"))
     lr: float = setting(7e-4, "learning rate", POSITIVE)
     lr_zero_million_timesteps: float | None = setting(
         None, "lower the learning rate linearly, to zero at this many million steps", POSITIVE)

@@ -32,10 +32,13 @@ def play(agent, spec, rng):
     return dataclasses.replace(steps, actions=actions, rewards=rewards)
 
 
-@pytest.mark.parametrize("algo, kind", ROWS)
-def test_it_learns_and_its_state_carries_on_elsewhere(algo, kind):
+@pytest.mark.parametrize(
+    "algo, kind, optimizer", [*((*row, "adam") for row in ROWS), ("ppo", "mixture", "muon")]
+)
+def test_it_learns_and_its_state_carries_on_elsewhere(algo, kind, optimizer):
+    settings = dataclasses.replace(SETTINGS, optimizer=optimizer)
     spec, rng = EnvSpec("signs", "other", vector_size=3, **ACTIONS[kind]), np.random.default_rng(0)
-    agent, seen = LEARNERS[algo](spec, SETTINGS, seed=1), []
+    agent, seen = LEARNERS[algo](spec, settings, seed=1), []
     for _ in range(120):
         seen.append(play(agent, spec, rng))
         agent.observe(seen[-1])
@@ -43,7 +46,7 @@ def test_it_learns_and_its_state_carries_on_elsewhere(algo, kind):
     assert seen[-1].actions.dtype == spec.action_dtype and "entropy" in metrics
     assert seen[0].rewards.mean() < 0.7 and play(agent, spec, rng).rewards.mean() > 0.8
 
-    other, player = LEARNERS[algo](spec, SETTINGS, seed=2), POLICIES[algo](spec, SETTINGS, seed=3)
+    other, player = LEARNERS[algo](spec, settings, seed=2), POLICIES[algo](spec, settings, seed=3)
     for steps in seen * agent.replays:
         other.observe(steps)
     (

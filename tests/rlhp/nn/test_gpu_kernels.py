@@ -21,6 +21,7 @@ SPECS = {
     "numbers": NUMBERS,
     "mixture": dataclasses.replace(NUMBERS, n_actions=6, choices=(2, 3)),
 }
+OPTIMIZERS = {"choice": "rmsprop", "numbers": "adam", "mixture": "muon"}
 TORSOS = {
     "choice": ("nature", "paper"),
     "numbers": ("small", "small"),
@@ -55,7 +56,7 @@ def without_a_gpu_kernel(model):
     "algo, kind", [(a, k) for a in LEARNERS for k in SPECS if (a, k) != ("sac", "mixture")]
 )
 def test_learners(algo, kind):
-    how = {"optimizer": "rmsprop" if kind == "choice" else "adam", "overlap": "on_gpu"}
+    how = {"optimizer": OPTIMIZERS[kind], "overlap": "on_gpu"}
     settings = agent_settings(policy_torso=TORSOS[kind][0], replay_megabytes=1, **how)
     assert not without_a_gpu_kernel(LEARNERS[algo](SPECS[kind], settings, "gpu", imitates=True))
 

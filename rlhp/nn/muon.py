@@ -1,0 +1,53 @@
+"""Muon (Jordan et al. 2024): momentum whose update has all its singular values near one, so that a
+layer learns rare features as quickly as common ones."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from tf1compat import tf
+
+MOMENTUM = 0.9
+ITERATIONS = 5
+COEFFICIENTS = 3.4445, -4.7750, 2.0315
+ADAM_SIZE = 0.2  # the root mean square of a typical step of Adam, over its rate (Liu et al. 2025)
+
+
+def orthogonalised(matrix: Any) -> Any:
+    """By Newton-Schulz iteration. It runs on the small Gram matrix, so the matrix itself is
+    multiplied only twice."""
+    rows, columns = matrix.shape.as_list()
+    if rows < columns:
+        return tf.transpose(orthogonalised(tf.transpose(matrix)))
+    a, b, c = COEFFICIENTS
+    gram, eye = tf.matmul(matrix, matrix, transpose_a=True), tf.eye(columns)
+    size = tf.norm(gram) + 1e-20
+    gram, factor = gram / size, None
+    for left in reversed(range(ITERATIONS)):
+        step = a * eye + b * gram + c * tf.matmul(gram, gram)
+        factor = step if factor is None else tf.matmul(factor, step)
+        gram = tf.matmul(step, tf.matmul(gram, step)) if left else gram
+    return tf.matmul(matrix, factor * tf.rsqrt(size))
+
+
+def descend(gradient: Any, kernel: Any, rate: Any) -> Any:
+    """One step for a dense or convolution kernel, whose last axis is its outputs."""
+    shape = kernel.shape.as_list()
+    with tf.control_dependencies(None):
+        kept = tf.get_variable(
+            f"{kernel.op.name}/Muon",
+            shape,
+            tf.float32,
+            tf.zeros_initializer(),
+            trainable=False,
+            use_resource=True,
+        )
+    momentum = MOMENTUM * kept + gradient
+    matrix = tf.reshape(gradient + MOMENTUM * momentum, [-1, shape[-1]])
+    size = ADAM_SIZE * math.sqrt(max(matrix.shape.as_list()))
+    step = tf.reshape(orthogonalised(matrix), shape)
+    return tf.group(
+        kept.assign(momentum, read_value=False),
+        tf.raw_ops.ResourceApplyGradientDescent(var=kernel.handle, alpha=rate * size, delta=step),
+    )

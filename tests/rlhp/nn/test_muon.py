@@ -1,0 +1,40 @@
+import numpy as np
+import pytest
+
+from rlhp.nn import muon
+from tf1compat import tf
+
+
+def rotation_of(matrix):
+    left, _, right = np.linalg.svd(matrix, full_matrices=False)
+    return left @ right
+
+
+def cosine(a, b):
+    return np.vdot(a, b) / np.linalg.norm(a) / np.linalg.norm(b)
+
+
+@pytest.mark.parametrize("shape", [(40, 8), (8, 40), (3, 1)])
+@pytest.mark.parametrize("scale", [1e-6, 100])
+def test_singular_values_become_about_one_and_the_directions_stay(shape, scale):
+    left, values, right = np.linalg.svd(np.random.default_rng(0).normal(size=shape), False)
+    matrix = np.float32(left * np.geomspace(scale, scale / 50, len(values)) @ right)
+    with tf.Graph().as_default(), tf.Session() as session:
+        result, zero = session.run([muon.orthogonalised(tf.constant(matrix * k)) for k in (1, 0)])
+    assert left.T @ result @ right.T == pytest.approx(np.eye(len(values)), abs=0.35)
+    assert not zero.any()
+
+
+def test_a_step_follows_nesterovs_momentum_and_is_a_fifth_of_the_rate():
+    first, second = np.random.default_rng(0).normal(size=(2, 3, 3, 4, 8))
+    with tf.Graph().as_default(), tf.Session() as session:
+        kernel = tf.get_variable("k", initializer=tf.zeros(first.shape), use_resource=True)
+        gradient = tf.placeholder(tf.float32, first.shape)
+        step = muon.descend(gradient, kernel, 0.5)
+        session.run(tf.global_variables_initializer())
+        session.run(step, {gradient: first})
+        before = session.run(kernel).copy()
+        session.run(step, {gradient: second})
+        change = session.run(kernel) - before
+    assert cosine(-change, rotation_of((1.9 * second + 0.81 * first).reshape(36, 8))) > 0.97
+    assert np.sqrt(np.mean(change**2)) == pytest.approx(0.1, rel=0.25)
