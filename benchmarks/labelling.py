@@ -14,7 +14,8 @@ from pathlib import Path
 from typing import Iterator
 
 from benchmarks.harness import MAIN_JOB, PONG, Figure, train
-from rlhp.feedback.store import CHOICES, LabelStore
+from rlhp.feedback.labels import CHOICES
+from rlhp.feedback.store import LabelStore
 from tests.commands import Command, Page
 
 LABELLERS, KILLS = 20, 15

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import functools
+import shutil
 import time
 from pathlib import Path
 from typing import Iterator
 
 from benchmarks.harness import (
+    KEPT,
     MAIN_JOB,
     PONG,
     ROOT,
@@ -41,16 +43,16 @@ def pong_time(scratch: Path) -> Iterator[Figure]:
             measure(peer("sb3", *SB3), ROOT / "benchmarks/peers/sb3_a2c.py").output
         )
 
-    before, (ours, _), after = (
-        theirs(),
-        train(scratch, MAIN_JOB, PONG, "--synthetic_prefs"),
-        theirs(),
-    )
+    folder = KEPT / "pong_time"
+    shutil.rmtree(folder, ignore_errors=True)
+    before = theirs()
+    ours, _ = train(folder, MAIN_JOB, PONG, "--synthetic_prefs")
+    after = theirs()
     yield Figure("Stable-Baselines3 before: seconds, from its steady speed", before)
     yield Figure("Stable-Baselines3 after: seconds", after)
     yield Figure("seconds", ours.seconds, at_most=(before + after) / 2)
     yield Figure("peak GB", ours.gigabytes, at_most=1.5)
-    yield Figure("score", mean_return(scratch, 30), at_least=18)
+    yield Figure("score", mean_return(folder, 30), at_least=18)
 
 
 def labelled_speed(scratch: Path) -> Iterator[Figure]:

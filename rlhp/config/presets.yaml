@@ -37,7 +37,7 @@
     frame_stack: 3
     policy_torso: small
     reward_torso: small
-    million_timesteps: 0.55
+    million_timesteps: 0.5
     n_envs: 32
     gamma: 0.97
     gae_lambda: 0.9
