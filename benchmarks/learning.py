@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import contextlib
+import json
 import runpy
 from pathlib import Path
-from typing import Iterator
+from typing import Any, Iterator
 
 import numpy as np
 
@@ -31,6 +32,14 @@ STUDIES = {
     "cart_pole": ("CartPole on ten seeds.", 475, 100),
     "half_cheetah": ("HalfCheetah on two seeds.", 4900, 10),
     "label_counts": ("The small tasks from fewer labels.", None, 100),
+}
+FEW_LABELS = {"env": "Pendulum-v1", "n_prefs": 16, "million_timesteps": 0.012, "seed": [20, 21, 22, 23]}
+WITHOUT: dict[str, dict[str, Any]] = {
+    "nothing": {},
+    "crops": {"crops": 0},
+    "recent steps": {"sac_recent_share": 0.0},
+    "held actions": {"hold_steps": 1},
+    "disagreement": {"pair_selection": "uniform"},
 }
 
 
@@ -68,23 +77,34 @@ def random_play(scratch: Path) -> Iterator[Figure]:
         yield Figure(game, float(np.mean(returns)))
 
 
+def _varied(scratch: Path, name: str, settings: dict[str, Any]) -> dict[str, Any]:
+    """The row of `compare` for one set of settings, whose runs are kept under `name`."""
+    (scratch / "study.json").write_text(json.dumps({"synthetic_prefs": True, **settings}))
+    runs = rlhp.study(scratch / "study.json", KEPT / name, usable_cores(), 100)
+    return rlhp.compare(*runs, output=scratch)["rows"][0]
+
+
+def ideas(scratch: Path) -> Iterator[Figure]:
+    """Pendulum from few labels, without each of the ideas that save them in turn."""
+    for name, change in WITHOUT.items():
+        for run in _varied(scratch, "ideas", {**FEW_LABELS, **change})["each"]:
+            yield Figure(f"without {name}, seed {run['seed']}", run["score"])
+
+
 def mountain_car(scratch: Path) -> Iterator[Figure]:
     """MountainCar from 50 labels, with and without the 5 demonstrations of examples/demonstrations.py."""
     demos = runpy.run_path(str(ROOT / "examples/demonstrations.py"))["record"](
         KEPT / "demonstrations"
     )
     for name, more, target in (
-        ("with", f"demos: {demos}\nseed: [0, 1, 2, 3, 4]", -199),
-        ("without", "", None),
+        ("with", {"demos": str(demos), "seed": [0, 1, 2, 3, 4]}, -199),
+        ("without", {}, None),
     ):
-        (scratch / "car.yaml").write_text(
-            f"env: MountainCar-v0\nsynthetic_prefs: true\nn_prefs: 50\n{more}"
-        )
-        runs = rlhp.study(scratch / "car.yaml", KEPT / "mountain_car", usable_cores(), 100)
-        for run in rlhp.compare(*runs, output=scratch)["rows"][0]["each"]:
+        settings = {"env": "MountainCar-v0", "n_prefs": 50, **more}
+        for run in _varied(scratch, "mountain_car", settings)["each"]:
             yield Figure(
                 f"{name} demonstrations, seed {run['seed']}", run["score"], at_least=target
             )
 
 
-ALL = [*map(_study, STUDIES), label_plot, random_play, mountain_car]
+ALL = [*map(_study, STUDIES), label_plot, random_play, ideas, mountain_car]

@@ -133,8 +133,8 @@
 - when: {algo: ppo, preset: [atari, pixels]}
   set: {optimizer: muon, n_steps: 32, lr: 0.001, ppo_clip: 0.2, ppo_epochs: 3, ppo_minibatches: 4, gae_lambda: 0.94}
 - when: {algo: a2c, preset: [atari, pixels]}
-  set: {million_timesteps: 2.0, lr: 0.001, gae_lambda: 0.95, overlap: on_gpu}
-- {when: {algo: ppo, optimizer: muon, preset: [atari, pixels]}, set: {lr: 0.003}}
+  set: {optimizer: muon, million_timesteps: 1.2, n_steps: 8, lr: 0.001, gae_lambda: 0.95, overlap: on_gpu}
+- {when: {algo: [a2c, ppo], optimizer: muon, preset: [atari, pixels]}, set: {lr: 0.003}}
 - when: {algo: [a2c, ppo], preset: continuous}
   set: {ent_coef: 0.0, n_envs: 32, n_prefs: 200, n_initial_prefs: 50, label_decay_steps: 50000.0, reward_std: 0.05}
 - {when: {algo: ppo, preset: continuous}, set: {n_steps: 32, lr: 0.003, ppo_minibatches: 2}}

@@ -58,10 +58,10 @@ def test_a_stopped_and_moved_run_carries_on(start, rlhp, tmp_path, how, status):
 
 
 def test_a_run_that_filled_its_disk_carries_on(start, rlhp, tmp_path):
-    def limit():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (200_000, 200_000))
-
-    printed = start(MAIN_JOB, *QUICK, *LONGER, "--log_dir", tmp_path, preexec_fn=limit).finish(1)
+    command = start(MAIN_JOB, *QUICK, *LONGER, "--log_dir", tmp_path)
+    command.until(lambda: saved_steps(tmp_path))
+    command.process.rlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))
+    printed = command.finish(1)
     assert "may be full" in printed and "Traceback" not in printed
     rlhp("resume", tmp_path)
     assert (summary(tmp_path)["status"], summary(tmp_path)["labels"]) == ("finished", 40)

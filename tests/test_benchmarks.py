@@ -1,0 +1,16 @@
+"""The benchmarks are too slow to run here, but they must load, and the docs must cover them."""
+
+import subprocess
+import sys
+
+import pytest
+
+from tests.commands import ROOT
+
+pytestmark = pytest.mark.slow
+
+
+def test_the_docs_name_every_benchmark():
+    listed = subprocess.check_output([sys.executable, "-m", "benchmarks", "--list"], cwd=str(ROOT), text=True)
+    names, docs = [line.split()[0] for line in listed.splitlines()], (ROOT / "docs/benchmarks.md").read_text()
+    assert "pong" in names and [name for name in names if f"`{name}`" not in docs] == []
