@@ -33,7 +33,12 @@ STUDIES = {
     "half_cheetah": ("HalfCheetah on two seeds.", 4900, 10),
     "label_counts": ("The small tasks from fewer labels.", None, 100),
 }
-FEW_LABELS = {"env": "Pendulum-v1", "n_prefs": 16, "million_timesteps": 0.012, "seed": [20, 21, 22, 23]}
+FEW_LABELS = {
+    "env": "Pendulum-v1",
+    "n_prefs": 16,
+    "million_timesteps": 0.012,
+    "seed": [20, 21, 22, 23],
+}
 WITHOUT: dict[str, dict[str, Any]] = {
     "nothing": {},
     "crops": {"crops": 0},

@@ -11,6 +11,11 @@ pytestmark = pytest.mark.slow
 
 
 def test_the_docs_name_every_benchmark():
-    listed = subprocess.check_output([sys.executable, "-m", "benchmarks", "--list"], cwd=str(ROOT), text=True)
-    names, docs = [line.split()[0] for line in listed.splitlines()], (ROOT / "docs/benchmarks.md").read_text()
+    listed = subprocess.check_output(
+        [sys.executable, "-m", "benchmarks", "--list"], cwd=str(ROOT), text=True
+    )
+    names, docs = (
+        [line.split()[0] for line in listed.splitlines()],
+        (ROOT / "docs/benchmarks.md").read_text(),
+    )
     assert "pong" in names and [name for name in names if f"`{name}`" not in docs] == []

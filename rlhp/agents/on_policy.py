@@ -62,7 +62,10 @@ class OnPolicy(ActorCritic, Agent):
         log_p, entropy = self._log_probability_and_entropy(self._actions)
         policy_loss = self._policy_loss(log_p)
         value_loss = tf.reduce_mean(tf.squared_difference(self._value, self._returns))
-        loss = policy_loss + VALUE_WEIGHT * value_loss - self.settings.ent_coef * entropy
+        bonus = self.settings.ent_coef * entropy
+        if self.settings.ent_fades:
+            bonus *= self._rate / self.settings.lr
+        loss = policy_loss + VALUE_WEIGHT * value_loss - bonus
 
         weights = tf.trainable_variables()
         gradients = tf.gradients(loss, weights)

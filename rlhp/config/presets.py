@@ -13,7 +13,15 @@ from rlhp.config.whole import Config
 from rlhp.core.specs import EnvSpec
 
 ROWS: list[dict[str, Any]] = yaml.safe_load(Path(__file__).with_suffix(".yaml").read_bytes())
-ON_POLICY = ("optimizer", "ent_coef", "gae_lambda", "ppo_epochs", "ppo_minibatches", "ppo_clip")
+ON_POLICY = (
+    "optimizer",
+    "ent_coef",
+    "ent_fades",
+    "gae_lambda",
+    "ppo_epochs",
+    "ppo_minibatches",
+    "ppo_clip",
+)
 CLIP_STEPS = (2, 1000)
 SET_BY_PRESETS = {"clip_steps", "lr_zero_million_timesteps"}.union(*(row["set"] for row in ROWS))
 

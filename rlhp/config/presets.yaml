@@ -73,6 +73,7 @@
     n_envs: 64
     gamma: 0.95
     gae_lambda: 0.9
+    ent_coef: 0.05  # so that it still explores when a later sitting corrects the reward
     round_updates: 10
     log_interval: 20
     n_prefs: 75
@@ -131,10 +132,12 @@
 - when: {algo: ppo, images: true}
   set: {lr: 0.00025, ppo_clip: 0.1, ppo_minibatches: 8, gae_lambda: 0.95}
 - when: {algo: ppo, preset: [atari, pixels]}
-  set: {optimizer: muon, n_steps: 32, lr: 0.001, ppo_clip: 0.2, ppo_epochs: 3, ppo_minibatches: 4, gae_lambda: 0.94}
+  set: {optimizer: muon, gamma: 0.98, n_steps: 32, lr: 0.001, ppo_clip: 0.2, ppo_epochs: 3, ppo_minibatches: 4, gae_lambda: 0.94}
 - when: {algo: a2c, preset: [atari, pixels]}
   set: {optimizer: muon, million_timesteps: 1.2, n_steps: 8, lr: 0.001, gae_lambda: 0.95, overlap: on_gpu}
-- {when: {algo: [a2c, ppo], optimizer: muon, preset: [atari, pixels]}, set: {lr: 0.003}}
+- {when: {algo: a2c, optimizer: muon, preset: [atari, pixels]}, set: {lr: 0.003}}
+- when: {algo: ppo, optimizer: muon, preset: [atari, pixels]}
+  set: {lr: 0.004, ent_coef: 0.05, ent_fades: true}
 - when: {algo: [a2c, ppo], preset: continuous}
   set: {ent_coef: 0.0, n_envs: 32, n_prefs: 200, n_initial_prefs: 50, label_decay_steps: 50000.0, reward_std: 0.05}
 - {when: {algo: ppo, preset: continuous}, set: {n_steps: 32, lr: 0.003, ppo_minibatches: 2}}

@@ -93,6 +93,20 @@ def test_losses_match_numpy(spec):
     )
 
 
+@pytest.mark.parametrize("fades, weight", [(False, 0.2), (True, 0.05)])
+def test_the_entropy_bonus_fades_with_the_learning_rate(fades, weight):
+    def gradient_norm(**how):
+        learner = PPO(DOT, agent_settings(lr=0.004, ppo_epochs=1, ppo_minibatches=1, **how), seed=0)
+        learner.load({**learner.weights(), "pi/bias": np.arange(5.0)})
+        targets = targets_of(DOT, np.random.default_rng(0))
+        values = learner.outputs(select(targets.observations, 0))[1]
+        only_entropy = targets._replace(advantages=np.zeros(6), returns=values)
+        return learner._update(only_entropy, 0.001)["gradient_norm"]
+
+    expected = weight * gradient_norm(ent_coef=1.0)
+    assert gradient_norm(ent_coef=0.2, ent_fades=fades) == pytest.approx(expected, rel=1e-3)
+
+
 def test_each_choice_is_sampled_from_its_own_softmax():
     policy = ActorCritic(dataclasses.replace(DOT, n_actions=7, choices=(5, 2)))
     chances = np.array([0.5, 0.25, 0.15, 0.1, 1e-9, 0.2, 0.8])
