@@ -116,8 +116,9 @@
     reward_predictor_learning_rate: 0.001
     reward_std: 0.2
     termination_penalty: 10.0
-# The penalty flattens the reward where labels say little, which leaves less to exploit.
-- {when: {preset: discrete}, set: {output_penalty: 0.1}}
+# The penalties flatten the reward where labels say little, which leaves less to exploit.
+- {when: {preset: discrete, kind: recorded}, set: {output_penalty: 0.1}}
+- {when: {preset: discrete, kind: [other, moving_dot]}, set: {sparsity_penalty: 1.0, progress_gain: 3.0}}
 - {when: {preset: continuous, only_bounded_numbers: true, tunes_on_policy: false}, set: {algo: sac}}
 - when: {preset: continuous}
   set: {n_initial_epochs: 200, batches_per_label: 20.0, crops: 8, reward_tanh: true, l2: 0.0001}

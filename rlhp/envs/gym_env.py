@@ -28,7 +28,10 @@ def _prepare_to_render() -> None:
     os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
     os.environ.setdefault("SDL_AUDIODRIVER", "dummy")
     has_display = sys.platform != "linux" or {"DISPLAY", "WAYLAND_DISPLAY"} & set(os.environ)
-    if has_display or "MUJOCO_GL" in os.environ:
+    if has_display:
+        return
+    os.environ.setdefault("SDL_VIDEODRIVER", "dummy")  # or it complains while looking for one
+    if "MUJOCO_GL" in os.environ:
         return
     for library in ("EGL_nvidia", "OSMesa", "EGL"):
         if ctypes.util.find_library(library):

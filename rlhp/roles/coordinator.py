@@ -27,7 +27,7 @@ from rlhp.run.curves import Curves, Totals
 from rlhp.run.record import Record
 
 log = logging.getLogger(__name__)
-FIRST_CLIPS, GATHER_CLIPS = 8, 64  # per round, so that people can start as soon as a few exist
+FIRST_CLIPS, GATHER_CLIPS = 4, 64  # per round, so that people can start as soon as a few exist
 FEWEST_ROUNDS = 20  # of a lesson, so that its curves have points
 IMITATION_BATCHES = 1000
 SAVE_SECONDS = 8
