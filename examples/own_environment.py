@@ -39,6 +39,10 @@ def nearer_the_middle(left: rlhp.Clip, right: rlhp.Clip) -> str:
 
 if __name__ == "__main__":
     run = rlhp.train(
-        Slider, teacher=nearer_the_middle, n_prefs=60, million_timesteps=0.02, log_dir="runs/slider"
+        Slider,
+        teacher=nearer_the_middle,
+        n_prefs=40,
+        million_timesteps=0.006,
+        log_dir="runs/slider",
     )
     print(f"mean return: {run.evaluate(episodes=20)['mean_return']:.1f}")

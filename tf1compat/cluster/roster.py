@@ -96,19 +96,19 @@ class Vigil:
 
 def outlive(name: str, workers: Vigil, end: bool, advice: str) -> None:
     """Say when the task `name` has no worker left. Return once they are lost if `end`, else never."""
-    started, said = time.monotonic(), ""
+    started, said = time.monotonic(), None
     while True:
         time.sleep(LOOK_SECONDS)
         workers.look()
         if len(workers.absent) < len(workers.tasks):
-            said = ""
+            said = None
             continue
         some_came = not workers.roster.seen.isdisjoint(workers.tasks)
-        if said != workers.describe() and (
-            some_came or time.monotonic() - started > REMINDER_SECONDS
-        ):
-            said = workers.describe()
-            log.warning("%s has no worker: %s. %s", name, said, advice)
+        # Not the texts: a dying task first resets a connection, and then refuses one.
+        states = {task: absence.left for task, absence in workers.absent.items()}
+        if said != states and (some_came or time.monotonic() - started > REMINDER_SECONDS):
+            said = states
+            log.warning("%s has no worker: %s. %s", name, workers.describe(), advice)
         if end and workers.absent_are_lost():
             if some_came:
                 return

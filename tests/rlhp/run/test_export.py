@@ -55,7 +55,8 @@ def raw_pong():
     ],
 )
 def test_onnxruntime_gives_rlhps_own_outputs(tmp_path, name, algo):
-    run = rlhp.train(name, algo=algo, log_dir=tmp_path / "run", **TINY)
+    # The preset's dead zone would swallow all that a barely trained predictor says.
+    run = rlhp.train(name, algo=algo, log_dir=tmp_path / "run", dead_zone=0.001, **TINY)
     reward, policy = (
         onnxruntime.InferenceSession(str(path)) for path in run.export(tmp_path / "onnx")
     )

@@ -78,10 +78,9 @@ def test_label_watch_undo_after_the_end_download_and_press_done(start, visit, tm
 
 
 @pytest.mark.slow
+@pytest.mark.timeout(600)
 def test_teach_the_centre_and_then_a_corner(start, visit, tmp_path):
-    command = start(
-        MAIN_JOB, "--port", 0, "--million_timesteps", 0.15, "--n_prefs", 75, "--log_dir", tmp_path
-    )
+    command = start(MAIN_JOB, "--port", 0, "--log_dir", tmp_path)
     page = command.page(tmp_path)
     tab = visit(page.url + "#history")
     teach(page, 75, CENTRE)
