@@ -29,7 +29,8 @@ PHASES = {
 class Progress:
     """`sitting` is how many labels the current sitting has, or the next if none is due, and
     `next_sitting` about how many seconds away that is. `held_out` is how many held-out labels were
-    predicted, of how many. `untrained_on` counts changes to labels since training ended."""
+    predicted, of how many. `untrained_on` counts changes to labels since training ended.
+    `goal_changed`: the labels of earlier lessons are no longer trained on."""
 
     phase: str = "starting"
     step: int = 0
@@ -45,6 +46,7 @@ class Progress:
     next_sitting: float | None = None
     held_out: tuple[int, int] = (0, 0)
     untrained_on: int = 0
+    goal_changed: bool = False
     metrics: dict[str, float] = field(default_factory=dict)
     curves: list[dict[str, float]] = field(default_factory=list)  # metrics, with their "step"
     url: str | None = None

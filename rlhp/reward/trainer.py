@@ -38,7 +38,8 @@ def adapt_l2(
 
 
 class RewardTrainer:
-    """Labels from the position `focus` on belong to the current lesson, and outweigh the others."""
+    """Labels from the position `focus` on belong to the current lesson, and outweigh the others.
+    Those before the position `since` are not trained on."""
 
     def __init__(
         self,
@@ -52,14 +53,15 @@ class RewardTrainer:
         self.ensemble = TrainableEnsemble(
             store.spec, settings, device, seed, debug, clip_steps=steps
         )
+        self._untrained = self.ensemble.state()
         self.split = holdout.Split(seed, settings.n_preds, settings.held_out_share)
-        self.batches, self.epochs, self.focus = 0, 0.0, 0
+        self.batches, self.epochs, self.focus, self.since = 0, 0.0, 0, 0
         self.l2: np.ndarray = np.full(settings.n_preds, settings.l2)
         self._store, self._settings, self._seed = store, settings, seed
         self._batch = Batcher(store, self.ensemble)
         self._rng = np.random.default_rng([seed, 1])
         self._scale: Scale | None = None  # of the weights as they are now
-        self._seen: tuple[int, int] | None = None
+        self._seen: tuple[int, int, int] | None = None
         self._window: list[Label] = []
         self._surprises: np.ndarray = np.zeros((settings.n_preds, 0))  # at each label's last use
         self._clips: dict[int, Clip] = {}
@@ -83,15 +85,21 @@ class RewardTrainer:
         if self.batches % VALIDATE_EVERY == 0 or not self._means:
             self._validate()
 
+    def start_over(self) -> None:
+        """Forget what was learned, and train on the current lesson's labels alone."""
+        self.ensemble.load(self._untrained)
+        self.since, self._scale, self._window, self._means = self.focus, None, [], {}
+
     def _refresh(self) -> None:
         """Follow new, changed and undone labels."""
-        if self._seen == (self._store.revision, self.focus):
+        if self._seen == (self._store.revision, self.focus, self.since):
             return
-        self._seen = self._store.revision, self.focus
+        self._seen = self._store.revision, self.focus, self.since
         known = {
             (x.position, x.choice): column for x, column in zip(self._window, self._surprises.T)
         }
-        self._window = self._store.window(self._settings.max_prefs)
+        newest = self._store.window(self._settings.max_prefs)
+        self._window = [label for label in newest if label.position >= self.since]
         unseen = np.full(self.split.members, 0.5)
         columns = [known.get((label.position, label.choice), unseen) for label in self._window]
         self._surprises = np.reshape(columns, (-1, self.split.members)).T
@@ -181,6 +189,8 @@ class RewardTrainer:
             "batches": self.batches,
             "batch_pairs": self._settings.batch_pairs,
             "epochs": self.epochs,
+            "focus": self.focus,
+            "since": self.since,
             "l2": self.l2.tolist(),
         }
         checkpoint = Bundle(meta, self.ensemble.state())
@@ -192,6 +202,7 @@ class RewardTrainer:
         self.ensemble.load(checkpoint.arrays)
         self._scale = Scale.stored_in(checkpoint, self._settings.reward_std)
         self.l2 = np.array(meta.get("l2", self.l2))
+        self.focus, self.since = meta.get("focus", 0), meta.get("since", 0)
         self.split = dataclasses.replace(self.split, **meta.get("split", {}))
         pairs = meta["batches"] * meta.get("batch_pairs", 0)
         self.batches, self.epochs = pairs // self._settings.batch_pairs, meta["epochs"]

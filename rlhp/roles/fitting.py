@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import math
 import time
 from pathlib import Path
@@ -10,11 +11,13 @@ from typing import Any, Callable
 from rlhp.config import Config, RewardSettings
 from rlhp.core.progress import Progress
 from rlhp.feedback.store import LabelStore
+from rlhp.reward import goals
 from rlhp.reward.model import RewardVersion
 from rlhp.reward.trainer import RewardTrainer
 from rlhp.run import checkpoints
 from rlhp.run.record import Lesson
 
+log = logging.getLogger(__name__)
 WORTH_SAVING = 50  # batches in one go, as after a sitting
 SCORING_SHARE = 0.02  # of the time, at most
 
@@ -67,7 +70,9 @@ class Fitting:
             self._extra_pairs += (
                 max(0, self.untrained_on) * settings.batches_per_label * settings.batch_pairs
             )
-        self._revision, trainer.focus = self._store.revision, lesson.focus
+        if trainer.focus != lesson.focus:
+            self._take_up(lesson)
+        self._revision, progress.goal_changed = self._store.revision, bool(trainer.since)
         steady = (
             max(0, step - lesson.step) / settings.steps_per_pair if settings.steps_per_pair else 0
         )
@@ -89,6 +94,21 @@ class Fitting:
         if is_much:
             self._write()
         return self._version is None
+
+    def _take_up(self, lesson: Lesson) -> None:
+        result = goals.contest(self.trainer, lesson.focus, self._store, self._settings, self._tick)
+        self.trainer.focus = lesson.focus
+        if result.is_another_goal:
+            self.trainer.start_over()
+            log.info(
+                "The new labels teach another goal: the reward so far predicts %d of their %d "
+                "winners, and one learned from them alone %d. So the reward starts afresh, without "
+                "the %d earlier labels. They stay in the run's folder.",
+                result.old,
+                result.labels,
+                result.new,
+                lesson.known,
+            )
 
     def reward(self) -> RewardVersion:
         self._version = self._version or self.trainer.version()

@@ -45,12 +45,14 @@ def inspect(folder: Path, device: str = "cpu", debug: bool = False) -> dict[str,
     from rlhp.run import saved
 
     reward = saved.load_reward(folder, runtime.choose_device(device))
-    split = checkpoints.load(folder, checkpoints.REWARD).meta.get("split")
+    meta = checkpoints.load(folder, checkpoints.REWARD).meta
+    split = meta.get("split")
     split = holdout.Split(**split) if split else holdout.Split(config.seed, config.n_preds)
     with contextlib.closing(reward.ensemble), contextlib.closing(
         LabelStore(folder, read_only=True)
     ) as store:
-        labels = store.window(MOST_LABELS, given_only=True)
+        newest = store.window(MOST_LABELS, given_only=True)
+        labels = [label for label in newest if label.position >= meta.get("since", 0)]
         in_pairs = [clip_id for label in labels for clip_id in (label.left, label.right)]
         ids = list(dict.fromkeys(in_pairs + store.typical_clips(MOST_CLIPS)))
         if not ids:

@@ -53,9 +53,12 @@ def random_clip(spec, rng, steps=5, step=0, end_chance=0.0):
 
 
 def labelled_store(folder, count, spec=DOT, steps=5, worth=lambda clip: clip.rewards.sum()):
-    rng = np.random.default_rng(0)
     folder.mkdir(exist_ok=True)
-    store = LabelStore.create(folder, spec, steps)
+    return add_labels(LabelStore.create(folder, spec, steps), count, worth)
+
+
+def add_labels(store, count, worth):
+    rng, spec, steps = np.random.default_rng(store.n_labels), store.spec, store.clip_steps
     with store.transaction():
         for _ in range(count):
             clips = [random_clip(spec, rng, steps) for _ in range(2)]

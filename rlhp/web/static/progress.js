@@ -60,10 +60,11 @@ const play = whenChanged((first, latest, isFinal) => {
   player.show({ frames: main.rewards.length, fps: main.fps, draw });
 });
 
-function accuracy({ held_out: [right, all], learns_reward: learns }) {
+function accuracy({ held_out: [right, all], learns_reward: learns, goal_changed: changed }) {
   if (!learns) return "";
-  if (all < FEWEST_SCORED) return "There are not yet enough held-out labels to say how well the reward predicts them.";
-  return `The reward picks the preferred clip in ${percent(right / all)} of ${number(all)} labels that were held out from its training; chance would get 50%.`;
+  const aside = changed ? " Your labels from before you changed the goal are kept, but no longer trained on." : "";
+  if (all < FEWEST_SCORED) return `There are not yet enough held-out labels to say how well the reward predicts them.${aside}`;
+  return `The reward picks the preferred clip in ${percent(right / all)} of ${number(all)} labels that were held out from its training; chance would get 50%.${aside}`;
 }
 
 // Until two episodes have ended, a card shows its figure for each step instead.

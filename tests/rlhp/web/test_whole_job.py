@@ -90,14 +90,14 @@ def test_teach_the_centre_and_then_a_corner(start, visit, tmp_path):
     expect(tab.locator("#accuracy")).to_contain_text("chance would get 50%")
     tab.click("text=Not what I meant")
     tab.wait_for_url("**#label")
+    teach(page, 30, CORNER)
+    tab.click("nav >> text=Progress")
+    expect(tab.locator("#accuracy")).to_contain_text("no longer trained on", timeout=60_000)
     tab.close()
-    teach(page, 75, CORNER)
+    teach(page, 45, CORNER)
     command.finish()  # by itself, as no page is open
     assert summary(tmp_path)["labels"] == 150
-    distance = distance_to(CORNER, tmp_path)
-    assert distance < 120  # the centre is 132 pixels away
-    if distance >= 40:
-        pytest.xfail(f"the first lesson still holds the dot {distance:.0f} pixels from the corner")
+    assert distance_to(CORNER, tmp_path) < 40  # the centre is 132 pixels away
 
 
 def test_the_main_path_in_firefox(start, firefox, tmp_path):
