@@ -21,11 +21,7 @@ INSTRUCTIONS = (
 
 def hopper(render_mode=None):
     """Falling over does not end an episode. The torso's angle repeats with each turn."""
-    view = {
-        "width": 320,
-        "height": 240,
-        "default_camera_config": {"trackbodyid": 2, "distance": 3.5},
-    }
+    view = {"width": 320, "height": 240, "camera_name": "track"}
     env = gym.make("Hopper-v5", terminate_when_unhealthy=False, render_mode=render_mode, **view)
 
     def wrap_angle(observation):

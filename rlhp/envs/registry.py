@@ -59,6 +59,11 @@ def _make_registered(library_name: str, registration: Any, **kwargs: Any) -> Any
         entry_point = importing.find(entry_point)
     if not hasattr(library.Env, "render_mode") or not takes(entry_point, "render_mode", True):
         kwargs.pop("render_mode", None)
+    is_mujoco = getattr(entry_point, "__module__", "").startswith("gymnasium.envs.mujoco")
+    if is_mujoco and "render_mode" in kwargs and not any("camera" in key for key in kwargs):
+        kwargs["camera_name"] = (
+            "track"  # the default one stands still, and the body runs out of view
+        )
     _require_arguments(registration.id, entry_point, kwargs, _made_by(library))
     return library.make(registration.id, **kwargs)
 

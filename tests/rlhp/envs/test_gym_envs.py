@@ -1,5 +1,7 @@
 import contextlib
 import ctypes.util
+import os
+import subprocess
 import sys
 import time
 
@@ -168,12 +170,32 @@ def test_a_worker_that_is_stuck_in_c_dies_with_its_parent(start):
     wait_for(lambda: not any(map(is_alive, children)), 10)
 
 
-def test_the_backflips_hopper_renders_with_no_display_and_its_clips_last_long_enough(monkeypatch):
+@pytest.fixture
+def mujoco_without_display(monkeypatch):
     pytest.importorskip("mujoco")
     if not ctypes.util.find_library("OSMesa"):
         pytest.skip("needs the system's OSMesa")
     for name in ("DISPLAY", "WAYLAND_DISPLAY", "MUJOCO_GL"):
         monkeypatch.delenv(name, raising=False)
+
+
+def test_a_mujoco_body_that_has_run_far_is_still_in_view(mujoco_without_display):
+    script = """
+import numpy as np
+from rlhp.envs import registry
+env = registry.make("Hopper-v5", None, {}, pictures=True).unwrapped
+env.set_state(env.init_qpos + np.eye(6)[0] * 15, env.init_qvel)
+red, _, blue = env.render().astype(int).T
+print((red > 1.5 * blue + 20).sum())  # the body is brown, the floor black and pale green
+env.close()
+"""
+    env = {**os.environ, "MUJOCO_GL": "osmesa"}
+    assert int(subprocess.check_output([sys.executable, "-c", script], cwd=ROOT, env=env)) > 1000
+
+
+def test_the_backflips_hopper_renders_and_its_clips_last_long_enough(
+    mujoco_without_display, monkeypatch
+):
     monkeypatch.syspath_prepend(ROOT / "examples")
     spec = envs.describe("backflip:hopper", pictures=True)
     assert config_for(spec).clip_steps * 0.008 == pytest.approx(1.5, abs=0.01)
