@@ -98,3 +98,6 @@ class SingleEnv(abc.ABC):
 
     @abc.abstractmethod
     def picture(self) -> np.ndarray: ...
+
+    def close(self) -> None:  # noqa: B027
+        """Give back whatever the process's end would not."""

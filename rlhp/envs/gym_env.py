@@ -99,6 +99,10 @@ class GymEnv(SingleEnv):
             )
         return Outcome(self._observations.encode(observation), reward, terminated, truncated)
 
+    def close(self) -> None:
+        if hasattr(self._env.env, "close"):
+            self._env.env.close()
+
     def picture(self) -> np.ndarray:
         try:
             picture = self._env.render()

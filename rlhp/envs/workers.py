@@ -3,6 +3,7 @@ crashes or hangs cannot take the labels' process with it."""
 
 from __future__ import annotations
 
+import atexit
 import functools
 import math
 import random
@@ -83,6 +84,8 @@ class _Share:
 
     def __init__(self, make: Maker, seeds: list[int], stagger: bool) -> None:
         self._envs = [make(seed) for seed in seeds]
+        for env in self._envs:
+            atexit.register(env.close)
         self._steps_to_cut = [
             random.Random(seed).randint(1, env.usual_steps) if stagger else math.inf
             for env, seed in zip(self._envs, seeds)

@@ -21,10 +21,13 @@ class Scale:
     offsets: np.ndarray
 
     @classmethod
-    def measured(cls, raw: np.ndarray, std: float, centred: bool) -> Scale:
-        """From `[members, steps]`. Members get one deviation, and their mean gets `std`."""
-        gains = 1 / np.sqrt(raw.var(axis=1, dtype=float) + _TINY)
-        gains *= std / np.sqrt((gains[:, None] * raw).mean(axis=0).var() + _TINY)
+    def measured(cls, raw: np.ndarray, std: float, centred: bool, noise: float = 0.0) -> Scale:
+        """From `[members, steps]`. Members get one deviation, and their mean gets `std`. A deviation
+        below `noise` is not magnified: steps on which nothing happens say nothing of a reward's size."""
+        deviations = np.sqrt(raw.var(axis=1, dtype=float) + _TINY)
+        gains = 1 / np.maximum(deviations, noise)
+        spread = np.sqrt((gains[:, None] * raw).mean(axis=0).var() + _TINY)
+        gains *= std / (spread if deviations.min() >= noise else 1.0)
         return cls(gains, -gains * raw.mean(axis=1) * centred)
 
     @classmethod

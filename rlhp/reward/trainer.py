@@ -169,8 +169,9 @@ class RewardTrainer:
             ids = self._store.typical_clips(SCALE_CLIPS[bool(self._store.spec.image_shape)])
             self._clips = {i: self._clips.get(i) or self._store.clip(i) for i in ids}
             raw = self.ensemble.clip_rewards(list(self._clips.values()))
+            settings = self._settings
             self._scale = Scale.measured(
-                raw, self._settings.reward_std, self._settings.center_rewards
+                raw, settings.reward_std, settings.center_rewards, settings.dead_zone
             )
             self._clips = {
                 i: clip for i, clip in self._clips.items() if len(clip) <= self._store.clip_steps

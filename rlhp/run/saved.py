@@ -48,7 +48,7 @@ def load_reward(folder: Path, device: Any) -> LearnedReward:
             raise UsageError(f"{folder} has neither a policy nor clips to scale its reward by.")
         ensemble.load(checkpoint.arrays)
         scale = Scale.measured(
-            ensemble.clip_rewards(clips), config.reward_std, config.center_rewards
+            ensemble.clip_rewards(clips), config.reward_std, config.center_rewards, config.dead_zone
         )
     return LearnedReward(
         ensemble, RewardVersion(checkpoint.meta["batches"], checkpoint.arrays, scale)

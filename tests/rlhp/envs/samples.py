@@ -167,3 +167,13 @@ def takes_any_keyword(**keywords):
 def tiring(fault):
     answers = []
     return lambda left, right: answers.append(1) or ("left" if len(answers) <= 5 else fault())
+
+
+class NotesItsClosing(Guess):
+    def __init__(self, file):
+        super().__init__()
+        self.file = file
+
+    def close(self):
+        with open(self.file, "a") as file:
+            file.write("x")

@@ -199,3 +199,11 @@ def test_the_backflips_hopper_renders_and_its_clips_last_long_enough(
     monkeypatch.syspath_prepend(ROOT / "examples")
     spec = envs.describe("backflip:hopper", pictures=True)
     assert config_for(spec).clip_steps * 0.008 == pytest.approx(1.5, abs=0.01)
+
+
+def test_every_copy_is_closed(tmp_path):
+    file = tmp_path / "closed"
+    spec = envs.find(EnvSettings(f"{HOME}:NotesItsClosing", env_kwargs={"file": str(file)}))
+    with contextlib.closing(envs.make(spec, 3, 0)) as env:
+        env.reset()
+    assert file.read_text() == "x" * 4  # with the one that was tried first

@@ -276,3 +276,10 @@ def test_progress_adds_up_to_the_same_along_any_path():
         clip.trajectory.frames["vector"][0, [0, -1]] = [[-0.9, 0.2], [0.1, 0.3]]
     returns = ensemble.clip_returns(clips)[0]
     assert abs(returns[0]) > 0.1 and returns == pytest.approx(returns[0], abs=1e-4)
+
+
+@pytest.mark.parametrize("seen", [0, 1e-4])
+def test_clips_in_which_nothing_happens_do_not_blow_the_reward_up(seen):
+    raw = np.zeros((2, 1600))
+    raw[:, 0] = seen
+    assert Scale.measured(raw, 0.12, False, noise=0.04)(np.ones((2, 1))) == pytest.approx(3)
