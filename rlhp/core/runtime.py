@@ -26,17 +26,10 @@ def load_tensorflow(debug: bool = False, threads: int | None = None) -> None:
         os.environ["TF_NUM_INTRAOP_THREADS"] = str(threads)
     if debug:
         os.environ["CUDA_LAUNCH_BLOCKING"] = "1"
-    # The import makes very many objects that never die. Sweeping them would take a second.
-    pause = gc.isenabled() and "tensorflow" not in sys.modules
-    if pause:
-        gc.disable()
-    try:
-        tf1compat.load(quiet=not debug)
-    finally:
-        if pause:
-            if owns_process:
-                gc.freeze()
-            gc.enable()
+    is_first = "tensorflow" not in sys.modules
+    tf1compat.load(quiet=not debug)
+    if is_first and owns_process:
+        gc.freeze()  # TensorFlow's many objects never die, so later sweeps may skip them
 
 
 @contextlib.contextmanager

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import gc
 import logging
 import os
 import sys
@@ -19,7 +20,7 @@ def load(quiet: bool = False) -> Any:
     if quiet:
         os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
         os.environ.setdefault("GRPC_VERBOSITY", "NONE")
-    with _held_back_stderr() if quiet else contextlib.nullcontext():
+    with _no_sweeping(), _held_back_stderr() if quiet else contextlib.nullcontext():
         import tensorflow
 
         tf = tensorflow.compat.v1
@@ -34,6 +35,18 @@ def is_tf1() -> bool:
     import tensorflow
 
     return tensorflow.__version__.startswith("1.")
+
+
+@contextlib.contextmanager
+def _no_sweeping() -> Iterator[None]:
+    """The import makes very many objects that never die. Sweeping them would take a second."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 @contextlib.contextmanager
