@@ -157,6 +157,7 @@
     label_decay_steps: 20000.0
     reward_std: 1.0
 - {when: {algo: sac, preset: continuous}, set: {n_prefs: 40, n_initial_prefs: 10, clips_per_label: 4}}
+- {when: {algo: sac, preset: continuous, many_joints: false}, set: {sparsity_penalty: 1.0, progress_gain: 3.0}}
 - {when: {algo: sac, numbers: false}, set: {sac_entropy: 0.3}}
 
 # Bodies with many joints take longer.
