@@ -1,4 +1,3 @@
-import gc
 import os
 
 import hypothesis
@@ -8,7 +7,6 @@ import tf1compat
 
 os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
 tf1compat.load(quiet=True)
-gc.freeze()
 hypothesis.settings.register_profile(
     "quick",
     derandomize=True,

@@ -13,6 +13,7 @@ from rlhp.nn import layers
 from tf1compat import tf
 
 LOG_2_PI = math.log(2 * math.pi)
+HOLD_STEPS = 30
 
 
 class Decision(NamedTuple):
@@ -27,8 +28,11 @@ class Decision(NamedTuple):
 class ActorCritic(Policy):
     """Each choice of an action has its own softmax, and its numbers are Gaussian."""
 
+    holds = False
+
     def _build(self) -> None:
         self.inputs = self.observation_inputs()
+        self._kept_noise: dict[int, np.ndarray] = {}
         self._torso_layers: list[Any] = []
         self._remembered: list[Any] = []  # the layers whose values a decision carries
         if "image" in self.inputs:
@@ -72,13 +76,22 @@ class ActorCritic(Policy):
     def act(self, observations: Frames) -> np.ndarray:
         return self.decide(observations).actions
 
+    def _noise_for(self, part: int, shape: tuple[int, ...]) -> np.ndarray:
+        """The largest of logits plus this noise is a draw from their softmax, whether it is new or
+        kept. A policy that jitters may never get anywhere; one that keeps its noise persists."""
+        noise, kept = self.rng.gumbel(size=shape), self._kept_noise.get(part)
+        if self.holds and kept is not None and kept.shape == shape:
+            noise = np.where(self.rng.random((shape[0], 1)) < 1 / HOLD_STEPS, noise, kept)
+        self._kept_noise[part] = noise
+        return noise
+
     def decide(self, observations: Frames) -> Decision:
         fetched = self.run_rows([*self._outputs, *self._remembered], self.inputs, observations)
         head, values, *log_std = fetched[: len(self._outputs)]
         rows, picks, log_p = np.arange(len(head)), [], np.zeros(len(head), np.float32)
-        for options in self.action.choices:
+        for part, options in enumerate(self.action.choices):
             logits, head = head[:, :options], head[:, options:]
-            picks.append((logits + self.rng.gumbel(size=logits.shape)).argmax(axis=1))
+            picks.append((logits + self._noise_for(part, logits.shape)).argmax(axis=1))
             log_p += logits[rows, picks[-1]] - np.logaddexp.reduce(logits, axis=1)
         if log_std:
             noise = self.rng.standard_normal(head.shape, np.float32) * self.explores

@@ -46,6 +46,7 @@
     sittings: 10
     label_decay_steps: 1000000.0
     last_label_at: 0.45
+    hold_above_ties: 0.8
     n_preds: 2
     n_initial_epochs: 12
     batches_per_label: 1.3

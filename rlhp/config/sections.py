@@ -130,6 +130,9 @@ class LabelSettings:
     hold_steps: int = setting(
         0, "the first clips are random play that holds an action for up to this many steps; 0: the untrained policy",
         between(0, 10_000), since=2)
+    hold_above_ties: float | None = setting(
+        None, "a2c and ppo: explore with held choices if this share of the first labels, or more, are ties",
+        FRACTION, since=2)
     pair_selection: str = setting(
         "disagreement", "ask the pairs with most ensemble disagreement, or uniform ones",
         one_of("disagreement", "uniform"))

@@ -30,6 +30,7 @@ class Agent(abc.ABC):
     `observe` with the whole of it, then `learn`."""
 
     replays = False  # if it does, a resumed run shows it its old experience again
+    holds = False  # set to ask that it keep to its random choices for many steps
 
     @abc.abstractmethod
     def act(self, observations: Frames) -> np.ndarray:

@@ -152,6 +152,16 @@ class LabelStore(ClipStore):
         clause = f"WHERE choice != 'skip' {f'AND {_GIVEN}' * given_only}"
         return self._labels(f"{clause} ORDER BY position DESC LIMIT ?", count)
 
+    def tie_share(self, count: int, newest: bool) -> float:
+        """Among the newest `count` answers that judge their pair, or the oldest."""
+        ((share,),) = self._rows(
+            f"""SELECT AVG(choice = 'equal') FROM (SELECT choice FROM labels
+            JOIN pairs ON pairs.id = pair_id WHERE choice != 'skip' AND {_GIVEN}
+            ORDER BY position {"DESC" * newest} LIMIT ?)""",
+            count,
+        )
+        return share or 0.0
+
     def labellers(self) -> dict[str, int]:
         """How many answers each has given, most first."""
         query = (

@@ -100,6 +100,7 @@ class Actor(ClipSource):
 
     def _train(self, task: Train) -> None:
         agent, steps, results = self._agent, self._config.n_steps, []
+        agent.holds = task.holds
         self._recorder.plan(task.clips, len(task.rates) * steps)
         for rate in task.rates:
             played, scores = self._play(agent.act, steps)

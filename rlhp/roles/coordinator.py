@@ -193,9 +193,9 @@ class Coordinator:
         rates = [self.record.learning_rate(at) for at in range(step, end, stride)]
         wants_state = self._actors.size > 1 or self._is_due(config.policy_ckpt_interval, end)
         wants_state = wants_state or bool(self._filmer and self._filmer.is_ready)
-        self._actors.send(
-            Train(rates, stride, clips), wants_state, teaching.reward() if teaching else None
-        )
+        ties, enough = teaching.first_tie_rate() if teaching else 0, config.hold_above_ties
+        task = Train(rates, stride, clips, holds=enough is not None and ties >= enough)
+        self._actors.send(task, wants_state, teaching.reward() if teaching else None)
 
     def _is_due(self, interval: int, step: int) -> bool:
         return step // self._actors.stride % interval == 0 or step >= self.record.config.total_steps

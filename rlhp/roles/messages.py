@@ -47,11 +47,13 @@ class Imitate:
 
 @dataclass(frozen=True)
 class Train:
-    """One update for each of the learning `rates`. Each moves the run's step on by `stride`."""
+    """One update for each of the learning `rates`. Each moves the run's step on by `stride`.
+    With `holds`, the policy explores with held choices."""
 
     rates: list[float]
     stride: int
     clips: int
+    holds: bool = False
 
 
 @dataclass(frozen=True)

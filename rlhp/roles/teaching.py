@@ -49,7 +49,7 @@ class Teaching:
         self._fitting = None
         if config.learns_reward:
             self._fitting = Fitting(folder, config, self._store, device, progress, self._tick)
-        self._warned_of_ties, self._ties = False, (-1, 0.0)
+        self._warned_of_ties = False
         self._folder, self._warned_of_exploitation = folder, False
         self.follow(record)
 
@@ -188,14 +188,12 @@ class Teaching:
             metrics["labels/tie_rate"] = self._tie_rate()
         return {**metrics, **(self._fitting.metrics() if self._fitting else {})}
 
+    def first_tie_rate(self) -> float:
+        """Of the labels on random play: how seldom anything happens by chance."""
+        return self._store.tie_share(self._config.n_initial_prefs, newest=False)
+
     def _tie_rate(self) -> float:
-        if self._ties[0] != self._store.revision:
-            recent = self._store.window(TIE_WINDOW, given_only=True)
-            self._ties = (
-                self._store.revision,
-                sum(x.choice == "equal" for x in recent) / max(1, len(recent)),
-            )
-        return self._ties[1]
+        return self._store.tie_share(TIE_WINDOW, newest=True)
 
     def _warn_of_ties(self) -> None:
         if self._warned_of_ties or self._store.n_labels < min(TIE_MINIMUM, self._config.n_prefs):

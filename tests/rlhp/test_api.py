@@ -153,3 +153,16 @@ def test_a_wrapped_vector_environment_gives_the_reward_of_each_true_step(cart_po
             ended + terminated.sum(),
         )
     assert ended > 3
+
+
+@pytest.mark.parametrize("first, later", [("equal", "left"), ("left", "equal")])
+def test_the_policy_holds_its_choices_if_the_first_labels_are_ties(tmp_path, first, later):
+    def teacher(left, right):
+        return later if left.step or right.step else first
+
+    flags = {"hold_above_ties": 0.8, "hold_steps": 1, "lr": 1e-9, "test_mode": True}
+    run = rlhp.train(teacher=teacher, log_dir=tmp_path, **flags)
+    clips = [clip for pair in run.preferences() for clip in (pair.left, pair.right) if clip.step]
+    changes = np.mean([clip.actions[1:] != clip.actions[:-1] for clip in clips])
+    # Of five actions, a new draw is another one four times in five.
+    assert changes == pytest.approx(0.8 / 30 if first == "equal" else 0.8, abs=0.1)

@@ -117,6 +117,17 @@ def test_each_choice_is_sampled_from_its_own_softmax():
     assert log_p == pytest.approx(np.log(chances)[options].sum(axis=1), abs=1e-4)
 
 
+@pytest.mark.parametrize("holds, drawn_anew", [(False, 1), (True, 1 / 30)])
+def test_held_choices_last_and_are_still_draws_from_the_policy(holds, drawn_anew):
+    policy, chances = ActorCritic(DOT), np.array([0.4, 0.3, 0.15, 0.1, 0.05])
+    policy.load({**policy.weights(), "pi/bias": np.log(chances)})
+    policy.holds = holds
+    actions = np.array([policy.act(DOT.empty_frames(5000, 1)) for _ in range(10)])
+    assert np.bincount(actions[-1]) / 5000 == pytest.approx(chances, abs=0.02)
+    changes = (actions[1:] != actions[:-1]).mean()
+    assert changes == pytest.approx(drawn_anew * (1 - chances @ chances), rel=0.1)
+
+
 def test_nan_and_misfits_are_named():
     learner, targets = A2C(DOT, agent_settings()), targets_of(DOT, np.random.default_rng(0))
     with pytest.raises(UsageError, match=r"pi/bias needs shape \[5\], and it has \[6\]"):
