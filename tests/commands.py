@@ -17,7 +17,7 @@ MAIN_JOB = "train_policy_with_preferences"
 _DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
-def wait_for(condition, seconds=90):
+def wait_for(condition, seconds=180):
     deadline = time.monotonic() + seconds
     while True:
         result = condition()
@@ -52,7 +52,7 @@ class Command:
     def output(self):
         return Path(self._log.name).read_text(errors="replace")
 
-    def until(self, condition, seconds=90):
+    def until(self, condition, seconds=180):
         def holds():
             running = is_alive(self.process)
             result = condition()

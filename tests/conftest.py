@@ -18,6 +18,12 @@ hypothesis.settings.register_profile(
 hypothesis.settings.load_profile("quick")
 
 
+def pytest_collection_modifyitems(items):
+    """Files with whole runs go first, so that no core is left to wait for one at the end."""
+    long = {item.path for item in items if item.get_closest_marker("slow")}
+    items.sort(key=lambda item: item.path not in long)
+
+
 @pytest.fixture
 def start():
     """Start `run.py` in a child process; whatever is left of it is ended after the test."""

@@ -23,6 +23,7 @@ def cart_pole(tmp_path_factory):
     return rlhp.train("CartPole-v1", synthetic_prefs=True, test_mode=True, log_dir=folder)
 
 
+@pytest.mark.slow
 def test_functions_serve_as_environment_and_teacher(tmp_path, monkeypatch, caplog):
     monkeypatch.setattr(logging.getLogger("rlhp"), "propagate", True)
     run = rlhp.train(
@@ -155,6 +156,7 @@ def test_a_wrapped_vector_environment_gives_the_reward_of_each_true_step(cart_po
     assert ended > 3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("first, later", [("equal", "left"), ("left", "equal")])
 def test_the_policy_holds_its_choices_if_the_first_labels_are_ties(tmp_path, first, later):
     def teacher(left, right):

@@ -1,6 +1,7 @@
 """The graphs that would be built for a GPU, checked against TensorFlow's registry of kernels."""
 
 import dataclasses
+import functools
 
 import pytest
 from tensorflow.python.framework import kernels
@@ -35,6 +36,11 @@ def graphs_only(monkeypatch):
     monkeypatch.setattr(Model, "_start", lambda self: tf.global_variables_initializer())
 
 
+@functools.lru_cache(maxsize=None)
+def kernels_of(op_type):
+    return list(kernels.get_registered_kernels_for_op(op_type).kernel)
+
+
 def without_a_gpu_kernel(model):
     def accepts(kernel, op):
         allowed = {c.name: c.allowed_values.list.type for c in kernel.constraint}
@@ -48,7 +54,7 @@ def without_a_gpu_kernel(model):
     return {
         (op.type, *(tensor.dtype.name for tensor in op.inputs))
         for op in model.graph.get_operations()
-        if not any(accepts(k, op) for k in kernels.get_registered_kernels_for_op(op.type).kernel)
+        if not any(accepts(kernel, op) for kernel in kernels_of(op.type))
     }
 
 

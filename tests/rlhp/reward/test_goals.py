@@ -5,6 +5,7 @@ from rlhp.reward.goals import contest
 from rlhp.reward.trainer import RewardTrainer
 from tests.rlhp.fakes import add_labels, labelled_store, reward_settings
 
+pytestmark = pytest.mark.slow
 SETTINGS = reward_settings(reward_predictor_learning_rate=3e-3, n_initial_epochs=25)
 
 

@@ -80,7 +80,7 @@ def test_label_watch_undo_after_the_end_download_and_press_done(start, visit, tm
 @pytest.mark.slow
 @pytest.mark.timeout(600)
 def test_teach_the_centre_and_then_a_corner(start, visit, tmp_path):
-    command = start(MAIN_JOB, "--port", 0, "--log_dir", tmp_path)
+    command = start(MAIN_JOB, "--port", 0, "--lease_seconds", 10, "--log_dir", tmp_path)
     page = command.page(tmp_path)
     tab = visit(page.url + "#history")
     teach(page, 75, CENTRE)
@@ -90,8 +90,9 @@ def test_teach_the_centre_and_then_a_corner(start, visit, tmp_path):
     expect(tab.locator("#accuracy")).to_contain_text("chance would get 50%")
     tab.click("text=Not what I meant")
     tab.wait_for_url("**#label")
+    tab.close()  # or it would keep three of the pairs
     teach(page, 30, CORNER)
-    tab.click("nav >> text=Progress")
+    tab = visit(page.url + "#progress")
     expect(tab.locator("#accuracy")).to_contain_text("no longer trained on", timeout=60_000)
     tab.close()
     teach(page, 45, CORNER)
