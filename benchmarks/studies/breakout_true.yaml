@@ -1,0 +1,2 @@
+env: BreakoutNoFrameskip-v4
+mode: train_policy_with_original_rewards
