@@ -1,0 +1,2 @@
+env: EnduroNoFrameskip-v4
+synthetic_prefs: true

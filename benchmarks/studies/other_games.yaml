@@ -1,2 +1,0 @@
-env: [BreakoutNoFrameskip-v4, EnduroNoFrameskip-v4]
-synthetic_prefs: true
