@@ -28,7 +28,5 @@ def record(folder: Path, episodes: int = 5) -> Path:
 
 if __name__ == "__main__":
     demos = record(Path("runs/car-demonstrations"))
-    # An episode's end is the goal here, so the synthetic teacher must not hold it against a clip.
-    teacher = {"synthetic_prefs": True, "termination_penalty": -10}
-    run = rlhp.train(ENV, demos=demos, n_prefs=50, seed=int(*sys.argv[1:]), **teacher)
+    run = rlhp.train(ENV, demos=demos, n_prefs=50, seed=int(*sys.argv[1:]), synthetic_prefs=True)
     print(f"mean return: {run.evaluate()['mean_return']:.0f} (-200 never reaches the flag)")

@@ -62,7 +62,7 @@
     sparsity_penalty: 0.25
     reward_std: 0.12
     center_rewards: false
-- {when: {preset: pixels}, set: {termination_penalty: 10.0}}
+- {when: {preset: pixels}, set: {termination_penalty: 10.0, rewards_goals: true}}
 # Games score at rare moments.
 - {when: {preset: atari}, set: {sparsity_penalty: 1.0, dead_zone: 0.04}}
 # As in the paper: a game of Pong that is won ends too.
@@ -117,6 +117,7 @@
     reward_predictor_learning_rate: 0.001
     reward_std: 0.2
     termination_penalty: 10.0
+    rewards_goals: true
 # The penalties flatten the reward where labels say little, which leaves less to exploit.
 - {when: {preset: discrete, kind: recorded}, set: {output_penalty: 0.1}}
 - {when: {preset: discrete, kind: [other, moving_dot]}, set: {sparsity_penalty: 1.0, progress_gain: 3.0}}

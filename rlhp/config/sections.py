@@ -154,6 +154,7 @@ class TeacherSettings:
     teacher_skips: float = setting(0.1, "skipping: the share of pairs, the poorest, that it skips", SHARE)
     teacher_timeout: float = setting(300.0, "seconds that your own function may take over a pair", POSITIVE, since=2)
     termination_penalty: float = setting(1.0, "what it takes off a clip in which the episode terminates")
+    rewards_goals: bool = setting(False, "add as much instead, if the rewards show that it ends at a goal", since=2)
 
 
 @dataclass(frozen=True)

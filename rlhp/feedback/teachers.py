@@ -51,6 +51,12 @@ def make_teacher(
     return _Simulated(settings, np.random.default_rng([seed, 4, labels_so_far]))
 
 
+def _at_goals(rewards: np.ndarray, terminated: np.ndarray) -> np.ndarray:
+    """Where going on earns nothing, an ending is a goal if it pays, or if it stops a cost at no extra price."""
+    going_on = max(rewards[~terminated], default=0.0)
+    return terminated & (going_on <= 0) & (rewards >= going_on) & ((rewards > 0) | (going_on < 0))
+
+
 class _Simulated(Teacher):
     pairs_per_commit = 64
 
@@ -62,7 +68,9 @@ class _Simulated(Teacher):
     def _worth(self, clip: Clip) -> float:
         settings = self._settings
         assert clip.rewards is not None, "a run checks that its clips have true rewards"
-        rewards = clip.rewards - settings.termination_penalty * clip.terminated
+        goals = settings.rewards_goals & _at_goals(clip.rewards, clip.terminated)
+        penalty = settings.termination_penalty
+        rewards = clip.rewards + np.where(goals, abs(penalty), -penalty) * clip.terminated
         if settings.teacher == "myopic":
             rewards = rewards * settings.teacher_discount ** np.arange(len(clip))[::-1]
         return float(rewards.sum())

@@ -7,7 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from rlhp import envs
 from rlhp.config import LabelSettings
+from rlhp.config.presets import resolve
 from rlhp.core import sheets
 from rlhp.core.trajectory import Trajectory
 from rlhp.feedback import selection
@@ -137,6 +139,26 @@ def clip_scoring(*rewards):
     return dataclasses.replace(
         random_clip(DOT, np.random.default_rng(0), len(rewards)), rewards=np.array(rewards)
     )
+
+
+@pytest.mark.parametrize(
+    "env, step, last, is_goal",
+    [
+        ("Acrobot-v1", -1, 0, True),
+        ("MountainCar-v0", -1, -1, True),
+        ("MountainCarContinuous-v0", -0.1, 99.9, True),
+        ("FrozenLake-v1", 0, 1, True),
+        ("FrozenLake-v1", 0, 0, False),  # a hole
+        ("CartPole-v1", 1, 1, False),
+        ("CartPole-v1", 0, -1, False),  # Sutton and Barto's rewards
+        ("CartPole-v1", -0.01, -1, False),  # steps cost, and falling costs more
+    ],
+)
+def test_the_default_teacher_likes_an_ending_at_a_goal_and_no_other(env, step, last, is_goal):
+    going_on = clip_scoring(step, step, step, step)
+    ending = dataclasses.replace(clip_scoring(step, last, step, step), terminated=np.arange(4) == 1)
+    teacher = make_teacher(resolve({"synthetic_prefs": True}, envs.describe(env)))
+    assert teacher(ending, going_on) == ("left" if is_goal else "right")
 
 
 @pytest.mark.parametrize(
