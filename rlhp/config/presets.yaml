@@ -120,7 +120,7 @@
     rewards_goals: true
 # The penalties flatten the reward where labels say little, which leaves less to exploit.
 - {when: {preset: discrete, kind: recorded}, set: {output_penalty: 0.1}}
-- {when: {preset: discrete, kind: [other, moving_dot]}, set: {sparsity_penalty: 1.0, progress_gain: 3.0}}
+- {when: {preset: discrete, kind: [other, moving_dot]}, set: {progress_gain: 3.0, progress_bias: 0.13}}
 - {when: {preset: continuous, only_bounded_numbers: true, tunes_on_policy: false}, set: {algo: sac}}
 - when: {preset: continuous}
   set: {n_initial_epochs: 200, batches_per_label: 20.0, crops: 8, reward_tanh: true, l2: 0.0001}

@@ -169,6 +169,8 @@ class RewardSettings:
     reward_tanh: bool = setting(False, "bound each predictor's reward by a tanh", since=2)
     progress_gain: float = setting(
         0.0, "weight of a simpler part of the reward, for the vector's place and progress", NOT_NEGATIVE, since=2)
+    progress_bias: float = setting(
+        0.0, "weight in the loss of a clip's summed absolute rewards, but for progress", NOT_NEGATIVE, since=2)
     max_prefs: int = setting(3000, "train on the newest this many labels; all stay stored", POSITIVE)
     n_initial_epochs: int = setting(200, "passes over the first labels before the policy starts", NOT_NEGATIVE)
     batches_per_label: float = setting(

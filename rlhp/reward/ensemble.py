@@ -22,11 +22,12 @@ PIXELS_AT_ONCE, ROWS_AT_ONCE = 4 * 10**6, 16_384  # in one call, which bounds it
 
 
 class Prediction(NamedTuple):
-    """`direct` is the part of the `rewards` that is neither place nor progress. `updates` build the operations that
-    move a member's running statistics."""
+    """The `rewards` are `direct` plus `place` plus a part for progress. `updates` build the operations that move a
+    member's running statistics."""
 
     rewards: Any
     direct: Any
+    place: Any
     updates: list[Callable[[], Any]]
 
 
@@ -139,17 +140,18 @@ class Ensemble(Model):
         x = layers.dense(self, f"{scope}d2", x, 1, layers.orthogonal(0.1))[:, 0]
         direct = tf.tanh(x) if settings.reward_tanh else x
         if ends is None or not settings.progress_gain:
-            return Prediction(direct, direct, updates)
-        # Two simple explanations, which the penalties spare: being in a good place, and getting to
-        # one (Ng et al. 1999). Unlike slightly wrong rewards for moves, neither pays for circling.
+            return Prediction(direct, direct, 0.0, updates)
+        # Two simple explanations, which `sparsity_penalty` spares: being in a good place, and getting
+        # to one (Ng et al. 1999). Unlike slightly wrong rewards for moves, neither pays for circling.
         x, update = layers.standardise(self, f"{scope}place/input", ends)
         spread = layers.orthogonal((UNITS / self.spec.vector_size) ** 0.5)
         x = tf.nn.leaky_relu(layers.dense(self, f"{scope}place/d1", x, UNITS, spread), 0.01)
         before, after = tf.split(
             layers.dense(self, f"{scope}place/d2", x, 2, layers.orthogonal(0.01)), 2
         )
-        simple = PLACE_GAIN * after[:, 0] + after[:, 1] - before[:, 1]
-        return Prediction(direct + settings.progress_gain * simple, direct, [*updates, update])
+        place, gain = PLACE_GAIN * after[:, 0], settings.progress_gain
+        rewards = direct + gain * (place + after[:, 1] - before[:, 1])
+        return Prediction(rewards, direct, gain * place, [*updates, update])
 
     def rewards(self, observations: Frames, actions: np.ndarray, results: Frames) -> np.ndarray:
         """Each member's raw rewards, `[members, runs, steps]`, for `[runs, steps]` transitions."""

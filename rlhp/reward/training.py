@@ -11,7 +11,7 @@ from rlhp.core.bundle import Arrays
 from rlhp.core.errors import RunError
 from rlhp.core.specs import EnvSpec
 from rlhp.reward.bank import ClipBank
-from rlhp.reward.ensemble import Ensemble
+from rlhp.reward.ensemble import Ensemble, Prediction
 from tf1compat import tf
 
 
@@ -58,12 +58,11 @@ class TrainableEnsemble(Ensemble):
             answers = tf.placeholder(tf.float32, [None] * 3), tf.placeholder(tf.float32, [None])
             self._towers.append((fed, *answers))
             features = self._features(inputs)
-            rewards, direct, member_updates = self._predictor(
-                member, features, tf.shape(answers[0])[2]
-            )
-            updates += member_updates
-            loss, margins = self._loss(rewards, *answers)
-            self._objectives.append(loss + self._penalties(member, direct))
+            steps = tf.shape(answers[0])[2]
+            prediction = self._predictor(member, features, steps)
+            updates += prediction.updates
+            loss, margins = self._loss(prediction.rewards, *answers)
+            self._objectives.append(loss + self._penalties(member, prediction, steps))
             self._surprises.append(tf.abs(tf.sigmoid(margins) - answers[1]))
             self._calm.append(self._loss(self._predictor(member, features).rewards, *answers))
         optimiser = tf.train.AdamOptimizer(settings.reward_predictor_learning_rate)
@@ -79,14 +78,19 @@ class TrainableEnsemble(Ensemble):
         likelihood = left_better * tf.log(p_left) + (1 - left_better) * tf.log(1 - p_left)
         return -tf.reduce_mean(likelihood), (left - right)[0]
 
-    def _penalties(self, member: int, rewards: Any) -> Any:
+    def _penalties(self, member: int, prediction: Prediction, steps: Any) -> Any:
         kernels = tf.trainable_variables(f"pred_{member}/.*kernel")
         terms = [self._l2[member] * tf.add_n([tf.nn.l2_loss(kernel) for kernel in kernels])]
         for weight, size in (
             (self.settings.output_penalty, tf.square),
             (self.settings.sparsity_penalty, tf.abs),
         ):
-            terms += [weight * tf.reduce_mean(size(rewards))] if weight else []
+            terms += [weight * tf.reduce_mean(size(prediction.direct))] if weight else []
+        if self.settings.progress_bias:
+            # Each fall is followed by a fresh start, so a reward for places or moves can fit the labels
+            # by blaming the start. Progress cannot. Like the evidence, this grows with a clip's length.
+            others = tf.reduce_mean(tf.abs(prediction.direct) + tf.abs(prediction.place))
+            terms.append(self.settings.progress_bias * tf.cast(steps, tf.float32) * others)
         return tf.add_n(terms)
 
     def _feed_batches(self, batches: Sequence[Batch]) -> dict[Any, np.ndarray]:

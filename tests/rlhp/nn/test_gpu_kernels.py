@@ -74,6 +74,7 @@ def test_predictors(kind):
         "output_penalty": 1.0,
         "sparsity_penalty": 1.0,
         "progress_gain": 1.0,
+        "progress_bias": 1.0,
         "dead_zone": 0.1,
     }
     settings = reward_settings(n_preds=1, reward_torso=TORSOS[kind][1], **extras, **penalties)

@@ -278,6 +278,23 @@ def test_progress_adds_up_to_the_same_along_any_path():
     assert abs(returns[0]) > 0.1 and returns == pytest.approx(returns[0], abs=1e-4)
 
 
+@pytest.mark.parametrize("steps", [3, 12])
+def test_the_progress_bias_charges_a_clip_for_all_its_reward_but_progress(steps):
+    settings = reward_settings(n_preds=1, progress_gain=2.5, progress_bias=0.1)
+    ensemble = TrainableEnsemble(DOT, settings)
+    weights = ensemble.weights()
+    weights["pred_0/d2/kernel"] *= 0
+    weights["pred_0/d2/bias"] -= 0.5  # for every move
+    weights["pred_0/place/d2/kernel"] *= [0, 100]
+    weights["pred_0/place/d2/bias"] += [2, 0]  # 0.2 for every place
+    ensemble.load(weights)
+    clips = [random_clip(DOT, np.random.default_rng(seed), steps) for seed in range(2)]
+    assert ensemble.clip_rewards(clips).std() > 0.1
+    batches = [batch_of(ensemble, clips, [1])]
+    plain = ensemble.judge(batches)[0]
+    assert ensemble.train(batches, np.zeros(1))[0] - plain == pytest.approx(0.07 * steps, rel=1e-3)
+
+
 @pytest.mark.parametrize("seen", [0, 1e-4])
 def test_clips_in_which_nothing_happens_do_not_blow_the_reward_up(seen):
     raw = np.zeros((2, 1600))
