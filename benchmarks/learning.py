@@ -33,6 +33,8 @@ STUDIES = {
     "pendulum_wrong": ("The same from twice the labels, a tenth of them wrong.", -200, 100),
     "pendulum_true": ("SAC alone, on Pendulum's true reward.", -170, 100),
     "cart_pole": ("CartPole on ten seeds.", 475, 100),
+    "cart_pole_sac": ("CartPole with the off-policy learner.", None, 100),
+    "acrobot": ("Acrobot, whose goal ends its episodes.", None, 100),
     "half_cheetah": ("HalfCheetah on two seeds.", 4900, 10),
     "label_counts": ("The small tasks from fewer labels.", None, 100),
 }
@@ -45,6 +47,7 @@ FEW_LABELS = {
 WITHOUT: dict[str, dict[str, Any]] = {
     "nothing": {},
     "crops": {"crops": 0},
+    "recent pairs": {"pair_recency": 0.0},
     "recent steps": {"sac_recent_share": 0.0},
     "held actions": {"hold_steps": 1},
     "disagreement": {"pair_selection": "uniform"},

@@ -136,6 +136,9 @@ class LabelSettings:
     pair_selection: str = setting(
         "disagreement", "ask the pairs with most ensemble disagreement, or uniform ones",
         one_of("disagreement", "uniform"))
+    pair_recency: float = setting(
+        4.0, "the newest clip is paired e to this power times as often as the oldest",
+        ("from 0 to 10", lambda value: 0 <= value <= 10), since=2)
     repeat_share: float = setting(0.05, "share of pairs shown to people again, to measure agreement", SHARE)
     lease_seconds: float = setting(30.0, "how long an abandoned pair stays reserved", POSITIVE)
     run_ahead: bool = setting(False, "let the policy train on when people are behind with labels")

@@ -55,7 +55,7 @@ class Collector:
         self._settings = settings
         self._rng = np.random.default_rng([seed, 2, store.n_labels])
         self._choosing, self._lock = threading.Lock(), threading.RLock()
-        self._chooser = selection.Chooser(store, settings.max_segs, self._rng)
+        self._chooser = selection.Chooser(store, settings, self._rng)
         self._open = {pair.pair_id: _Lease(pair) for pair in store.open_pairs()}
         self._last_seen: dict[str, float] = {}
 

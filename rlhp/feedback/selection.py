@@ -7,11 +7,11 @@ from typing import Callable, Sequence
 
 import numpy as np
 
+from rlhp.config import LabelSettings
 from rlhp.core.clips import Clip
 from rlhp.feedback.store import LabelStore
 
 CANDIDATES = 10  # pairs considered for each one asked
-RECENCY = 4.0  # the oldest clip in the pool is drawn e^-RECENCY times as often as the newest
 
 
 def draw_candidates(
@@ -19,15 +19,16 @@ def draw_candidates(
     count: int,
     is_paired: Callable[[int, int], bool],
     rng: np.random.Generator,
+    recency: float,
 ) -> list[tuple[int, int]]:
     """Up to `count` pairs that were not asked before, from a pool of (clip id, policy step).
 
-    Recent behaviour is favoured, and which clip goes on the left is random.
+    The newest clip is drawn e^`recency` times as often as the oldest. Which goes on the left is random.
     """
     if len(pool) < 2:
         return []
     ids, steps = np.array(pool).T
-    chances = np.exp(-RECENCY * (steps.max() - steps) / (np.ptp(steps) + 1))
+    chances = np.exp(-recency * (steps.max() - steps) / (np.ptp(steps) + 1))
     found: list[tuple[int, int]] = []
     for left, right in rng.choice(ids, (count + 100, 2), p=chances / chances.sum()).tolist():
         if left != right and not is_paired(left, right):
@@ -45,9 +46,11 @@ def disagreement(left_returns: np.ndarray, right_returns: np.ndarray) -> np.ndar
 class Chooser:
     """`pool` holds the newest clips, as (id, policy step)."""
 
-    def __init__(self, store: LabelStore, size: int, rng: np.random.Generator) -> None:
-        self.pool = collections.deque(store.newest_clips(size), size)
-        self._store, self._rng = store, rng
+    def __init__(
+        self, store: LabelStore, settings: LabelSettings, rng: np.random.Generator
+    ) -> None:
+        self.pool = collections.deque(store.newest_clips(settings.max_segs), settings.max_segs)
+        self._store, self._recency, self._rng = store, settings.pair_recency, rng
         self.score_by(None)
 
     def score_by(self, clip_returns: Callable[[Sequence[Clip]], np.ndarray] | None) -> None:
@@ -68,7 +71,7 @@ class Chooser:
 
         for _ in range(count):
             wanted = CANDIDATES if self._clip_returns else 1
-            candidates = draw_candidates(self.pool, wanted, is_paired, self._rng)
+            candidates = draw_candidates(self.pool, wanted, is_paired, self._rng, self._recency)
             if not candidates:
                 break
             chosen.append(candidates[self._most_disputed(candidates)])

@@ -75,10 +75,11 @@ def test_the_rate_of_labels_halves_at_the_decay_step():
     assert (due(5_001_000) - due(5_000_000)) / (due(1000) - due(0)) == pytest.approx(0.5, abs=0.01)
 
 
-def test_recent_clips_are_favoured_and_sides_are_random():
+@pytest.mark.parametrize("recency, newer_half", [(0, 0.5), (4, 1 / (1 + np.exp(-2)))])
+def test_recent_clips_are_favoured_and_sides_are_random(recency, newer_half):
     pool, rng = [(i, 100 * i) for i in range(100)], np.random.default_rng(0)
-    pairs = np.array(selection.draw_candidates(pool, 2000, lambda *pair: False, rng))
-    assert (pairs >= 50).mean() > 0.8
+    pairs = np.array(selection.draw_candidates(pool, 2000, lambda *pair: False, rng, recency))
+    assert (pairs >= 50).mean() == pytest.approx(newer_half, abs=0.03)
     assert (pairs[:, 0] < pairs[:, 1]).mean() == pytest.approx(0.5, abs=0.04)
 
 

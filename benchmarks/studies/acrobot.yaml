@@ -1,0 +1,2 @@
+env: Acrobot-v1
+synthetic_prefs: true
