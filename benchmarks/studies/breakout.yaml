@@ -1,3 +1,3 @@
 env: BreakoutNoFrameskip-v4
 synthetic_prefs: true
-million_timesteps: 1.2
+million_timesteps: 1.8

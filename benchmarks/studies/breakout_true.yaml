@@ -1,3 +1,3 @@
 env: BreakoutNoFrameskip-v4
 mode: train_policy_with_original_rewards
-million_timesteps: 1.2
+million_timesteps: 1.8
