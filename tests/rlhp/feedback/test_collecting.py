@@ -143,22 +143,22 @@ def clip_scoring(*rewards):
 
 
 @pytest.mark.parametrize(
-    "env, step, last, is_goal",
+    "step, last, is_goal",
     [
-        ("Acrobot-v1", -1, 0, True),
-        ("MountainCar-v0", -1, -1, True),
-        ("MountainCarContinuous-v0", -0.1, 99.9, True),
-        ("FrozenLake-v1", 0, 1, True),
-        ("FrozenLake-v1", 0, 0, False),  # a hole
-        ("CartPole-v1", 1, 1, False),
-        ("CartPole-v1", 0, -1, False),  # Sutton and Barto's rewards
-        ("CartPole-v1", -0.01, -1, False),  # steps cost, and falling costs more
+        (-1, 0, True),  # Acrobot
+        (-1, -1, True),  # MountainCar
+        (-0.1, 99.9, True),  # MountainCarContinuous
+        (0, 1, True),  # FrozenLake's goal
+        (0, 0, False),  # and its holes
+        (1, 1, False),  # CartPole
+        (0, -1, False),  # with Sutton and Barto's rewards
+        (-0.01, -1, False),  # steps cost, and falling costs more
     ],
 )
-def test_the_default_teacher_likes_an_ending_at_a_goal_and_no_other(env, step, last, is_goal):
+def test_the_default_teacher_likes_an_ending_at_a_goal_and_no_other(step, last, is_goal):
     going_on = clip_scoring(step, step, step, step)
     ending = dataclasses.replace(clip_scoring(step, last, step, step), terminated=np.arange(4) == 1)
-    teacher = make_teacher(resolve({"synthetic_prefs": True}, envs.describe(env)))
+    teacher = make_teacher(resolve({"synthetic_prefs": True}, envs.describe("Acrobot-v1")))
     assert teacher(ending, going_on) == ("left" if is_goal else "right")
 
 
