@@ -7,37 +7,47 @@ from __future__ import annotations
 
 import io
 import math
-from typing import Any, Iterable, Sequence
+from typing import Iterable, Sequence
 
 import numpy as np
 from PIL import Image
 
 COLUMNS = 5
+COLOURS = 256  # in a PNG's palette, at most
 
 
 def encode(pictures: Sequence[np.ndarray]) -> bytes:
     """`pictures` are `[height, width, 3]` or, in grey, `[height, width]`."""
-    tiles = [Image.fromarray(picture) for picture in pictures]
-    width, height = tiles[0].size
-    sheet = Image.new(tiles[0].mode, (width * COLUMNS, height * math.ceil(len(tiles) / COLUMNS)))
+    tiles, palette = _indexed(pictures)
+    height, width, *depth = tiles[0].shape
+    grid = np.zeros((math.ceil(len(tiles) / COLUMNS), height, COLUMNS, width, *depth), np.uint8)
     for index, tile in enumerate(tiles):
-        sheet.paste(tile, (index % COLUMNS * width, index // COLUMNS * height))
-    buffer = io.BytesIO()
-    _with_palette(sheet).save(buffer, "PNG", compress_level=3)
+        grid[index // COLUMNS, :, index % COLUMNS] = tile
+    sheet, buffer = Image.fromarray(grid.reshape(-1, COLUMNS * width, *depth)), io.BytesIO()
+    if palette:
+        sheet.putpalette(palette)
+    sheet.save(buffer, "PNG", compress_level=3)
     return buffer.getvalue()
 
 
-def _with_palette(sheet: Image.Image) -> Image.Image:
-    """A game's few colours encode three times as fast that way. Pillow merges close ones, so check."""
-    colours: Any = sheet.getcolors(256) if sheet.mode == "RGB" else None
-    if not colours:
-        return sheet
-    palette = Image.new("P", (1, 1))
-    palette.putpalette([level for _, colour in colours for level in colour])
-    indexed = sheet.quantize(palette=palette, dither=Image.Dither.NONE)
-    return (
-        indexed if indexed.histogram()[: len(colours)] == [count for count, _ in colours] else sheet
-    )
+def _indexed(pictures: Sequence[np.ndarray]) -> tuple[Sequence[np.ndarray], bytes]:
+    """The pictures as places in a palette, and that palette; or, with too many colours, as they are.
+
+    The policy waits while a clip is encoded, and a game's few colours encode much faster that way. Most
+    of its rows repeat the one above, and most pixels the one before, so only the others are looked up.
+    """
+    if pictures[0].ndim == 2 or not Image.fromarray(pictures[0]).getcolors(COLOURS):
+        return pictures, b""
+    is_new = [np.append(True, (rows[1:] != rows[:-1]).any(axis=(1, 2))) for rows in pictures]
+    new_rows = (Image.fromarray(rows[new]) for rows, new in zip(pictures, is_new))
+    pixels = np.frombuffer(b"".join(rows.tobytes("raw", "RGBX") for rows in new_rows), np.uint32)
+    starts = np.flatnonzero(np.append(True, pixels[1:] != pixels[:-1]))
+    colours, places = np.unique(pixels[starts], return_inverse=True)
+    if len(colours) > COLOURS:
+        return pictures, b""
+    places = places.astype(np.uint8).repeat(np.diff(starts, append=len(pixels)))
+    tiles = places.reshape(-1, pictures[0].shape[1])[np.cumsum(is_new) - 1]
+    return np.split(tiles, len(pictures)), colours.view(np.uint8).reshape(-1, 4)[:, :3].tobytes()
 
 
 def decode(sheet: bytes, count: int) -> np.ndarray:

@@ -95,6 +95,7 @@ def test_a_damaged_store_is_refused(tmp_path, damage):
 def test_sheets_are_lossless(count, colours, levels, seed):
     rng = np.random.default_rng(seed)
     pictures = rng.choice(rng.integers(levels, size=(colours, 3), dtype=np.uint8), (count, 6, 4))
+    pictures = pictures.repeat(rng.integers(1, 3, 6), 1).repeat(rng.integers(1, 3, 4), 2)
     np.testing.assert_equal(sheets.decode(sheets.encode(list(pictures)), count), pictures)
 
 
