@@ -1,5 +1,5 @@
-"""Labels alone find nothing in MountainCar, where random play never reaches the flag and every pair is
-a tie. Five scripted demonstrations get the agent there."""
+"""In MountainCar, random play never reaches the flag, so every first pair is a tie. Five scripted
+demonstrations show the agent the way from the start."""
 
 import sys
 from pathlib import Path

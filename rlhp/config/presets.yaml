@@ -118,6 +118,8 @@
     reward_std: 0.2
     termination_penalty: 10.0
     rewards_goals: true
+# A goal is further off than a fall, and random play may never reach it.
+- {when: {preset: discrete}, set: {gamma: 0.99, gae_lambda: 0.95, novelty_until: 5}}
 # The penalties flatten the reward where labels say little, which leaves less to exploit.
 - {when: {preset: discrete, kind: recorded}, set: {output_penalty: 0.1}}
 - {when: {preset: discrete, kind: [other, moving_dot]}, set: {progress_gain: 3.0, progress_bias: 0.13}}
@@ -159,12 +161,12 @@
     label_decay_steps: 20000.0
     reward_std: 1.0
 - {when: {algo: sac, preset: continuous}, set: {n_prefs: 40, n_initial_prefs: 10, clips_per_label: 4}}
-- {when: {algo: sac, preset: continuous, many_joints: false}, set: {sparsity_penalty: 1.0, progress_gain: 3.0}}
+- {when: {algo: sac, preset: continuous, many_joints: false}, set: {sparsity_penalty: 1.0, progress_gain: 3.0, refit_epochs: 60}}
 - {when: {algo: sac, numbers: false}, set: {sac_entropy: 0.3}}
 
-# Bodies with many joints take longer.
+# Bodies with many joints take longer. Held actions throw them over, and they would learn to move like that.
 - when: {preset: continuous, many_joints: true}
-  set: {gamma: 0.99, n_prefs: 175, n_initial_prefs: 25, sittings: 10, label_decay_steps: 300000.0}
+  set: {hold_steps: 1, gamma: 0.99, n_prefs: 175, n_initial_prefs: 25, sittings: 10, label_decay_steps: 300000.0}
 - when: {algo: [a2c, ppo], preset: continuous, many_joints: true}
   set: {million_timesteps: 1.0, n_prefs: 700, n_initial_prefs: 175, gae_lambda: 0.95, n_steps: 64, lr: 0.001, ppo_minibatches: 4}
 - when: {algo: sac, preset: continuous, many_joints: true}
@@ -181,6 +183,7 @@
     n_initial_prefs: 8
     n_initial_epochs: 1
     batches_per_label: 0.0
+    refit_epochs: 0
     batch_pairs: 4
     steps_per_pair: 100.0
     gather_steps_per_clip: 25

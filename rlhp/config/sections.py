@@ -133,6 +133,8 @@ class LabelSettings:
     hold_above_ties: float | None = setting(
         None, "a2c and ppo: explore with held choices if this share of the first labels, or more, are ties",
         FRACTION, since=2)
+    novelty_until: int = setting(
+        0, "the policy seeks new vectors until this many labels name a winner, or all are given", NOT_NEGATIVE, since=2)
     pair_selection: str = setting(
         "disagreement", "ask the pairs with most ensemble disagreement, or uniform ones",
         one_of("disagreement", "uniform"))
@@ -178,6 +180,8 @@ class RewardSettings:
     n_initial_epochs: int = setting(200, "passes over the first labels before the policy starts", NOT_NEGATIVE)
     batches_per_label: float = setting(
         0.0, "batches to train on for each later label", NOT_NEGATIVE, since=2)
+    refit_epochs: int = setting(
+        0, "instead, if the labels grow by a tenth at once, start afresh with this many passes", NOT_NEGATIVE, since=2)
     steps_per_pair: float = setting(
         16.0, "besides, each predictor trains on one labelled pair per this many steps; 0: on none", NOT_NEGATIVE)
     batch_pairs: int = setting(16, "pairs per training batch", between(1, 4096))

@@ -85,10 +85,17 @@ class RewardTrainer:
         if self.batches % VALIDATE_EVERY == 0 or not self._means:
             self._validate()
 
+    def forget(self) -> int:
+        """Go back to the untrained weights. Return how many labels there are to learn from."""
+        self.ensemble.load(self._untrained)
+        self._scale, self._seen, self._window, self._means = None, None, [], {}
+        self._refresh()
+        return len(self._window)
+
     def start_over(self) -> None:
         """Forget what was learned, and train on the current lesson's labels alone."""
-        self.ensemble.load(self._untrained)
-        self.since, self._scale, self._window, self._means = self.focus, None, [], {}
+        self.since = self.focus
+        self.forget()
 
     def _refresh(self) -> None:
         """Follow new, changed and undone labels."""

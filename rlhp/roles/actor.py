@@ -26,6 +26,7 @@ from rlhp.envs.player import Act, Player, RandomPlay
 from rlhp.feedback.recorder import ClipRecorder
 from rlhp.reward.ensemble import Ensemble
 from rlhp.reward.model import LearnedReward
+from rlhp.reward.novelty import Visits
 from rlhp.reward.scale import TrueRewardScale
 from rlhp.roles.messages import Gather, Imitate, Order, Report, Start, State, Train
 
@@ -68,6 +69,7 @@ class Actor(ClipSource):
         self._true_scale = TrueRewardScale(config.reward_std, holds_still=self._agent.replays)
         self._recorder = ClipRecorder(config.n_envs, config.clip_steps, rng)
         self._random = RandomPlay(spec.action, config.n_envs, config.hold_steps or 1, rng)
+        self._visits = Visits(spec.vector_size, rng)
         self._random_share, self._step, self._report = 0.0, 0, Report()
         # The true and predicted returns of the episodes under way, and whether those count.
         self._returns = np.zeros((config.n_envs, 2))
@@ -110,8 +112,11 @@ class Actor(ClipSource):
                 rewards = played.rewards if is_unit else self._true_scale(played.rewards)
             else:
                 rewards = self._reward(*played.transitions())
-            self._observe(played.with_rewards(rewards))
-            learned = agent.learn(rate, self._reward)
+            followed = self._novelty(played) if task.seeks_novelty else None
+            self._observe(
+                played.with_rewards(followed(*played.transitions()) if followed else rewards)
+            )
+            learned = agent.learn(rate, followed or self._reward)
             if self._demonstrations:
                 agent.imitate(self._demonstrations, 1, rate)
             self._follow_episodes(played.ends, scores, rewards)
@@ -121,6 +126,10 @@ class Actor(ClipSource):
                 results[-1]["reward/predicted"] = float(rewards.mean())
             self._report.updates, self._report.metrics = len(results), mean_of(results)
             self._step += task.stride
+
+    def _novelty(self, played: Trajectory) -> RewardModel:
+        self._visits.add(np.concatenate(played.frames["vector"][:, played.stack :]))
+        return self._visits.novelty(self._config.reward_std)
 
     def clips(self, count: int) -> list[Clip]:
         """Play without learning."""

@@ -194,7 +194,8 @@ class Coordinator:
         wants_state = self._actors.size > 1 or self._is_due(config.policy_ckpt_interval, end)
         wants_state = wants_state or bool(self._filmer and self._filmer.is_ready)
         ties, enough = teaching.first_tie_rate() if teaching else 0, config.hold_above_ties
-        task = Train(rates, stride, clips, holds=enough is not None and ties >= enough)
+        holds = enough is not None and ties >= enough
+        task = Train(rates, stride, clips, holds, bool(teaching and teaching.needs_novelty()))
         self._actors.send(task, wants_state, teaching.reward() if teaching else None)
 
     def _is_due(self, interval: int, step: int) -> bool:

@@ -19,6 +19,7 @@ from rlhp.run.record import Lesson
 
 log = logging.getLogger(__name__)
 WORTH_SAVING = 50  # batches in one go, as after a sitting
+REFIT_GROWTH = 0.1
 SCORING_SHARE = 0.02  # of the time, at most
 
 
@@ -67,9 +68,7 @@ class Fitting:
         if self._extra_since != lesson.pairs:
             self._extra_pairs, self._extra_since = 0, lesson.pairs
         if step > lesson.step:
-            self._extra_pairs += (
-                max(0, self.untrained_on) * settings.batches_per_label * settings.batch_pairs
-            )
+            self._extra_pairs += self._make_room(max(0, self.untrained_on))
         if trainer.focus != lesson.focus:
             self._take_up(lesson)
         self._revision, progress.goal_changed = self._store.revision, bool(trainer.since)
@@ -94,6 +93,14 @@ class Fitting:
         if is_much:
             self._write()
         return self._version is None
+
+    def _make_room(self, labels: int) -> float:
+        """For so many new labels; return the pairs to train on. Predictors that only ever train on have
+        learned the earlier mistakes by heart, before there were labels enough to outvote them."""
+        settings = self._settings
+        if settings.refit_epochs and labels > REFIT_GROWTH * (self._store.n_labels - labels):
+            return settings.refit_epochs * max(self.trainer.forget(), settings.batch_pairs)
+        return labels * settings.batches_per_label * settings.batch_pairs
 
     def _take_up(self, lesson: Lesson) -> None:
         result = goals.contest(self.trainer, lesson.focus, self._store, self._settings, self._tick)

@@ -48,12 +48,14 @@ class Imitate:
 @dataclass(frozen=True)
 class Train:
     """One update for each of the learning `rates`. Each moves the run's step on by `stride`.
-    With `holds`, the policy explores with held choices."""
+    With `holds`, the policy explores with held choices. With `seeks_novelty`, it learns to reach new
+    vectors, and not from the predictors."""
 
     rates: list[float]
     stride: int
     clips: int
     holds: bool = False
+    seeks_novelty: bool = False
 
 
 @dataclass(frozen=True)

@@ -49,7 +49,7 @@ class Teaching:
         self._fitting = None
         if config.learns_reward:
             self._fitting = Fitting(folder, config, self._store, device, progress, self._tick)
-        self._warned_of_ties = False
+        self._warned_of_ties = self._told_of_novelty = False
         self._folder, self._warned_of_exploitation = folder, False
         self.follow(record)
 
@@ -192,13 +192,26 @@ class Teaching:
         """Of the labels on random play: how seldom anything happens by chance."""
         return self._store.tie_share(self._config.n_initial_prefs, newest=False)
 
+    def needs_novelty(self) -> bool:
+        """Whether the labels say too little to follow, while later ones could still say more."""
+        store, config = self._store, self._config
+        is_open = bool(store.spec.vector_size) and store.n_labels < config.n_prefs
+        return is_open and not store.names_winners(config.novelty_until)
+
     def _tie_rate(self) -> float:
         return self._store.tie_share(TIE_WINDOW, newest=True)
 
     def _warn_of_ties(self) -> None:
         if self._warned_of_ties or self._store.n_labels < min(TIE_MINIMUM, self._config.n_prefs):
             return
-        if self._tie_rate() >= TIE_ALARM:
+        if self._config.trains_policy and self.needs_novelty():
+            if not self._told_of_novelty:
+                self._told_of_novelty = True
+                log.info(
+                    "Nearly all labels are ties, so the policy explores until %d name a winner.",
+                    self._config.novelty_until,
+                )
+        elif self._tie_rate() >= TIE_ALARM:
             self._warned_of_ties = True
             log.warning(
                 "%.0f%% of the latest labels are ties. A tie does not say what is better, so the "
