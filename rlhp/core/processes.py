@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import contextlib
 import ctypes
 import faulthandler
@@ -56,6 +57,8 @@ class Worker:
         self._process.start()
         theirs.close()
         self._has_started = self._is_idle = False
+        # At exit, multiprocessing would send SIGTERM, which the child ignores, and wait for ever.
+        atexit.register(self.close)
 
     def send(self, request: Any) -> None:
         self._is_idle = False
@@ -88,6 +91,7 @@ class Worker:
             raise RunError(f"{self._what}'s process crashed ({cause}).") from None
 
     def close(self) -> None:
+        atexit.unregister(self.close)
         self._connection.close()
         self._process.join(1 if self._is_idle else 0)
         if self._process.exitcode is None:
