@@ -1,2 +1,3 @@
 env: Acrobot-v1
 synthetic_prefs: true
+seed: [0, 1, 2]
