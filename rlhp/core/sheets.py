@@ -45,8 +45,8 @@ def _indexed(pictures: Sequence[np.ndarray]) -> tuple[Sequence[np.ndarray], byte
     colours, places = np.unique(pixels[starts], return_inverse=True)
     if len(colours) > COLOURS:
         return pictures, b""
-    places = places.astype(np.uint8).repeat(np.diff(starts, append=len(pixels)))
-    tiles = places.reshape(-1, pictures[0].shape[1])[np.cumsum(is_new) - 1]
+    spread = places.astype(np.uint8).repeat(np.diff(starts, append=len(pixels)))
+    tiles = spread.reshape(-1, pictures[0].shape[1])[np.cumsum(is_new) - 1]
     return np.split(tiles, len(pictures)), colours.view(np.uint8).reshape(-1, 4)[:, :3].tobytes()
 
 
