@@ -208,7 +208,7 @@ class Teaching:
             if not self._told_of_novelty:
                 self._told_of_novelty = True
                 log.info(
-                    "Nearly all labels are ties, so the policy explores until %d name a winner.",
+                    "Too few labels name a winner, so the policy explores until %d do.",
                     self._config.novelty_until,
                 )
         elif self._tie_rate() >= TIE_ALARM:
