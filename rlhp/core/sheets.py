@@ -17,8 +17,12 @@ COLOURS = 256  # in a PNG's palette, at most
 
 
 def encode(pictures: Sequence[np.ndarray]) -> bytes:
-    """`pictures` are `[height, width, 3]` or, in grey, `[height, width]`."""
-    tiles, palette = _indexed(pictures)
+    """`pictures` are `[height, width, 3]` or, in grey, `[height, width]`. The first sets their size."""
+    shape = pictures[0].shape
+    box = 0, 0, shape[1], shape[0]
+    tiles, palette = _indexed(
+        [p if p.shape == shape else np.asarray(Image.fromarray(p).crop(box)) for p in pictures]
+    )
     height, width, *depth = tiles[0].shape
     grid = np.zeros((math.ceil(len(tiles) / COLUMNS), height, COLUMNS, width, *depth), np.uint8)
     for index, tile in enumerate(tiles):

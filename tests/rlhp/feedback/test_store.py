@@ -99,6 +99,12 @@ def test_sheets_are_lossless(count, colours, levels, seed):
     np.testing.assert_equal(sheets.decode(sheets.encode(list(pictures)), count), pictures)
 
 
+def test_pictures_that_change_size_are_cut_or_padded_to_the_first():
+    pictures = [np.full((*size, 3), 9, np.uint8) for size in ((2, 3), (4, 5), (1, 2))]
+    decoded = sheets.decode(sheets.encode(pictures), 3)
+    assert (decoded[:2] == 9).all() and decoded[2, :, :, 0].tolist() == [[9, 9, 0], [0, 0, 0]]
+
+
 def test_a_locked_store_is_not_called_damaged(tmp_path, monkeypatch):
     monkeypatch.setattr("rlhp.feedback.database.BUSY_SECONDS", 0.1)
     labelled_store(tmp_path, 1).close()
