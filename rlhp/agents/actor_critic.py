@@ -32,7 +32,8 @@ class ActorCritic(Policy):
 
     def _build(self) -> None:
         self.inputs = self.observation_inputs()
-        self._kept_noise: dict[int, np.ndarray] = {}
+        self._kept_noise: dict[tuple[int, int], np.ndarray] = {}
+        self._first_env = 0  # of the group whose turn it is
         self._torso_layers: list[Any] = []
         self._remembered: list[Any] = []  # the layers whose values a decision carries
         if "image" in self.inputs:
@@ -62,12 +63,12 @@ class ActorCritic(Policy):
         log_p, entropy = [], []
         for picked, options in zip(picks, map(tf.nn.log_softmax, logits)):
             log_p.append(tf.reduce_sum(options * picked, 1))
-            entropy.append(-tf.reduce_mean(tf.reduce_sum(tf.exp(options) * options, 1)))
+            entropy.append(-tf.reduce_sum(tf.exp(options) * options, 1))
         if self.action.reals:
             noise = (numbers - means) * tf.exp(-self._log_std)
             log_p.append(tf.reduce_sum(-0.5 * (noise**2 + LOG_2_PI) - self._log_std, 1))
             entropy.append(tf.reduce_sum(self._log_std + 0.5 * (LOG_2_PI + 1)))
-        return tf.add_n(log_p), tf.add_n(entropy)
+        return tf.add_n(log_p), sum(entropy)
 
     def outputs(self, observations: Frames) -> list[np.ndarray]:
         """Each observation's head, and its value."""
@@ -79,10 +80,10 @@ class ActorCritic(Policy):
     def _noise_for(self, part: int, shape: tuple[int, ...]) -> np.ndarray:
         """The largest of logits plus this noise is a draw from their softmax, whether it is new or
         kept. A policy that jitters may never get anywhere; one that keeps its noise persists."""
-        noise, kept = self.rng.gumbel(size=shape), self._kept_noise.get(part)
+        noise, kept = self.rng.gumbel(size=shape), self._kept_noise.get((self._first_env, part))
         if self.holds and kept is not None and kept.shape == shape:
             noise = np.where(self.rng.random((shape[0], 1)) < 1 / HOLD_STEPS, noise, kept)
-        self._kept_noise[part] = noise
+        self._kept_noise[self._first_env, part] = noise
         return noise
 
     def decide(self, observations: Frames) -> Decision:
@@ -93,6 +94,8 @@ class ActorCritic(Policy):
             logits, head = head[:, :options], head[:, options:]
             picks.append((logits + self._noise_for(part, logits.shape)).argmax(axis=1))
             log_p += logits[rows, picks[-1]] - np.logaddexp.reduce(logits, axis=1)
+        following = self._first_env + len(rows)
+        self._first_env = following if following < self.settings.n_envs else 0
         if log_std:
             noise = self.rng.standard_normal(head.shape, np.float32) * self.explores
             log_p += (-0.5 * (noise**2 + LOG_2_PI) - log_std[0]).sum(axis=1)

@@ -59,9 +59,10 @@ class OnPolicy(ActorCritic, Agent):
         self._advantages = tf.placeholder(tf.float32, [None])
         self._returns = tf.placeholder(tf.float32, [None])
         self._rate = tf.placeholder(tf.float32, [])
-        log_p, entropy = self._log_probability_and_entropy(self._actions)
-        policy_loss = self._policy_loss(log_p)
-        value_loss = tf.reduce_mean(tf.squared_difference(self._value, self._returns))
+        self._step_weights = tf.placeholder_with_default(tf.ones_like(self._returns), [None])
+        log_p, entropies = self._log_probability_and_entropy(self._actions)
+        policy_loss, entropy = self._policy_loss(log_p), self._mean(entropies)
+        value_loss = self._mean(tf.squared_difference(self._value, self._returns))
         bonus = self.settings.ent_coef * entropy
         if self.settings.ent_fades:
             bonus *= self._rate / self.settings.lr
@@ -80,6 +81,9 @@ class OnPolicy(ActorCritic, Agent):
         }
         if self._imitates:
             self._build_imitation(-tf.reduce_mean(log_p), self.inputs, self._actions, self._rate)
+
+    def _mean(self, values: Any) -> Any:
+        return tf.reduce_mean(self._step_weights * values)
 
     def _build_descent(self, gradients: list[Any], weights: list[Any]) -> Any:
         if self.settings.optimizer == "rmsprop":

@@ -49,7 +49,9 @@ class RunSettings:
         None, "the name of that new folder", matching("a name without slashes", r"[^/\\\0]+"))
     seed: int = setting(0, "seeds the weights, the environments and the sampling", between(0, 2**31 - 1))
     device: str = setting("auto", "auto, cpu, gpu or gpu:N", DEVICE)
-    threads: int | None = setting(None, "CPU threads for one operation; else one for each core", between(1, 1024))
+    threads: int | None = setting(
+        None, "CPU threads for one operation; else one for each core, or half that with the small torso",
+        between(1, 1024))
     million_timesteps: float = setting(50.0, "agent steps to train for, in millions", POSITIVE)
     round_updates: int = setting(20, "most updates between two exchanges of clips and predictor weights", POSITIVE)
     log_interval: int = setting(100, "policy updates between points on the curves", POSITIVE)
@@ -89,6 +91,8 @@ class AgentSettings:
     policy_torso: str = setting(
         "nature", "the network for images: nature (Mnih et al. 2015) or small", one_of("nature", "small"), since=2)
     n_envs: int = setting(16, "environments stepped together", between(1, 4096))
+    env_groups: int = setting(
+        1, "groups that those are split into: the policy acts for one while the others step", between(1, 8), since=2)
     n_steps: int = setting(5, "steps of each environment per update", between(1, 100_000))
     optimizer: str = setting("rmsprop", "a2c and ppo: adam, muon or rmsprop", one_of("adam", "muon", "rmsprop"))
     lr: float = setting(7e-4, "learning rate", POSITIVE)
@@ -104,6 +108,9 @@ class AgentSettings:
     ppo_epochs: int = setting(4, "ppo: passes over each rollout", between(1, 1000))
     ppo_minibatches: int = setting(4, "ppo: parts that a rollout is split into", POSITIVE)
     ppo_clip: float = setting(0.2, "ppo: how far the probability ratio may move from 1", POSITIVE)
+    ppo_share: float = setting(
+        1.0, "ppo: the share of a rollout that a pass takes, favouring steps with a large advantage", between(0.01, 1),
+        since=2)
     sac_units: int = setting(256, "sac: units in each of a network's two layers", between(1, 4096), since=2)
     sac_batch: int = setting(256, "sac: steps in a batch", between(1, 65536), since=2)
     sac_batches_per_step: float = setting(1.0, "sac: batches trained on for each step played", POSITIVE, since=2)

@@ -23,6 +23,7 @@ from rlhp.config.sections import (
 )
 from rlhp.core.commands import command
 from rlhp.core.errors import UsageError
+from rlhp.core.processes import usable_cores
 
 Section = TypeVar("Section")
 
@@ -71,6 +72,12 @@ class Config(
     @property
     def total_steps(self) -> int:
         return max(1, round(self.million_timesteps * 1e6))
+
+    @property
+    def op_threads(self) -> int | None:
+        """A small network is slowed by threads that compete with its environments for the cores."""
+        is_small = self.policy_torso == "small"
+        return self.threads or (max(1, usable_cores() // 2) if is_small else None)
 
     @property
     def trains_policy(self) -> bool:

@@ -100,7 +100,9 @@ class AtariGame(SingleEnv):
         self.spec = spec.seen_as(like) if like else spec
         self._hidden = _hidden_region(rom, self.spec.shows_score)
         height, side = len(self._grey()), self.spec.image_shape[0]
-        self._rows, self._columns = area_weights(height, side), area_weights(WIDTH, side).T.copy()
+        self._band = height // side if height % side == 0 else 1
+        self._rows = area_weights(height, side)
+        self._columns = area_weights(WIDTH, side).T.copy() / np.float32(self._band)
         self.score_box = _score_box(self._hidden, height, side)
 
     def reset(self) -> Frames:
@@ -138,6 +140,10 @@ class AtariGame(SingleEnv):
         return screen.reshape(screen.shape[:2])
 
     def _shrink(self, screen: np.ndarray) -> Frames:
-        image = np.rint(self._rows @ screen.astype(np.float32) @ self._columns).astype(np.uint8)
+        if self._band > 1:  # adding whole rows takes a third of the product's time
+            rows = screen.reshape(-1, self._band, WIDTH).sum(1, np.uint16).astype(np.float32)
+        else:
+            rows = self._rows @ screen.astype(np.float32)
+        image = np.rint(rows @ self._columns).astype(np.uint8)
         image[self.score_box] = 0
         return {"image": image[:, :, None]}

@@ -20,6 +20,7 @@ class Launch:
 
     `stagger` cuts their first episodes short. Copies that run in step would show a learner one phase
     of the task at a time, and it would forget the others. `check` may raise to abandon a wait.
+    The machine's cores are shared among `groups` such launches.
     """
 
     n_envs: int = 1
@@ -28,6 +29,7 @@ class Launch:
     timeout: float = 60.0
     stagger: bool = False
     check: Callable[[], None] = lambda: None
+    groups: int = 1
 
 
 class VecEnv(abc.ABC):

@@ -26,7 +26,8 @@ class WorkerEnv(VecEnv):
 
     def __init__(self, make: Maker, launch: Launch) -> None:
         self.n_envs = launch.n_envs
-        parts = np.array_split(range(self.n_envs), min(self.n_envs, usable_cores()))
+        cores = math.ceil(usable_cores() / launch.groups)
+        parts = np.array_split(range(self.n_envs), min(self.n_envs, cores))
         self._shares = [slice(part[0], part[-1] + 1) for part in parts]
         self._workers: list[Worker] = []
         try:

@@ -86,9 +86,12 @@ class Model:
         self.assign(self._initial)
         self._initial.clear()
 
+    def _runs_inline(self) -> bool:
+        return not self.spec.image_shape
+
     def _config(self) -> Any:
         config = tf.ConfigProto()
-        if not self.spec.image_shape:
+        if self._runs_inline():
             # Handing small operations to other threads costs more than doing them.
             config.inter_op_parallelism_threads = -1
         return config

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import contextlib
 import math
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, Callable
 
 import numpy as np
@@ -44,10 +45,9 @@ class Actor(ClipSource):
         settings, by_labels = config.section(AgentSettings), config.mode == WITH_PREFERENCES
         with contextlib.ExitStack() as stack:
             groups = []  # their processes start up while the graphs are built
-            for share in np.array_split(
-                range(config.n_envs), min(1 + overlaps(settings, device), config.n_envs)
-            ):
-                how = config.serves_page, config.env_timeout, True, check
+            count = min(max(config.env_groups, 1 + overlaps(settings, device)), config.n_envs)
+            for share in np.array_split(range(config.n_envs), count):
+                how = config.serves_page, config.env_timeout, True, check, count
                 groups.append(envs.make(spec, len(share), int(rng.integers(2**30)), *how))
                 stack.callback(groups[-1].close)
             # With labels it is all one episode to the learner: ends would tell it what the task is.
@@ -64,10 +64,12 @@ class Actor(ClipSource):
             if self._ensemble:
                 stack.callback(self._ensemble.close)
             self._player = Player(groups, check)
+            self._cutter = stack.enter_context(ThreadPoolExecutor(1, "cutter"))
             self.close = stack.pop_all().close
         self._reward: RewardModel | None = None
         self._true_scale = TrueRewardScale(config.reward_std, holds_still=self._agent.replays)
         self._recorder = ClipRecorder(config.n_envs, config.clip_steps, rng)
+        self._cutting: Future[list[Clip]] | None = None
         self._random = RandomPlay(spec.action, config.n_envs, config.hold_steps or 1, rng)
         self._visits = Visits(spec.vector_size, rng)
         self._random_share, self._step, self._report = 0.0, 0, Report()
@@ -94,6 +96,7 @@ class Actor(ClipSource):
                 self.clips(task.clips)
             elif isinstance(task, Imitate):
                 self._agent.imitate(self._demonstrations, task.batches, IMITATION_RATE)
+        self._take_clips()
         if self._report.experience:
             self._report.experience = [Trajectory.in_turn(self._report.experience)]
         if order.wants_state:
@@ -143,6 +146,7 @@ class Actor(ClipSource):
             self._observe(played.with_rewards(None))
             self._follow_episodes(played.ends, scores, np.zeros_like(scores))
             self._is_whole[:] = False
+            self._take_clips()
         return self._report.clips
 
     def _explore(self, observations: Frames) -> np.ndarray:
@@ -154,14 +158,26 @@ class Actor(ClipSource):
 
     def _play(self, act: Act, steps: int) -> tuple[Trajectory, np.ndarray]:
         """The rollout, with the rewards that teachers judge by; and the environment's own scores."""
+        self._take_clips()
         film = self._recorder.film(steps) if self._config.asks_people else None
         played, pictures = self._player.play(act, steps, film)
         scores = played.rewards
         assert scores is not None
         if self._spec.signs_only:
             played = played.with_rewards(np.sign(scores))
-        self._report.clips += self._recorder.cut(played, pictures, self._step)
+        if (
+            pictures
+        ):  # encoding them takes the core that the environments leave while the policy learns
+            self._cutting = self._cutter.submit(self._recorder.cut, played, pictures, self._step)
+        else:
+            self._report.clips += self._recorder.cut(played, pictures, self._step)
         return played, scores
+
+    def _take_clips(self) -> None:
+        """The recorder must not be used between `_play` and this."""
+        if self._cutting:
+            cutting, self._cutting = self._cutting, None
+            self._report.clips += cutting.result()
 
     def _observe(self, steps: Trajectory) -> None:
         self._agent.observe(steps)

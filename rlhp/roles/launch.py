@@ -50,13 +50,13 @@ def launch(plan: Plan, seat: Seat | None = None) -> dict[str, Any]:
                     "--cluster ps cannot serve the page on Windows. Use --cluster local."
                 )
             for name in {config.device_for(job) for job in ("train", "a2c")} - {"auto", "cpu"}:
-                runtime.load_tensorflow(config.debug, config.threads)
+                runtime.load_tensorflow(config.debug, config.op_threads)
                 runtime.choose_device(name)
             stack.enter_context(stop.on_signals())
             open_folder()
             return supervise(plan, listener, stop, started)
 
-        runtime.load_tensorflow(config.debug, config.threads)
+        runtime.load_tensorflow(config.debug, config.op_threads)
         from rlhp.roles import train_role
         from rlhp.roles.crew import ThreadCrew
 
@@ -74,7 +74,7 @@ def _train_task(
     plan: Plan, seat: Seat, listener: socket.socket | None, open_folder: Callable[[], None]
 ) -> dict[str, Any]:
     config, stop, started = plan.config, Stop(), time.monotonic()
-    runtime.load_tensorflow(config.debug, config.threads)
+    runtime.load_tensorflow(config.debug, config.op_threads)
     from rlhp.roles import train_role
     from rlhp.roles.cluster.crew import ClusterCrew
     from rlhp.roles.cluster.membership import Membership
@@ -104,7 +104,7 @@ def as_task(plan: Plan, seat: Seat, listener: socket.socket | None = None) -> st
     """Be a task that does not open the folder itself; return how the run ended."""
     if seat.job == "train":
         return _train_task(plan, seat, listener, lambda: None)["status"]
-    runtime.load_tensorflow(plan.config.debug, plan.config.threads)
+    runtime.load_tensorflow(plan.config.debug, plan.config.op_threads)
     from rlhp.roles.cluster import tasks
 
     return tasks.serve(seat, plan.config, plan.spec)
