@@ -14,7 +14,6 @@ from rlhp.core.trajectory import Trajectory
 from rlhp.nn import muon
 from tf1compat import tf
 
-VALUE_WEIGHT = 0.5
 MAX_GRADIENT_NORM = 0.5
 
 
@@ -66,7 +65,7 @@ class OnPolicy(ActorCritic, Agent):
         bonus = self.settings.ent_coef * entropy
         if self.settings.ent_fades:
             bonus *= self._rate / self.settings.lr
-        loss = policy_loss + VALUE_WEIGHT * value_loss - bonus
+        loss = policy_loss + self.settings.value_coef * value_loss - bonus
 
         weights = tf.trainable_variables()
         gradients = tf.gradients(loss, weights)
@@ -81,6 +80,11 @@ class OnPolicy(ActorCritic, Agent):
         }
         if self._imitates:
             self._build_imitation(-tf.reduce_mean(log_p), self.inputs, self._actions, self._rate)
+
+    def _runs_inline(self) -> bool:
+        """Only TensorFlow's own threads flush denormal numbers, which Muon keeps clear of."""
+        is_small = (self.settings.policy_torso, self.settings.optimizer) == ("small", "muon")
+        return is_small or super()._runs_inline()
 
     def _mean(self, values: Any) -> Any:
         return tf.reduce_mean(self._step_weights * values)

@@ -43,9 +43,6 @@ class Policy(Model):
         self._moment_updates: list[Callable[[], Any]] = []
         super().__init__(spec, device, seed, debug)
 
-    def _runs_inline(self) -> bool:
-        return super()._runs_inline() or self.settings.policy_torso == "small"
-
     def act(self, observations: Frames) -> np.ndarray:
         raise NotImplementedError
 

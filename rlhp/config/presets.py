@@ -17,6 +17,7 @@ ON_POLICY = (
     "optimizer",
     "ent_coef",
     "ent_fades",
+    "value_coef",
     "gae_lambda",
     "ppo_epochs",
     "ppo_minibatches",

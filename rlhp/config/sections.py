@@ -100,6 +100,7 @@ class AgentSettings:
         None, "lower the learning rate linearly, to zero at this many million steps", POSITIVE)
     ent_coef: float = setting(0.01, "a2c and ppo: weight of the entropy bonus", NOT_NEGATIVE)
     ent_fades: bool = setting(False, "lower that weight together with the learning rate", since=2)
+    value_coef: float = setting(0.5, "a2c and ppo: weight of the critic's loss", NOT_NEGATIVE, since=2)
     gamma: float = setting(0.99, "discount", FRACTION)
     gae_lambda: float = setting(1.0, "a2c and ppo: lambda of the advantage estimate; 1 gives n-step returns", FRACTION)
     overlap: str = setting(

@@ -9,6 +9,9 @@ from typing import Any
 from tf1compat import tf
 
 MOMENTUM = 0.9
+FADED = (
+    1e-12  # an idle unit's momentum would sink to denormal numbers, which are very slow on a CPU
+)
 ITERATIONS = 5
 COEFFICIENTS = 3.4445, -4.7750, 2.0315
 ADAM_SIZE = 0.2  # the root mean square of a typical step of Adam, over its rate (Liu et al. 2025)
@@ -44,6 +47,7 @@ def descend(gradient: Any, kernel: Any, rate: Any) -> Any:
             use_resource=True,
         )
     momentum = MOMENTUM * kept + gradient
+    momentum *= tf.cast(tf.abs(momentum) > FADED, tf.float32)
     matrix = tf.reshape(gradient + MOMENTUM * momentum, [-1, shape[-1]])
     size = ADAM_SIZE * math.sqrt(max(matrix.shape.as_list()))
     step = tf.reshape(orthogonalised(matrix), shape)

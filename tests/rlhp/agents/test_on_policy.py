@@ -93,6 +93,16 @@ def test_losses_match_numpy(spec):
     )
 
 
+@pytest.mark.parametrize("weight", [0.5, 30.0])
+def test_the_critics_loss_has_its_weight(weight):
+    """With no hidden unit awake, only the critic's bias has a gradient: that of weight * (v - 3)^2."""
+    learner = A2C(DOT, agent_settings(value_coef=weight, ent_coef=0.0))
+    learner.load({name: np.zeros_like(array) for name, array in learner.weights().items()})
+    targets = targets_of(DOT, np.random.default_rng(0))
+    metrics = learner._update(targets._replace(advantages=np.zeros(6), returns=np.full(6, 3)), 0.0)
+    assert metrics["gradient_norm"] == pytest.approx(6 * weight)
+
+
 @pytest.mark.parametrize("fades, weight", [(False, 0.2), (True, 0.05)])
 def test_the_entropy_bonus_fades_with_the_learning_rate(fades, weight):
     def gradient_norm(**how):

@@ -38,3 +38,15 @@ def test_a_step_follows_nesterovs_momentum_and_is_a_fifth_of_the_rate():
         change = session.run(kernel) - before
     assert cosine(-change, rotation_of((1.9 * second + 0.81 * first).reshape(36, 8))) > 0.97
     assert np.sqrt(np.mean(change**2)) == pytest.approx(0.1, rel=0.25)
+
+
+def test_an_idle_units_momentum_ends_at_zero_and_not_among_the_denormal_numbers():
+    inline = tf.ConfigProto(inter_op_parallelism_threads=-1)
+    with tf.Graph().as_default(), tf.Session(config=inline) as session:
+        kernel = tf.get_variable("k", initializer=tf.zeros([3, 2]), use_resource=True)
+        gradient = tf.placeholder(tf.float32, [3, 2])
+        step = muon.descend(gradient, kernel, 0.5)
+        session.run(tf.global_variables_initializer())
+        for count in range(1200):
+            session.run(step, {gradient: np.full((3, 2), float(count == 0))})
+        assert not session.run(tf.global_variables("k/Muon"))[0].any()
