@@ -21,7 +21,7 @@ SHARE: Rule = ("at least 0 and below 1", lambda value: 0 <= value < 1)
 _TYPES = {"int": int, "float": float, "bool": bool, "str": str, "dict[str,": dict}
 
 
-def between(low: int, high: int) -> Rule:
+def between(low: float, high: float) -> Rule:
     return f"from {low} to {high}", lambda value: low <= value <= high
 
 
