@@ -143,8 +143,6 @@
 - {when: {algo: a2c, optimizer: muon, preset: [atari, pixels]}, set: {lr: 0.003}}
 - when: {algo: ppo, optimizer: muon, preset: [atari, pixels]}
   set: {lr: 0.004, ent_coef: 0.05, ent_fades: true}
-- when: {algo: ppo, optimizer: muon, preset: atari}
-  set: {value_coef: 30.0, ppo_share: 0.5, env_groups: 2, million_timesteps: 0.65, last_label_at: 0.38}
 - when: {algo: [a2c, ppo], preset: continuous}
   set: {ent_coef: 0.0, n_envs: 32, n_prefs: 200, n_initial_prefs: 50, label_decay_steps: 50000.0, reward_std: 0.05}
 - {when: {algo: ppo, preset: continuous}, set: {n_steps: 32, lr: 0.003, ppo_minibatches: 2}}

@@ -59,3 +59,10 @@ def test_running_out_of_memory_names_the_flags_to_lower(rlhp, tmp_path, monkeypa
     after_calls(monkeypatch, A2C, "learn", 2, allocate)
     printed = rlhp(MAIN_JOB, *QUICK, "--log_dir", tmp_path, status=1)
     assert "Out of memory" in printed and "--n_envs" in printed and "Traceback" not in printed
+
+
+@pytest.mark.slow
+def test_ppo_learns_from_a_share_of_what_several_groups_play(rlhp, tmp_path):
+    flags = ("--algo", "ppo", "--ppo_share", 0.5, "--env_groups", 3, "--million_timesteps", 0.06)
+    rlhp("train_policy_with_original_rewards", "MovingDot-v0", *flags, "--log_dir", tmp_path)
+    assert json.loads(rlhp("evaluate", tmp_path, "--episodes", 48, "--json"))["mean_return"] > 18
