@@ -9,9 +9,8 @@ from typing import Any
 from tf1compat import tf
 
 MOMENTUM = 0.9
-FADED = (
-    1e-12  # an idle unit's momentum would sink to denormal numbers, which are very slow on a CPU
-)
+# An idle unit's momentum would sink to denormal numbers, which are very slow on a CPU.
+FADED = 1e-12
 ITERATIONS = 5
 COEFFICIENTS = 3.4445, -4.7750, 2.0315
 ADAM_SIZE = 0.2  # the root mean square of a typical step of Adam, over its rate (Liu et al. 2025)

@@ -165,9 +165,8 @@ class Actor(ClipSource):
         assert scores is not None
         if self._spec.signs_only:
             played = played.with_rewards(np.sign(scores))
-        if (
-            pictures
-        ):  # encoding them takes the core that the environments leave while the policy learns
+        if pictures:
+            # Encoding them takes the core that the environments leave while the policy learns.
             self._cutting = self._cutter.submit(self._recorder.cut, played, pictures, self._step)
         else:
             self._report.clips += self._recorder.cut(played, pictures, self._step)
