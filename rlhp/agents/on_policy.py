@@ -32,13 +32,13 @@ def advantages_of(
     values: np.ndarray,
     following: np.ndarray,
     breaks: np.ndarray,
-    gamma: float | np.ndarray,
+    gamma: float,
     gae_lambda: float,
 ) -> np.ndarray:
     """Generalised advantage estimates (Schulman et al. 2016, eq. 16). All is `[envs, steps]`.
 
     `following` is the value of what each step led to, and `breaks` marks the steps after which the
-    rollout does not go on from there. `gamma` may differ from step to step.
+    rollout does not go on from there.
     """
     advantages = (rewards + gamma * following - values).astype(np.float32)
     carried = gamma * gae_lambda * ~breaks
@@ -137,10 +137,9 @@ class OnPolicy(ActorCritic, Agent):
             last = select(trajectory.transitions().next_observations, cut_off)
             following[cut_off] = self.outputs(last)[1]
         following[stopped] = 0
-        rewards, settings = trajectory.rewards, self.settings
-        gamma = settings.gamma * np.exp(-settings.event_discount * np.abs(rewards))
+        discounts = self.settings.gamma, self.settings.gae_lambda
         advantages = advantages_of(
-            rewards, values, following, stopped | cut_off, gamma, settings.gae_lambda
+            trajectory.rewards, values, following, stopped | cut_off, *discounts
         ).T.ravel()
         seen = {part: array[:, :-1].swapaxes(0, 1) for part, array in stacks.items()}
         return Targets(seen, taken, advantages, advantages + taken.values)

@@ -18,7 +18,6 @@ ON_POLICY = (
     "ent_coef",
     "ent_fades",
     "value_coef",
-    "event_discount",
     "gae_lambda",
     "ppo_epochs",
     "ppo_minibatches",

@@ -102,8 +102,6 @@ class AgentSettings:
     ent_fades: bool = setting(False, "lower that weight together with the learning rate", since=2)
     value_coef: float = setting(0.5, "a2c and ppo: weight of the critic's loss", NOT_NEGATIVE, since=2)
     gamma: float = setting(0.99, "discount", FRACTION)
-    event_discount: float = setting(
-        0.0, "a2c and ppo: also discount what follows a reward r, by exp(-this * |r|)", NOT_NEGATIVE, since=2)
     gae_lambda: float = setting(1.0, "a2c and ppo: lambda of the advantage estimate; 1 gives n-step returns", FRACTION)
     overlap: str = setting(
         "never", "a2c: learn, and act for half of the environments, while they step: always, on_gpu or never",

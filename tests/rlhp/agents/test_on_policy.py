@@ -64,18 +64,6 @@ def test_an_exact_critic_has_no_advantage_at_an_episodes_end(ending, endless, fo
     assert targets.advantages.tolist() == [0, 0, 0] and targets.returns.tolist() == [2, 3, 9]
 
 
-@pytest.mark.parametrize("point", [1, -1])
-def test_a_point_halves_the_worth_of_what_follows_it(point):
-    settings = agent_settings(gamma=0.5, gae_lambda=1.0, event_discount=np.log(2))
-    learner, no_end = A2C(DOT, settings), np.zeros((1, 3), bool)
-    learner.outputs = lambda seen: [None, np.float32([32])]
-    frames, rewards = {"vector": np.zeros((1, 4, 2), np.float32)}, np.float32([[0, point, 0]])
-    final = {"vector": np.zeros((0, 2), np.float32)}
-    steps = Trajectory(frames, np.zeros((1, 3), int), no_end, no_end, final, rewards=rewards)
-    taken = Decision(steps.actions[0], np.zeros(3), np.float32([7, 8, 9]), [])
-    assert learner.targets(steps, taken).returns == pytest.approx([2 + point / 2, 4 + point, 16])
-
-
 def targets_of(spec, rng, count=6):
     """For one step of `count` environments."""
     taken = Decision(spec.action.sample(rng, count), np.zeros(count), np.zeros(count), [])
