@@ -1,4 +1,4 @@
-"""The labelling server under load and under kill -9, and how quickly the page answers."""
+"""The labelling server under load and under kill -9, how quickly the page answers, and what it teaches."""
 
 from __future__ import annotations
 
@@ -13,9 +13,15 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Iterator
 
+import numpy as np
+
 from benchmarks.harness import MAIN_JOB, PONG, Figure, train
+from benchmarks.labeller import CENTRE, CORNER, teach
+from rlhp.envs.moving_dot import MovingDot
+from rlhp.envs.player import Player
 from rlhp.feedback.labels import CHOICES
 from rlhp.feedback.store import LabelStore
+from rlhp.run import saved
 from tests.commands import Command, Page
 
 LABELLERS, KILLS = 20, 15
@@ -147,4 +153,23 @@ def first_pair(scratch: Path) -> Iterator[Figure]:
             yield Figure(env, time.monotonic() - started, at_most=15)
 
 
-ALL = [labellers_killed, request_time, next_pair_time, first_pair]
+def change_of_mind(scratch: Path) -> Iterator[Figure]:
+    """MovingDot is taught the centre from the page's pictures, and then a corner, with 75 labels each."""
+    lessons = (
+        ("the centre", CENTRE, 25, (MAIN_JOB, "--log_dir", scratch)),  # chance is 71 pixels away
+        ("a corner", CORNER, 40, ("resume", scratch, "--n_prefs", 150)),  # the centre is 132 away
+    )
+    for name, goal, near, words in lessons:
+        command = Command(*words, "--port", 0)
+        try:
+            teach(command.page(scratch), 75, goal)
+            command.finish()
+        finally:
+            command.kill()
+        env = MovingDot(100, seed=1)
+        Player([env]).play(saved.load_policy(scratch, "cpu")[0].act, 200)
+        distances = np.linalg.norm(env.positions[:, ::-1] - goal, axis=1)
+        yield Figure(f"pixels from {name}", float(distances.mean()), at_most=near)
+
+
+ALL = [labellers_killed, request_time, next_pair_time, first_pair, change_of_mind]

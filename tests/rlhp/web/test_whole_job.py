@@ -11,8 +11,6 @@ import pytest
 from benchmarks.labeller import CENTRE, CORNER, teach
 from rlhp import Run
 from rlhp.envs import moving_dot
-from rlhp.envs.player import Player
-from rlhp.run import saved
 from tests.commands import MAIN_JOB, summary, wait_for
 from tests.rlhp.web.browsers import LOOK_MS, expect, press
 
@@ -30,10 +28,19 @@ SMALL = (
 )
 
 
-def distance_to(goal, folder):
-    policy, env = saved.load_policy(folder, "cpu")[0], moving_dot.MovingDot(100, seed=1)
-    Player([env]).play(policy.act, 200)
-    return np.hypot(*(env.positions[:, ::-1] - goal).T).mean()
+def nearness_pays(goal, folder):
+    """How the predicted return of a short, straight walk correlates with its nearness to the goal."""
+    rng = np.random.default_rng(0)
+    starts, moves = rng.integers(moving_dot.SIZE, size=(200, 1, 2)), rng.integers(5, size=(200, 1))
+    walks = starts + 4 * np.arange(11)[:, None] * moving_dot.MOVES[moves]
+    walks = np.clip(walks, 0, moving_dot.SIZE - 1)
+    before, after = (
+        {"vector": moving_dot.features(part.reshape(-1, 2))}
+        for part in (walks[:, :-1], walks[:, 1:])
+    )
+    returns = Run(folder).reward(before, moves.repeat(10), after).reshape(-1, 200, 10).sum((0, 2))
+    distances = np.linalg.norm(walks[..., ::-1] - goal, axis=2).mean(axis=1)
+    return np.corrcoef(returns, -distances)[0, 1]
 
 
 def test_label_watch_undo_after_the_end_download_and_press_done(start, visit, tmp_path):
@@ -78,14 +85,14 @@ def test_label_watch_undo_after_the_end_download_and_press_done(start, visit, tm
 
 
 @pytest.mark.slow
-@pytest.mark.timeout(600)
 def test_teach_the_centre_and_then_a_corner(start, visit, tmp_path):
-    command = start(MAIN_JOB, "--port", 0, "--lease_seconds", 10, "--log_dir", tmp_path)
+    short = ("--million_timesteps", 0.02, "--n_prefs", 40, "--sittings", 1, "--lease_seconds", 2)
+    command = start(MAIN_JOB, *short, "--port", 0, "--log_dir", tmp_path)
     page = command.page(tmp_path)
     tab = visit(page.url + "#history")
-    teach(page, 75, CENTRE)
+    teach(page, 40, CENTRE)
     command.until_it_says("The page stays open")
-    assert distance_to(CENTRE, tmp_path) < 25  # a random place is 71 pixels away
+    assert nearness_pays(CENTRE, tmp_path) > max(0.4, nearness_pays(CORNER, tmp_path))
     tab.click("nav >> text=Progress")
     expect(tab.locator("#accuracy")).to_contain_text("chance would get 50%")
     tab.click("text=Not what I meant")
@@ -95,10 +102,10 @@ def test_teach_the_centre_and_then_a_corner(start, visit, tmp_path):
     tab = visit(page.url + "#progress")
     expect(tab.locator("#accuracy")).to_contain_text("no longer trained on", timeout=60_000)
     tab.close()
-    teach(page, 45, CORNER)
+    teach(page, 10, CORNER)
     command.finish()  # by itself, as no page is open
-    assert summary(tmp_path)["labels"] == 150
-    assert distance_to(CORNER, tmp_path) < 40  # the centre is 132 pixels away
+    assert summary(tmp_path)["labels"] == 80
+    assert nearness_pays(CORNER, tmp_path) > max(0.4, nearness_pays(CENTRE, tmp_path))
 
 
 def test_the_main_path_in_firefox(start, firefox, tmp_path):
