@@ -83,7 +83,7 @@ class OnPolicy(ActorCritic, Agent):
 
     def _runs_inline(self) -> bool:
         """Only TensorFlow's own threads flush denormal numbers, which Muon keeps clear of."""
-        is_small = self.settings.has_small_torso and self.settings.optimizer == "muon"
+        is_small = (self.settings.policy_torso, self.settings.optimizer) == ("small", "muon")
         return is_small or super()._runs_inline()
 
     def _mean(self, values: Any) -> Any:

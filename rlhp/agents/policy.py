@@ -52,15 +52,10 @@ class Policy(Model):
         return self.action.join([options.argmax(axis=1) for options in logits], numbers)
 
     def _image_layers(self, images: Any, scope: str = "") -> list[Any]:
-        x = self._prepared(images)
+        x = torsos.prepare(self, self._torso, images)
         outputs = torsos.convolve(self, self._torso, scope, x, lambda _, y: tf.nn.relu(y))
-        x = layers.flatten(outputs[-1])
-        if self._torso.pools:
-            x = tf.concat([x, torsos.moments(outputs[-1])], 1)
-        return [*outputs, tf.nn.relu(layers.dense(self, f"{scope}fc1", x, self._torso.units))]
-
-    def _prepared(self, images: Any) -> Any:
-        return torsos.prepare(self, self._torso, images)
+        x = layers.dense(self, f"{scope}fc1", layers.flatten(outputs[-1]), self._torso.units)
+        return [*outputs, tf.nn.relu(x)]
 
     def _standardised(self, vectors: Any) -> Any:
         """The first call's input is the one that the running moments follow."""

@@ -9,7 +9,6 @@ import numpy as np
 from rlhp.agents.on_policy import OnPolicy, Targets
 from rlhp.agents.policy import mean_of
 from rlhp.core.specs import select
-from rlhp.nn import torsos
 from tf1compat import tf
 
 EVEN_SHARE = 0.2  # of a pass's places, so that no step weighs without bound
@@ -36,16 +35,6 @@ def informative_sample(
 
 
 class PPO(OnPolicy):
-    _shifts: Any = None  # of the images in a batch, in rows; acting leaves them at zero
-
-    def _prepared(self, images: Any) -> Any:
-        """The background is taken off first, so only what moves is shifted."""
-        prepared = super()._prepared(images)
-        if not self.settings.ppo_shift:
-            return prepared
-        self._shifts = tf.placeholder_with_default(tf.zeros(tf.shape(images)[:1], tf.int32), [None])
-        return torsos.shifted(prepared, self._shifts)
-
     def _policy_loss(self, log_p: Any) -> Any:
         self._old_log_p = tf.placeholder(tf.float32, [None])
         ratio, reach = tf.exp(log_p - self._old_log_p), self.settings.ppo_clip
@@ -70,9 +59,6 @@ class PPO(OnPolicy):
                     self._returns: targets.returns[chosen],
                     self._rate: rate,
                 }
-                if self._shifts is not None:
-                    most = self.settings.ppo_shift
-                    feed[self._shifts] = self.rng.integers(-most, most + 1, len(chosen))
                 seen = select(targets.observations, np.divmod(chosen, envs))
                 results.append(self._descend(seen, feed))
         return mean_of(results)

@@ -23,7 +23,6 @@ ON_POLICY = (
     "ppo_minibatches",
     "ppo_clip",
     "ppo_share",
-    "ppo_shift",
 )
 CLIP_STEPS = (2, 1000)
 SET_BY_PRESETS = {"clip_steps", "lr_zero_million_timesteps"}.union(*(row["set"] for row in ROWS))

@@ -137,24 +137,12 @@
 - when: {algo: ppo, images: true}
   set: {lr: 0.00025, ppo_clip: 0.1, ppo_minibatches: 8, gae_lambda: 0.95}
 - when: {algo: ppo, preset: [atari, pixels]}
-  set:
-    policy_torso: pooled
-    optimizer: muon
-    gamma: 0.98
-    n_steps: 32
-    lr: 0.001
-    ppo_clip: 0.2
-    ppo_epochs: 3
-    ppo_minibatches: 4
-    gae_lambda: 0.94
+  set: {optimizer: muon, gamma: 0.98, n_steps: 32, lr: 0.001, ppo_clip: 0.2, ppo_epochs: 3, ppo_minibatches: 4, gae_lambda: 0.94}
 - when: {algo: a2c, preset: [atari, pixels]}
   set: {optimizer: muon, million_timesteps: 1.2, n_steps: 8, lr: 0.001, gae_lambda: 0.95, overlap: on_gpu}
 - {when: {algo: a2c, optimizer: muon, preset: [atari, pixels]}, set: {lr: 0.003}}
 - when: {algo: ppo, optimizer: muon, preset: [atari, pixels]}
   set: {lr: 0.004, ent_coef: 0.05, ent_fades: true}
-# A game looks much the same a pixel higher. A user's image may have a pixel for each cell.
-- when: {algo: ppo, optimizer: muon, preset: atari}
-  set: {ppo_shift: 1, ppo_share: 0.5, value_coef: 5.0, ent_coef: 0.04, env_groups: 2, million_timesteps: 0.6, last_label_at: 0.4}
 - when: {algo: [a2c, ppo], preset: continuous}
   set: {ent_coef: 0.0, n_envs: 32, n_prefs: 200, n_initial_prefs: 50, label_decay_steps: 50000.0, reward_std: 0.05}
 - {when: {algo: ppo, preset: continuous}, set: {n_steps: 32, lr: 0.003, ppo_minibatches: 2}}

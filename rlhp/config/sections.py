@@ -89,8 +89,7 @@ class AgentSettings:
 
     algo: str = setting("a2c", "the learner: a2c, ppo or sac", one_of("a2c", "ppo", "sac"))
     policy_torso: str = setting(
-        "nature", "the network for images: nature (Mnih et al. 2015), small or pooled",
-        one_of("nature", "small", "pooled"), since=2)
+        "nature", "the network for images: nature (Mnih et al. 2015) or small", one_of("nature", "small"), since=2)
     n_envs: int = setting(16, "environments stepped together", between(1, 4096))
     env_groups: int = setting(
         1, "groups that those are split into: the policy acts for one while the others step", between(1, 8), since=2)
@@ -113,8 +112,6 @@ class AgentSettings:
     ppo_share: float = setting(
         1.0, "ppo: the share of a rollout that a pass takes, favouring steps with a large advantage", between(0.01, 1),
         since=2)
-    ppo_shift: int = setting(
-        0, "ppo: learn from images moved up or down at random, by up to this many pixels", between(0, 8), since=2)
     sac_units: int = setting(256, "sac: units in each of a network's two layers", between(1, 4096), since=2)
     sac_batch: int = setting(256, "sac: steps in a batch", between(1, 65536), since=2)
     sac_batches_per_step: float = setting(1.0, "sac: batches trained on for each step played", POSITIVE, since=2)
@@ -122,10 +119,6 @@ class AgentSettings:
     sac_recent_share: float = setting(0.0, "sac: share of a batch drawn from the newest steps", FRACTION, since=2)
     sac_entropy: float = setting(-1.0, "sac: the entropy to keep, for the choice or for each number", since=2)
     replay_megabytes: int = setting(256, "sac: most memory, and disk, for old steps", between(1, 1024), since=2)
-
-    @property
-    def has_small_torso(self) -> bool:
-        return self.policy_torso != "nature"
 
 
 @dataclass(frozen=True)

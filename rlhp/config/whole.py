@@ -76,7 +76,8 @@ class Config(
     @property
     def op_threads(self) -> int | None:
         """A small network is slowed by threads that compete with its environments for the cores."""
-        return self.threads or (max(1, usable_cores() // 2) if self.has_small_torso else None)
+        is_small = self.policy_torso == "small"
+        return self.threads or (max(1, usable_cores() // 2) if is_small else None)
 
     @property
     def trains_policy(self) -> bool:

@@ -5,8 +5,6 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any, Callable
 
-import numpy as np
-
 from rlhp.nn import layers
 from rlhp.nn.model import Model
 from tf1compat import tf
@@ -17,8 +15,7 @@ class Torso:
     """`convolutions` are (filters, size, stride), and `units` is the dense layer that follows them.
 
     With a `background`, the median frame of early play is taken from each frame, so that what moves
-    stands out. A torso with a `side` averages larger frames down towards it. The dense layer of a
-    policy's torso that `pools` also gets the `moments` of the last convolution. A predictor's torso
+    stands out. A torso with a `side` averages larger frames down towards it. A predictor's torso
     reads the newest `frames` of a stack, or all, and its ReLUs have a `leak`.
     """
 
@@ -27,7 +24,6 @@ class Torso:
     scale: float = 1 / 255
     background: bool = False
     side: int | None = None
-    pools: bool = False
     frames: int | None = None
     leak: float = 0.01
 
@@ -35,7 +31,6 @@ class Torso:
 POLICY_TORSOS = {
     "nature": Torso(((32, 8, 4), (64, 4, 2), (64, 3, 1)), 512),  # Mnih et al. 2015
     "small": Torso(((32, 6, 3), (32, 3, 2)), 128, 1 / 8, background=True, side=42),
-    "pooled": Torso(((32, 6, 3), (32, 3, 2)), 128, 1 / 8, background=True, side=42, pools=True),
 }
 REWARD_TORSOS = {
     "paper": Torso(((16, 7, 3), (16, 5, 2), (16, 3, 1), (16, 3, 1)), 64),  # appendix A.2
@@ -74,24 +69,3 @@ def convolve(
         x = finish(name, layers.convolution(model, name, x, filters, size, stride, scale))
         outputs.append(x)
     return outputs
-
-
-def moments(maps: Any) -> Any:
-    """Each filter's sum over the image, weighted by 1, 2y, 2x and 2xy, where those run from -1 to 1.
-
-    They say what is where, in numbers that neighbouring places share.
-    """
-    height, width, filters = maps.shape.as_list()[1:]
-    y, x = np.meshgrid(np.linspace(-1, 1, height), np.linspace(-1, 1, width), indexing="ij")
-    weights = np.stack([np.ones_like(y), 2 * y, 2 * x, 2 * x * y], -1).reshape(-1, 4)
-    by_filter = tf.transpose(tf.reshape(maps, [-1, height * width, filters]), [0, 2, 1])
-    sums = tf.matmul(tf.reshape(by_filter, [-1, height * width]), weights.astype(np.float32))
-    return tf.reshape(sums, [-1, filters * 4])
-
-
-def shifted(images: Any, rows: Any) -> Any:
-    """Move each of `[batch, height, ...]` up by its number of `rows`. The edge fills the gap."""
-    height = int(images.shape[1])
-    taken = tf.minimum(tf.maximum(tf.range(height) + rows[:, None], 0), height - 1)
-    firsts = height * tf.range(tf.shape(images)[0])
-    return tf.gather(tf.reshape(images, [-1, *images.shape.as_list()[2:]]), taken + firsts[:, None])

@@ -203,19 +203,6 @@ def test_ppos_losses_on_a_share_of_a_rollout_stand_for_those_on_all_of_it():
     assert metrics["entropy"] == pytest.approx(np.log(5), rel=0.05)
 
 
-def test_ppo_learns_from_shifted_images_and_acts_on_those_it_is_given():
-    learner = PPO(PONG, agent_settings(ppo_shift=1, ppo_epochs=1, ppo_minibatches=1))
-    targets = targets_of(PONG, np.random.default_rng(0), 150)
-    seen = select(targets.observations, np.s_[0, :1])
-    targets.observations["image"][:] = seen["image"]
-    padded = np.pad(seen["image"], [(0, 0), (0, 0), (1, 1), (0, 0), (0, 0)], "edge")
-    three = {"image": np.concatenate([padded[:, :, top : top + 84] for top in range(3)])}
-    _, values = reference.policy(learner.weights(), three)
-    assert learner.decide(seen).values == pytest.approx(values[1:2], abs=1e-4)
-    metrics = learner._update(targets._replace(returns=np.full(150, values[1])), 0.0)
-    assert metrics["value_loss"] == pytest.approx(((values - values[1]) ** 2).mean(), rel=0.2)
-
-
 def act_and_learn(learner, steps, rate):
     stacks = steps.stacks()
     actions = np.stack([learner.act(select(stacks, np.s_[:, t])) for t in range(steps.steps)], 1)

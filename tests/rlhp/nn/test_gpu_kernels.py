@@ -26,7 +26,7 @@ OPTIMIZERS = {"choice": "rmsprop", "numbers": "adam", "mixture": "muon"}
 TORSOS = {
     "choice": ("nature", "paper"),
     "numbers": ("small", "small"),
-    "mixture": ("pooled", "small"),
+    "mixture": ("small", "small"),
 }
 
 
@@ -62,7 +62,7 @@ def without_a_gpu_kernel(model):
     "algo, kind", [(a, k) for a in LEARNERS for k in SPECS if (a, k) != ("sac", "mixture")]
 )
 def test_learners(algo, kind):
-    how = {"optimizer": OPTIMIZERS[kind], "overlap": "on_gpu", "ppo_shift": 1}
+    how = {"optimizer": OPTIMIZERS[kind], "overlap": "on_gpu"}
     settings = agent_settings(policy_torso=TORSOS[kind][0], replay_megabytes=1, **how)
     assert not without_a_gpu_kernel(LEARNERS[algo](SPECS[kind], settings, "gpu", imitates=True))
 
