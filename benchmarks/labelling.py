@@ -21,7 +21,6 @@ from rlhp.envs.moving_dot import MovingDot
 from rlhp.envs.player import Player
 from rlhp.feedback.labels import CHOICES
 from rlhp.feedback.store import LabelStore
-from rlhp.run import saved
 from tests.commands import Command, Page
 
 LABELLERS, KILLS = 20, 15
@@ -155,6 +154,8 @@ def first_pair(scratch: Path) -> Iterator[Figure]:
 
 def change_of_mind(scratch: Path) -> Iterator[Figure]:
     """MovingDot is taught the centre from the page's pictures, and then a corner, with 75 labels each."""
+    from rlhp.run import saved  # it loads TensorFlow, which other benchmarks do without
+
     lessons = (
         ("the centre", CENTRE, 25, (MAIN_JOB, "--log_dir", scratch)),  # chance is 71 pixels away
         ("a corner", CORNER, 40, ("resume", scratch, "--n_prefs", 150)),  # the centre is 132 away

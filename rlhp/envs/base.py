@@ -20,7 +20,8 @@ class Launch:
 
     `stagger` cuts their first episodes short. Copies that run in step would show a learner one phase
     of the task at a time, and it would forget the others. `check` may raise to abandon a wait.
-    The machine's cores are shared among `groups` such launches.
+    The machine's cores are shared among `groups` such launches. With `cut_steps`, three copies in
+    four have every episode cut, after half to one and a half times that many steps.
     """
 
     n_envs: int = 1
@@ -30,6 +31,7 @@ class Launch:
     stagger: bool = False
     check: Callable[[], None] = lambda: None
     groups: int = 1
+    cut_steps: int = 0
 
 
 class VecEnv(abc.ABC):
@@ -54,6 +56,10 @@ class VecEnv(abc.ABC):
     @abc.abstractmethod
     def receive(self) -> tuple[Trajectory, Pictures]:
         """Finish the step."""
+
+    def plays_whole(self) -> np.ndarray:
+        """Which copies play their episodes to the end, once a staggered first one is over."""
+        return np.ones(self.n_envs, bool)
 
     def close(self) -> None:  # noqa: B027
         """Release processes and threads."""

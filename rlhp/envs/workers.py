@@ -7,7 +7,7 @@ import atexit
 import functools
 import math
 import random
-from typing import Any, Callable
+from typing import Any, Callable, Iterator
 
 import numpy as np
 
@@ -26,6 +26,8 @@ class WorkerEnv(VecEnv):
 
     def __init__(self, make: Maker, launch: Launch) -> None:
         self.n_envs = launch.n_envs
+        # Every fourth is left alone, to practise the later parts of an episode and to have a score.
+        self._cuts = launch.cut_steps * (np.arange(self.n_envs) % 4 > 0)
         cores = math.ceil(usable_cores() / launch.groups)
         parts = np.array_split(range(self.n_envs), min(self.n_envs, cores))
         self._shares = [slice(part[0], part[-1] + 1) for part in parts]
@@ -33,7 +35,8 @@ class WorkerEnv(VecEnv):
         try:
             for part in parts:
                 seeds = (launch.seed + part).tolist()
-                setup = functools.partial(_Share, make, seeds, launch.stagger)
+                cuts = self._cuts[part].tolist()
+                setup = functools.partial(_Share, make, seeds, launch.stagger, cuts)
                 self._workers.append(Worker(setup, "The environment", launch.timeout, launch.check))
         except BaseException:
             self.close()
@@ -67,6 +70,9 @@ class WorkerEnv(VecEnv):
         results = rewards.astype(np.float32), terminated > 0, truncated > 0
         return self._advance(self._actions, first, final, *results), pictures
 
+    def plays_whole(self) -> np.ndarray:
+        return self._cuts == 0
+
     def close(self) -> None:
         for worker in self._workers:
             worker.close()
@@ -83,14 +89,15 @@ class WorkerEnv(VecEnv):
 class _Share:
     """One child's environments."""
 
-    def __init__(self, make: Maker, seeds: list[int], stagger: bool) -> None:
+    def __init__(self, make: Maker, seeds: list[int], stagger: bool, cuts: list[int]) -> None:
         self._envs = [make(seed) for seed in seeds]
         for env in self._envs:
             atexit.register(env.close)
-        self._steps_to_cut = [
-            random.Random(seed).randint(1, env.usual_steps) if stagger else math.inf
-            for env, seed in zip(self._envs, seeds)
+        self._lengths = [
+            _lengths(random.Random(seed), env.usual_steps * stagger, cut)
+            for env, seed, cut in zip(self._envs, seeds, cuts)
         ]
+        self._steps_to_cut = [*map(next, self._lengths)]
 
     def __call__(self, request: Any) -> Any:
         return self._reset() if request is None else self._step(*request)
@@ -109,10 +116,18 @@ class _Share:
             truncated = truncated or not (terminated or self._steps_to_cut[index])
             if terminated or truncated:
                 final.append(frame)
-                frame, self._steps_to_cut[index] = env.reset(), math.inf
+                frame, self._steps_to_cut[index] = env.reset(), next(self._lengths[index])
             frames.append(frame)
             numbers.append((reward, terminated, truncated))
         return _stacked(frames + final), numbers, pictures
+
+
+def _lengths(rng: random.Random, first: int, usual: int) -> Iterator[float]:
+    """After how many steps each episode is cut. A limit of 0 is none."""
+    if first:
+        yield rng.randint(1, min(first, usual or first))
+    while True:
+        yield math.ceil(usual * rng.uniform(0.5, 1.5)) or math.inf
 
 
 def _stacked(frames: list[Frames]) -> Frames:

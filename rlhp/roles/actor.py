@@ -47,7 +47,7 @@ class Actor(ClipSource):
             groups = []  # their processes start up while the graphs are built
             count = min(max(config.env_groups, 1 + overlaps(settings, device)), config.n_envs)
             for share in np.array_split(range(config.n_envs), count):
-                how = config.serves_page, config.env_timeout, True, check, count
+                how = config.serves_page, config.env_timeout, True, check, count, config.cut_steps
                 groups.append(envs.make(spec, len(share), int(rng.integers(2**30)), *how))
                 stack.callback(groups[-1].close)
             # With labels it is all one episode to the learner: ends would tell it what the task is.
@@ -76,6 +76,7 @@ class Actor(ClipSource):
         # The true and predicted returns of the episodes under way, and whether those count.
         self._returns = np.zeros((config.n_envs, 2))
         self._is_whole = np.zeros(config.n_envs, bool)
+        self._plays_whole = np.concatenate([group.plays_whole() for group in groups])
         self._old_steps = start.experience
 
     def handle(self, order: Order) -> Report:
@@ -188,6 +189,6 @@ class Actor(ClipSource):
         for env, t in np.argwhere(ends):
             if self._is_whole[env]:
                 self._report.episodes.append(totals[env, t].tolist())
-            self._is_whole[env] = True
+            self._is_whole[env] = self._plays_whole[env]
             totals[env] -= totals[env, t].copy()
         self._returns = totals[:, -1]
