@@ -91,9 +91,9 @@ class AgentSettings:
     policy_torso: str = setting(
         "nature", "the network for images: nature (Mnih et al. 2015) or small", one_of("nature", "small"), since=2)
     n_envs: int = setting(16, "environments stepped together", between(1, 4096))
-    cut_steps: int = setting(
-        0, "restart 3 in 4 environments after about this many steps, to practise openings; 0, or MovingDot: never",
-        between(0, 10**6), since=2)
+    practice_steps: int = setting(
+        0, "Atari: every other environment retries what led to a setback, this many steps a try; 0: none does",
+        between(0, 10_000), since=2)
     env_groups: int = setting(
         1, "groups that those are split into: the policy acts for one while the others step", between(1, 8), since=2)
     n_steps: int = setting(5, "steps of each environment per update", between(1, 100_000))

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from rlhp.core.specs import EnvSpec, Frames
-from rlhp.envs.base import Outcome, SingleEnv
+from rlhp.envs.base import Outcome, Rewindable
 from rlhp.envs.score_regions import (
     HIDDEN_BY_THE_ORIGINAL,
     MAX_FRAMES,
@@ -86,7 +86,7 @@ def _emulator(rom: str, seed: int) -> Any:
     return ale
 
 
-class AtariGame(SingleEnv):
+class AtariGame(Rewindable):
     """On the plain emulator of ale-py or atari-py. `like` says how the screen is to be read."""
 
     usual_steps = 750
@@ -127,6 +127,21 @@ class AtariGame(SingleEnv):
         over = bool(self._ale.game_over())
         out_of_time = not over and self._frames >= self._max_frames
         return Outcome(frame, score, over, out_of_time)
+
+    def save(self) -> Any:
+        state = self._ale.cloneState()
+        if HAS_ALE_PY:
+            return state, self._frames
+        encoded = self._ale.encodeState(state)
+        self._ale.deleteState(state)  # atari-py hands out bare pointers
+        return encoded, self._frames
+
+    def restore(self, saved: Any) -> None:
+        state, self._frames = saved
+        state = state if HAS_ALE_PY else self._ale.decodeState(state)
+        self._ale.restoreState(state)
+        if not HAS_ALE_PY:
+            self._ale.deleteState(state)
 
     def picture(self) -> np.ndarray:
         picture = self._ale.getScreenRGB() if HAS_ALE_PY else self._ale.getScreenRGB2()

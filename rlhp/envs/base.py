@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import abc
 from dataclasses import dataclass
-from typing import Callable, Dict, NamedTuple
+from typing import Any, Callable, Dict, NamedTuple
 
 import numpy as np
 
@@ -20,8 +20,8 @@ class Launch:
 
     `stagger` cuts their first episodes short. Copies that run in step would show a learner one phase
     of the task at a time, and it would forget the others. `check` may raise to abandon a wait.
-    The machine's cores are shared among `groups` such launches. With `cut_steps`, three copies in
-    four have every episode cut, after half to one and a half times that many steps.
+    The machine's cores are shared among `groups` such launches. With `practice_steps`, every other
+    copy can be made to `practise`; the environment must be `Rewindable`.
     """
 
     n_envs: int = 1
@@ -31,7 +31,7 @@ class Launch:
     stagger: bool = False
     check: Callable[[], None] = lambda: None
     groups: int = 1
-    cut_steps: int = 0
+    practice_steps: int = 0
 
 
 class VecEnv(abc.ABC):
@@ -57,8 +57,12 @@ class VecEnv(abc.ABC):
     def receive(self) -> tuple[Trajectory, Pictures]:
         """Finish the step."""
 
+    def practise(self, setbacks: np.ndarray, free: np.ndarray) -> None:  # noqa: B027
+        """Call it between steps. `setbacks` says how many steps ago each copy had one, or 0. The
+        next step may cut a practising copy that is `free`, to retry one of its neighbour's."""
+
     def plays_whole(self) -> np.ndarray:
-        """Which copies play their episodes to the end, once a staggered first one is over."""
+        """Which copies do not practise."""
         return np.ones(self.n_envs, bool)
 
     def close(self) -> None:  # noqa: B027
@@ -109,3 +113,12 @@ class SingleEnv(abc.ABC):
 
     def close(self) -> None:  # noqa: B027
         """Give back whatever the process's end would not."""
+
+
+class Rewindable(SingleEnv):
+    @abc.abstractmethod
+    def save(self) -> Any: ...
+
+    @abc.abstractmethod
+    def restore(self, saved: Any) -> None:
+        """Go on from where this copy, or another, was saved."""

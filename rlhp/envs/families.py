@@ -33,13 +33,15 @@ def _shown_as_seen(frames: Frames) -> list[np.ndarray] | None:
 class Family:
     """`find` gives the spec of one of ours, or None. `reader` gives what encodes observations that
     come from outside, and `redraw` makes pictures for frames that were not filmed, if it can.
-    With `unit_rewards`, what a learner gets is -1, 0 or 1, and needs no scaling."""
+    With `unit_rewards`, what a learner gets is -1, 0 or 1, and needs no scaling. One that
+    `rewinds` can practise."""
 
     start: Callable[[EnvSpec, Launch], VecEnv]
     find: Callable[[str], EnvSpec | None] = lambda name: None
     reader: Callable[[EnvSpec], Any] = spaces.Observations.of
     redraw: Callable[[Frames], list[np.ndarray] | None] = _shown_as_seen
     unit_rewards: bool = False
+    rewinds: bool = False
 
 
 def _with_plain_spaces(spec: EnvSpec) -> EnvSpec:
@@ -86,6 +88,7 @@ FAMILIES = {
         _find_game,
         ScreenReader,
         unit_rewards=True,
+        rewinds=True,
     ),
     gym_env.KIND: Family(
         lambda spec, launch: _start_gym(

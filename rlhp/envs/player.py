@@ -27,8 +27,14 @@ class Player:
         self._groups, self._check = groups, check
         self._starts = np.cumsum([0, *(group.n_envs for group in groups)]).tolist()
         self.n_envs = self._starts[-1]
+        self.plays_whole = np.concatenate([group.plays_whole() for group in groups])
         for group in groups:
             group.reset()
+
+    def practise(self, setbacks: np.ndarray, free: np.ndarray) -> None:
+        """As `VecEnv.practise`."""
+        for group, start, end in zip(self._groups, self._starts, self._starts[1:]):
+            group.practise(setbacks[start:end], free[start:end])
 
     def play(self, act: Act, steps: int, film: np.ndarray | None = None) -> tuple[Trajectory, Film]:
         """`film`, `[envs, steps]`, marks the steps to take a picture after."""

@@ -7,7 +7,7 @@ import atexit
 import functools
 import math
 import random
-from typing import Any, Callable, Iterator
+from typing import Any, Callable
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from rlhp.core.processes import Hung, Worker, usable_cores
 from rlhp.core.specs import EnvSpec, Frames
 from rlhp.core.trajectory import Trajectory
 from rlhp.envs.base import Launch, Pictures, SingleEnv, VecEnv
+from rlhp.envs.practice import Moment, Practice
 
 Maker = Callable[[int], SingleEnv]  # from a seed
 
@@ -26,17 +27,20 @@ class WorkerEnv(VecEnv):
 
     def __init__(self, make: Maker, launch: Launch) -> None:
         self.n_envs = launch.n_envs
-        # Every fourth is left alone, to practise the later parts of an episode and to have a score.
-        self._cuts = launch.cut_steps * (np.arange(self.n_envs) % 4 > 0)
         cores = math.ceil(usable_cores() / launch.groups)
-        parts = np.array_split(range(self.n_envs), min(self.n_envs, cores))
+        self._practises = bool(launch.practice_steps)
+        # A copy that practises shares a process with the one before it.
+        firsts = range(0, self.n_envs, 1 + self._practises)
+        splits = [some[0] for some in np.array_split(firsts, min(len(firsts), cores))]
+        parts = np.split(np.arange(self.n_envs), splits[1:])
         self._shares = [slice(part[0], part[-1] + 1) for part in parts]
         self._workers: list[Worker] = []
         try:
             for part in parts:
                 seeds = (launch.seed + part).tolist()
-                cuts = self._cuts[part].tolist()
-                setup = functools.partial(_Share, make, seeds, launch.stagger, cuts)
+                setup = functools.partial(
+                    _Share, make, seeds, launch.stagger, launch.practice_steps
+                )
                 self._workers.append(Worker(setup, "The environment", launch.timeout, launch.check))
         except BaseException:
             self.close()
@@ -45,7 +49,7 @@ class WorkerEnv(VecEnv):
     def reset(self) -> Frames:
         self._gather()
         for worker in self._workers:
-            worker.send(None)
+            worker.send(("reset",))
         found, frames = zip(*self._gather())
         self.spec = found[0]
         return self._begin(specs.join(list(frames)))
@@ -53,7 +57,7 @@ class WorkerEnv(VecEnv):
     def send(self, actions: np.ndarray, film: np.ndarray) -> None:
         self._actions = actions
         for worker, share in zip(self._workers, self._shares):
-            worker.send((actions[share], film[share].tolist()))
+            worker.send(("step", actions[share], film[share].tolist()))
 
     def receive(self) -> tuple[Trajectory, Pictures]:
         frames, numbers, taken = zip(*self._gather())
@@ -70,8 +74,14 @@ class WorkerEnv(VecEnv):
         results = rewards.astype(np.float32), terminated > 0, truncated > 0
         return self._advance(self._actions, first, final, *results), pictures
 
+    def practise(self, setbacks: np.ndarray, free: np.ndarray) -> None:
+        if self._practises:
+            for worker, share in zip(self._workers, self._shares):
+                worker.send(("practise", setbacks[share].tolist(), free[share].tolist()))
+            self._gather()
+
     def plays_whole(self) -> np.ndarray:
-        return self._cuts == 0
+        return np.arange(self.n_envs) % (1 + self._practises) == 0
 
     def close(self) -> None:
         for worker in self._workers:
@@ -89,23 +99,36 @@ class WorkerEnv(VecEnv):
 class _Share:
     """One child's environments."""
 
-    def __init__(self, make: Maker, seeds: list[int], stagger: bool, cuts: list[int]) -> None:
-        self._envs = [make(seed) for seed in seeds]
+    def __init__(self, make: Maker, seeds: list[int], stagger: bool, practice_steps: int) -> None:
+        self._envs: list[Any] = [make(seed) for seed in seeds]
         for env in self._envs:
             atexit.register(env.close)
-        self._lengths = [
-            _lengths(random.Random(seed), env.usual_steps * stagger, cut)
-            for env, seed, cut in zip(self._envs, seeds, cuts)
+        self._steps_to_cut = [
+            random.Random(seed).randint(1, env.usual_steps) if stagger else math.inf
+            for env, seed in zip(self._envs, seeds)
         ]
-        self._steps_to_cut = [*map(next, self._lengths)]
+        self._practices = {
+            index: Practice(self._envs[index - 1], practice_steps, seeds[index])
+            for index in range(1, len(seeds), 2)
+            if practice_steps
+        }
+        self._tries: dict[int, Moment] = {}
 
-    def __call__(self, request: Any) -> Any:
-        return self._reset() if request is None else self._step(*request)
+    def __call__(self, request: tuple[Any, ...]) -> Any:
+        """A request is the name of a method, and its arguments."""
+        return getattr(self, request[0])(*request[1:])
 
-    def _reset(self) -> tuple[EnvSpec, Frames]:
+    def practise(self, setbacks: list[int], free: list[bool]) -> None:
+        for index, practice in self._practices.items():
+            practice.report(setbacks[index - 1])
+            moment = practice.next_try() if free[index] else None
+            if moment:
+                self._tries[index], self._steps_to_cut[index] = moment, 1
+
+    def reset(self) -> tuple[EnvSpec, Frames]:
         return self._envs[0].spec, _stacked([env.reset() for env in self._envs])
 
-    def _step(self, actions: np.ndarray, film: list[bool]) -> tuple[Frames, list[Any], Pictures]:
+    def step(self, actions: np.ndarray, film: list[bool]) -> tuple[Frames, list[Any], Pictures]:
         """The frames are those to act on next, followed by those that episodes ended on."""
         frames, final, numbers, pictures = [], [], [], {}
         for index, env in enumerate(self._envs):
@@ -116,18 +139,19 @@ class _Share:
             truncated = truncated or not (terminated or self._steps_to_cut[index])
             if terminated or truncated:
                 final.append(frame)
-                frame, self._steps_to_cut[index] = env.reset(), next(self._lengths[index])
+                frame, self._steps_to_cut[index] = self._start(index), math.inf
             frames.append(frame)
             numbers.append((reward, terminated, truncated))
+        for index, practice in self._practices.items():
+            practice.follow(frames[index - 1])
         return _stacked(frames + final), numbers, pictures
 
-
-def _lengths(rng: random.Random, first: int, usual: int) -> Iterator[float]:
-    """After how many steps each episode is cut. A limit of 0 is none."""
-    if first:
-        yield rng.randint(1, min(first, usual or first))
-    while True:
-        yield math.ceil(usual * rng.uniform(0.5, 1.5)) or math.inf
+    def _start(self, index: int) -> Frames:
+        if index not in self._tries:
+            return self._envs[index].reset()
+        moment = self._tries.pop(index)
+        self._envs[index].restore(moment.saved)
+        return moment.frame
 
 
 def _stacked(frames: list[Frames]) -> Frames:

@@ -36,6 +36,11 @@ class ClipRecorder:
     def steps_to_finish(self) -> int:
         return int(self._free_from.max())
 
+    def idle(self) -> np.ndarray:
+        """Which environments have no clip that spans the next step."""
+        busy = [take.env for take in self._takes if take.start <= 0]
+        return ~np.isin(np.arange(len(self._free_from)), busy)
+
     def plan(self, count: int, steps: int) -> None:
         """Start up to `count` clips at random places within the next `steps` steps."""
         for start in np.sort(self._rng.integers(steps, size=count)):

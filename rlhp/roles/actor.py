@@ -24,6 +24,7 @@ from rlhp.core.interfaces import Agent, ClipSource, RewardModel
 from rlhp.core.specs import Frames
 from rlhp.core.trajectory import Trajectory
 from rlhp.envs.player import Act, Player, RandomPlay
+from rlhp.envs.practice import setbacks_in
 from rlhp.feedback.recorder import ClipRecorder
 from rlhp.reward.ensemble import Ensemble
 from rlhp.reward.model import LearnedReward
@@ -47,8 +48,9 @@ class Actor(ClipSource):
             groups = []  # their processes start up while the graphs are built
             count = min(max(config.env_groups, 1 + overlaps(settings, device)), config.n_envs)
             for share in np.array_split(range(config.n_envs), count):
-                how = config.serves_page, config.env_timeout, True, check, count, config.cut_steps
-                groups.append(envs.make(spec, len(share), int(rng.integers(2**30)), *how))
+                how = config.serves_page, config.env_timeout, True, check, count
+                seed = int(rng.integers(2**30))
+                groups.append(envs.make(spec, len(share), seed, *how, config.practice_steps))
                 stack.callback(groups[-1].close)
             # With labels it is all one episode to the learner: ends would tell it what the task is.
             kind = {"endless": by_labels, "imitates": bool(start.demonstrations)}
@@ -76,7 +78,7 @@ class Actor(ClipSource):
         # The true and predicted returns of the episodes under way, and whether those count.
         self._returns = np.zeros((config.n_envs, 2))
         self._is_whole = np.zeros(config.n_envs, bool)
-        self._plays_whole = np.concatenate([group.plays_whole() for group in groups])
+        self._setbacks = np.zeros(config.n_envs, int)  # of the last rollout, if it was trained on
         self._old_steps = start.experience
 
     def handle(self, order: Order) -> Report:
@@ -116,6 +118,7 @@ class Actor(ClipSource):
                 rewards = played.rewards if is_unit else self._true_scale(played.rewards)
             else:
                 rewards = self._reward(*played.transitions())
+            self._setbacks = setbacks_in(rewards, self._config.reward_std)
             followed = self._novelty(played) if task.seeks_novelty else None
             self._observe(
                 played.with_rewards(followed(*played.transitions()) if followed else rewards)
@@ -160,6 +163,9 @@ class Actor(ClipSource):
     def _play(self, act: Act, steps: int) -> tuple[Trajectory, np.ndarray]:
         """The rollout, with the rewards that teachers judge by; and the environment's own scores."""
         self._take_clips()
+        # No clip may jump from one try to the next.
+        self._player.practise(self._setbacks, self._recorder.idle())
+        self._setbacks[:] = 0
         film = self._recorder.film(steps) if self._config.asks_people else None
         played, pictures = self._player.play(act, steps, film)
         scores = played.rewards
@@ -189,6 +195,6 @@ class Actor(ClipSource):
         for env, t in np.argwhere(ends):
             if self._is_whole[env]:
                 self._report.episodes.append(totals[env, t].tolist())
-            self._is_whole[env] = self._plays_whole[env]
+            self._is_whole[env] = self._player.plays_whole[env]
             totals[env] -= totals[env, t].copy()
         self._returns = totals[:, -1]

@@ -145,6 +145,7 @@ def new_run(given: dict[str, Any]) -> Plan:
     record = _resolve({**settings, "algo": loaded.learner_for(record.config.algo)}, spec)
     config = loaded.counted(record.config)
     _require_users_code(config)
+    _require_rewinding(config, spec)
     action = spec.action
     if (
         config.algo == "sac"
@@ -183,6 +184,11 @@ def _is_a_restarted_task(plan: Plan) -> bool:
         first = dataclasses.replace(first, **change["before"])
     is_over = (folders.read_summary(plan.folder) or {}).get("status") == "finished"
     return not is_over and plan.config in (first, stored.config)
+
+
+def _require_rewinding(config: Config, spec: EnvSpec) -> None:
+    if config.practice_steps and not envs.FAMILIES[spec.kind].rewinds:
+        raise UsageError(f"--practice_steps rewinds Atari games, not {spec.name}. Leave it out.")
 
 
 def _require_users_code(config: Config) -> None:
@@ -244,6 +250,7 @@ def resumed_run(folder: Path, changes: dict[str, Any]) -> Plan:
         )
     record = lessons.carried_on(record, changes, now)
     _require_users_code(record.config)
+    _require_rewinding(record.config, record.spec)
     if record.config.mode != PRETRAIN:
         spec = found_again(record, record.config.serves_page, f"The run in {folder}")
         record = dataclasses.replace(record, spec=spec)

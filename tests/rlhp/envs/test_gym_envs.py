@@ -48,16 +48,6 @@ def test_staggered_copies_end_their_episodes_apart_and_are_cut_only_once():
     assert len(set(first)) > 5 and (second - first == 200).all()
 
 
-def test_three_copies_in_four_are_cut_every_time_and_the_fourth_plays_on():
-    with contextlib.closing(envs.make(envs.describe("MountainCar-v0"), 8, 0, cut_steps=20)) as env:
-        played, _ = Player([env]).play(lambda _: np.ones(8, int), 400)
-        assert env.plays_whole().tolist() == [True, False, False, False] * 2
-    lengths = [np.diff([-1, *np.flatnonzero(copy)]).tolist() for copy in played.truncated]
-    assert lengths.pop(4) == lengths.pop(0) == [200, 200] and not played.terminated.any()
-    assert all(len(some) > 12 and len(set(some)) > 5 for some in lengths)
-    assert min(map(min, lengths)) >= 10 and max(map(max, lengths)) <= 30
-
-
 def test_a_nested_observation_becomes_one_image_and_one_vector():
     env = samples.Everything()
     env.side = 1

@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 
 from rlhp.agents.a2c import A2C
-from rlhp.core.progress import read_curves
 from rlhp.envs.moving_dot import MovingDot
 from rlhp.envs.player import Player
 from tests.commands import MAIN_JOB, summary
@@ -67,10 +66,3 @@ def test_ppo_learns_from_a_share_of_what_several_groups_play(rlhp, tmp_path):
     flags = ("--algo", "ppo", "--ppo_share", 0.5, "--env_groups", 3, "--million_timesteps", 0.06)
     rlhp("train_policy_with_original_rewards", "MovingDot-v0", *flags, "--log_dir", tmp_path)
     assert json.loads(rlhp("evaluate", tmp_path, "--episodes", 48, "--json"))["mean_return"] > 18
-
-
-def test_episodes_that_are_cut_stay_out_of_the_curves(rlhp, tmp_path):
-    flags = ("--cut_steps", 20, "--n_envs", 4, "--million_timesteps", 0.002, "--log_dir", tmp_path)
-    rlhp("train_policy_with_original_rewards", "MountainCar-v0", *flags)
-    returns = {point["return/true"] for point in read_curves(tmp_path) if "return/true" in point}
-    assert returns == {-200}  # a step costs 1, and a whole episode has 200

@@ -36,6 +36,7 @@ def dot_run(tmp_path_factory):
         ("--device tpu", "--device must be auto, cpu, gpu or gpu:N"),
         ("--n_prefs 5 --n_initial_prefs 6", "more than the whole budget"),
         ("--n_prefs 0", "nothing to learn a reward from"),
+        ("--practice_steps 64", "rewinds Atari games, not MovingDot"),
         ("--env_timeout 1e9", "at most 1000000"),
         ("--max_prefs 99999999999999999999", "at most 1e+12"),
         ("--run_name x", "not both"),
