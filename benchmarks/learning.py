@@ -19,7 +19,7 @@ from rlhp.run.evaluation import play_episodes
 
 # A study in benchmarks/studies: what it shows, the score that every run should reach, and the episodes.
 STUDIES = {
-    "pong": ("The README's command on three more seeds.", 18, 30),
+    "pong": ("The README's command on four more seeds.", 18, 30),
     "pong_labels": ("Pong from fewer labels.", None, 30),
     "pong_a2c": ("Pong with A2C.", 15, 30),
     "breakout": ("Breakout from labels.", 20, 30),
