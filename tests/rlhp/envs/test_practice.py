@@ -105,3 +105,11 @@ def test_the_actor_practises_but_no_clip_shows_a_jump(monkeypatch):
     # Each copy's first episode is cut too.
     assert sum(jumps) > 5 and len(clips) > 20
     assert sum(clip.trajectory.truncated.any() for clip in clips) <= 2
+
+
+@pytest.mark.parametrize(
+    "game, practises",
+    [("ALE/Pong-v5", True), ("BreakoutNoFrameskip-v4", False), ("EnduroNoFrameskip-v4", False)],
+)
+def test_only_pong_practises_unasked(game, practises):
+    assert bool(config_for(envs.describe(game)).practice_steps) == practises
