@@ -39,7 +39,7 @@ def _emulator_speed(n_envs: int, seconds: float = 5) -> float:
 def gpu(scratch: Path) -> Iterator[Figure]:
     """Pong from preferences on a GPU; the run and a clip of it are kept in runs/benchmark-gpu-SEED."""
     try:
-        measure(python(), "-m", "tf1compat.probe", DEVICE)
+        measure(python(), "-m", "tf1compat.session.probe", DEVICE)
     except RuntimeError:
         yield Figure("no working GPU: every figure", None)
         return

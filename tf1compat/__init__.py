@@ -6,11 +6,7 @@ Importing this package patches nothing and does not import TensorFlow; the first
 from __future__ import annotations
 
 import importlib
-import sys
 from typing import Any
-
-from tf1compat._moved import MOVED
-from tf1compat.core.exports import MovedModules, lazily
 
 _HOMES = {
     "tf": "core.backend",
@@ -40,10 +36,8 @@ _HOMES = {
 }
 __all__ = list(_HOMES)
 
-_find = lazily(__name__, _HOMES)
-sys.meta_path.insert(0, MovedModules(MOVED))
-
 
 def __getattr__(name: str) -> Any:
-    dotted = f"{__name__}.{name}"
-    return importlib.import_module(dotted) if dotted in MOVED else _find(name)
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any, Iterable, Iterator, Mapping, Sequence
 
 from tf1compat.cluster import layout
-from tf1compat.cluster.admission import check_hosts
+from tf1compat.cluster.access.admission import check_hosts
 from tf1compat.cluster.layout import EXAMPLE_JOBS, ClusterError, Layout
 from tf1compat.cluster.readiness import wait_for_servers
 from tf1compat.core import network

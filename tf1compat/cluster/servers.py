@@ -6,8 +6,8 @@ import ctypes
 import logging
 from typing import Any, Callable, Iterable, Sequence
 
-from tf1compat.cluster.admission import admit_only
-from tf1compat.cluster.confinement import confine_port
+from tf1compat.cluster.access.admission import admit_only
+from tf1compat.cluster.access.confinement import confine_port
 from tf1compat.cluster.layout import PS, ClusterError, Layout
 from tf1compat.core import network
 from tf1compat.core.backend import tf

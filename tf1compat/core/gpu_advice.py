@@ -43,7 +43,7 @@ GPU_FIXES = (
         r"cudnn|DNN library|No DNN|convolution algorithm|No algorithm worked",
         "Install the cuDNN this TensorFlow was built for, and take others off LD_LIBRARY_PATH.",
     ),
-    (r"", "See the whole error with: " + python_command("tf1compat.probe") + " {device}"),
+    (r"", "See the whole error with: " + python_command("tf1compat.session.probe") + " {device}"),
 )
 
 

@@ -68,3 +68,16 @@ class Interposed:
         # pkg_resources, for one, goes by the type of a module's loader.
         module.__loader__ = module.__spec__.loader = self._loader  # type: ignore[union-attr]
         self._execute(self._loader, module)
+
+
+class Alias:
+    """A loader that gives the module from `find` another name. Both names are one object."""
+
+    def __init__(self, find: Callable[[], ModuleType]) -> None:
+        self._find = find
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        """Let Python make a blank one, since it would overwrite the `__spec__` of ours."""
+
+    def exec_module(self, blank: ModuleType) -> None:
+        sys.modules[blank.__name__] = self._find()

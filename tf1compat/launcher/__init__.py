@@ -13,8 +13,6 @@ from tf1compat import legacy
 from tf1compat.core.imports import after_import
 from tf1compat.launcher.options import Options, adopt, current_options
 
-__all__ = ["Options", "current_options", "install"]
-
 
 def install(**options: Any) -> None:
     """Do for this process and its children what `python -m tf1compat run` does.
@@ -40,7 +38,8 @@ def _activate(options: Options) -> None:
 
 def _patch_tensorflow() -> None:
     try:
-        from tf1compat.launcher import rounds, servers, sessions, waits
+        from tf1compat.launcher import servers, sessions
+        from tf1compat.launcher.waiting import between_steps, rounds
         from tf1compat.session.forks import protect_forks
     except (ImportError, AttributeError) as error:
         # A program may start a Python from another environment, which lacks our dependencies or
@@ -48,5 +47,5 @@ def _patch_tensorflow() -> None:
         print(f"tf1compat is off in {sys.executable}: {error}", file=sys.stderr)
         return
     protect_forks()
-    for part in (servers, waits, sessions, rounds):
+    for part in (servers, between_steps, sessions, rounds):
         part.patch()

@@ -10,7 +10,7 @@ import sys
 from dataclasses import fields
 from typing import NoReturn
 
-from tf1compat.cluster.admission import check_hosts
+from tf1compat.cluster.access.admission import check_hosts
 from tf1compat.cluster.layout import ClusterError
 from tf1compat.launcher.options import Options
 

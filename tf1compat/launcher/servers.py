@@ -10,10 +10,10 @@ from tf1compat.cluster.layout import ClusterError
 from tf1compat.cluster.servers import confine, guard, keep_for_good
 from tf1compat.core import network
 from tf1compat.core.backend import tf
-from tf1compat.launcher import waits
 from tf1compat.launcher.options import current_options
 from tf1compat.launcher.peers import Master, masters, roster_of, started
 from tf1compat.launcher.tasks import Addresses, addresses_of, path_of
+from tf1compat.launcher.waiting import between_steps
 
 log = logging.getLogger(__name__)
 
@@ -71,7 +71,7 @@ def _start(server: Any) -> None:
 
 def _join(server: Any) -> None:
     master = getattr(server, "_launch_master", None)
-    if master and hasattr(server, "_launch_serving") and waits.outlive_workers(master):
+    if master and hasattr(server, "_launch_serving") and between_steps.outlive_workers(master):
         keep_for_good(server)
         raise SystemExit(0)  # The code after `join` was never meant to be reached.
     _real_join(server)

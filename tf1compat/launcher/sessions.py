@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 from tf1compat.cluster.readiness import wait_for_servers
 from tf1compat.core.backend import tf
 from tf1compat.core.internals import new_buffer, read_buffer
-from tf1compat.launcher import graphs, in_process, peers, rounds, tasks
+from tf1compat.launcher import graphs, in_process, peers, tasks
 from tf1compat.launcher.options import current_options
-from tf1compat.launcher.watch import Watch
+from tf1compat.launcher.waiting import rounds
+from tf1compat.launcher.waiting.watch import Watch
 from tf1compat.session.policy import RetryPolicy
 from tf1compat.session.retry import Retrying
 

@@ -12,7 +12,7 @@ GROUPS = {
     "numpy": "numpy_names",
     "scipy": "scipy_names",
     "gym": "gym",
-    "tensorflow": "tensorflow_api",
+    "tensorflow": "tensorflow.api",
 }
 
 _installed: set[str] = set()

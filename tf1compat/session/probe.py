@@ -1,4 +1,4 @@
-"""`python -m tf1compat.probe DEVICE`: exit 0 only if the device computes what training needs."""
+"""`python -m tf1compat.session.probe DEVICE`: exit 0 only if the device computes what training needs."""
 
 from __future__ import annotations
 

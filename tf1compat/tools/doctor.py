@@ -15,9 +15,7 @@ from typing import Any, Callable, Iterator, Sequence
 
 from tf1compat.core import gpu_advice
 from tf1compat.core.cards import Card, find_cards
-from tf1compat.core.children import REMINDER_SECONDS as REMINDER_SECONDS
 from tf1compat.core.children import ChildError, run_module
-from tf1compat.core.gpu_advice import GPU_FIXES as GPU_FIXES
 from tf1compat.core.gpu_advice import Build
 from tf1compat.core.packages import (
     CUDNN,

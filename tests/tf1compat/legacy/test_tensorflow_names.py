@@ -9,15 +9,14 @@ from pathlib import Path
 import pytest
 
 from tests.commands import ROOT
-from tests.tf1compat.test_released import CONTRIB, RELEASED
 from tf1compat.core.runtime import is_tf1
 from tf1compat.launcher import Options
-from tf1compat.legacy.tensorflow_tables import ADVICE, MODULES, NAMES
+from tf1compat.legacy.tensorflow.tables import ADVICE, MODULES, NAMES
 
 current_only = pytest.mark.skipif(is_tf1(), reason="TensorFlow 1.15 has these names itself")
 PROGRAM = Path(__file__).parents[1] / "programs" / "old_names.py"
 TF = "import tensorflow as tf\n"
-LOOKUP = "from tf1compat.legacy.tensorflow_lookup import resolve, why_missing\n"
+LOOKUP = "from tf1compat.legacy.tensorflow.lookup import resolve, why_missing\n"
 
 # In the order in which they run: the first imports TensorFlow, and eager mode precedes any graph.
 BEHAVIOUR = {
@@ -39,7 +38,6 @@ BEHAVIOUR = {
     "memory statistics": TF + "with tf.Graph().as_default():\n"
     "    result = bool(tf.Session().run(tf.contrib.memory_stats.MaxBytesInUse()) == 0) or tf.test.is_gpu_available()",
     "flags are not judged": LOOKUP + "result = why_missing('tensorflow.flags.FLAGS.mine') is None",
-    **{path: f"from {path} import {', '.join(RELEASED[path])}\nresult = True" for path in CONTRIB},
 }
 REFUSALS = {
     "from tensorflow.contrib.tpu import keras_to_tpu_model": [
@@ -117,7 +115,7 @@ def test_a_group_is_installed_only_where_wanted_and_needed(tmp_path, flags):
     script.write_text("import sys; print(*sys.modules)")
     command = [sys.executable, "-m", "tf1compat", "run", *flags, script]
     loaded = subprocess.check_output(command, cwd=ROOT, text=True).split()
-    assert ("tf1compat.legacy.tensorflow_api" in loaded) == (not flags and not is_tf1())
+    assert ("tf1compat.legacy.tensorflow.api" in loaded) == (not flags and not is_tf1())
     assert ("tf1compat.legacy.numpy_names" in loaded) == (not is_tf1())
     assert "tensorflow" not in loaded
 

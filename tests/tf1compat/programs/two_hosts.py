@@ -12,7 +12,7 @@ from unittest import mock
 
 import tf1compat
 from tf1compat import Cluster, legacy
-from tf1compat.cluster import admission, confinement, packets
+from tf1compat.cluster.access import admission, confinement, packets
 from tf1compat.cluster.servers import keep_for_good
 from tf1compat.core import network
 

@@ -179,7 +179,7 @@ def test_each_gpu_is_tried_although_one_fails(monkeypatch):
     monkeypatch.setattr(doctor, "run_module", child)
     findings = {finding.topic: finding for finding in doctor.examine(30)}
     assert "Free the card" in findings["gpu:0"].fix
-    assert findings["gpu:1"].fix.endswith("tf1compat.probe gpu:1")
+    assert findings["gpu:1"].fix.endswith("tf1compat.session.probe gpu:1")
     assert findings["gpu:2"].level == "ok"
 
 

@@ -114,9 +114,9 @@ _FAMILIES = {
         "transform_reward": "TransformReward",
     },
     ("gym.wrappers", ".monitor"): {"monitor": "Monitor"},
-    ("gym.envs.atari", ".atari"): {"atari_env": "AtariEnv ACTION_MEANING"},
+    ("gym.envs.atari", ".envs.atari"): {"atari_env": "AtariEnv ACTION_MEANING"},
     ("gym.utils", "gymnasium.utils"): {"ezpickle": "EzPickle"},
-    ("atari_py", ".atari_py"): {"ale_python_interface": "ALEInterface"},
+    ("atari_py", ".envs.atari_py"): {"ale_python_interface": "ALEInterface"},
 }
 
 # Module -> member -> "home" or "home:its name there". A leading dot stands for this package.
@@ -137,14 +137,14 @@ MODULES: dict[str, dict[str, str]] = {
     ),
     "gym.envs": dict(_REGISTRY),
     "gym.envs.registration": {**_REGISTRY, **_from(".registration", "EnvSpec EnvRegistry load")},
-    "gym.envs.classic_control.rendering": {"SimpleImageViewer": ".viewer"},
+    "gym.envs.classic_control.rendering": {"SimpleImageViewer": ".envs.viewer"},
     "gym.spaces": dict(_FLATTEN),
     "gym.spaces.utils": _FLATTEN,
     "gym.utils": {"colorize": "gymnasium.utils.colorize"},
     "gym.utils.seeding": _from(".seeding", "np_random hash_seed create_seed"),
     "gym.wrappers.monitoring": {"Monitor": ".monitor"},
     "gym.wrappers.monitoring.video_recorder": {"VideoRecorder": ".monitor"},
-    "atari_py": _from(".atari_py", "get_game_path list_games"),
+    "atari_py": _from(".envs.atari_py", "get_game_path list_games"),
 }
 
 
@@ -158,7 +158,7 @@ for (_package, _home), _modules in _FAMILIES.items():
         _offer(_package, _module, _from(_home, _members))
 for _class, (_place, _) in ENVIRONMENTS.items():
     _family, _module = _place.replace("_v4", "").split(".")
-    _offer(f"gym.envs.{_family}", _module, {_class: ".adapted"})
+    _offer(f"gym.envs.{_family}", _module, {_class: ".envs.adapted"})
 
 # What to use in place of a name that is left out, by the longest prefix.
 ADVICE = {

@@ -121,7 +121,7 @@ def _built_in_specs() -> Iterable[EnvSpec]:
                 old_id, entry_point, new.reward_threshold, new.kwargs, max_episode_steps=steps
             )
     if importlib.util.find_spec("ale_py"):
-        from tf1compat.legacy.gym import atari
+        from tf1compat.legacy.gym.envs import atari
 
         for old_id, steps, kwargs in atari.old_ids():
             yield EnvSpec(old_id, "gym.envs.atari:AtariEnv", kwargs=kwargs, max_episode_steps=steps)

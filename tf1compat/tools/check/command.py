@@ -11,8 +11,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from tf1compat import legacy
-from tf1compat.legacy import numpy_names, python_names, scipy_names, tensorflow_lookup
+from tf1compat.legacy import numpy_names, python_names, scipy_names
 from tf1compat.legacy.gym import names as gym_names
+from tf1compat.legacy.tensorflow import lookup
 from tf1compat.tools.check import source
 from tf1compat.tools.check.names import find_missing
 from tf1compat.tools.check.source import Finding
@@ -21,8 +22,8 @@ SUMMARY = "List what the launcher cannot provide for a project, without running 
 SKIPPED_FOLDERS = {"__pycache__", "dist-packages", "node_modules", "site-packages"}
 ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta", "bin/activate_this.py")
 LOOKUPS = {
-    "tensorflow": tensorflow_lookup.why_missing,
-    "keras": tensorflow_lookup.why_missing,
+    "tensorflow": lookup.why_missing,
+    "keras": lookup.why_missing,
     "scipy": scipy_names.why_missing,
     "numpy": numpy_names.why_missing,
     "gym": gym_names.why_missing,
@@ -95,7 +96,7 @@ def check_file(file: Path, root: Path) -> list[Finding]:
 
     def keywords_of(dotted: str) -> list[str] | None:
         ours = dotted.partition(".")[0] in ("tensorflow", "keras") and not is_own(dotted)
-        return tensorflow_lookup.keywords_of(dotted) if ours else None
+        return lookup.keywords_of(dotted) if ours else None
 
     try:
         findings += find_missing(tree, why_missing, keywords_of)

@@ -6,8 +6,8 @@ import math
 from typing import Any, NamedTuple
 
 from tf1compat.core.backend import tf
-from tf1compat.legacy.contrib.feeding import embedder
-from tf1compat.legacy.contrib.seq2seq import Decoder, is_batched
+from tf1compat.legacy.contrib.sequences.feeding import embedder
+from tf1compat.legacy.contrib.sequences.seq2seq import Decoder, is_batched
 
 
 class BeamSearchDecoderState(NamedTuple):

@@ -7,7 +7,7 @@ import functools
 from typing import Any
 
 from tf1compat.core.backend import tf
-from tf1compat.legacy.contrib import rnn
+from tf1compat.legacy.contrib.sequences import rnn
 
 
 def rnn_decoder(

@@ -13,8 +13,8 @@ import numpy as np
 
 from tf1compat.legacy.gym import names, seeding, spaces
 from tf1compat.legacy.gym.core import Env
+from tf1compat.legacy.gym.envs.viewer import SimpleImageViewer
 from tf1compat.legacy.gym.errors import UnsupportedMode
-from tf1compat.legacy.gym.viewer import SimpleImageViewer
 
 
 class Adapted(Env):

@@ -15,17 +15,16 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
-from tf1compat.core.exports import Alias
-from tf1compat.core.imports import after_import
+from tf1compat.core.imports import Alias, after_import
 from tf1compat.core.runtime import load
-from tf1compat.legacy import estimator
-from tf1compat.legacy.tensorflow_lookup import (
+from tf1compat.legacy.tensorflow import estimator
+from tf1compat.legacy.tensorflow.lookup import (
     MissingName,
     choose_keras_2,
     from_tables,
     resolve,
 )
-from tf1compat.legacy.tensorflow_tables import ADVICE, MODULES, NAMES
+from tf1compat.legacy.tensorflow.tables import ADVICE, MODULES, NAMES
 
 
 def install() -> None:
@@ -52,7 +51,8 @@ def _patch(finder: _Finder) -> None:
     root = sys.modules["tensorflow"]
     if not hasattr(root, "compat"):
         return  # Not TensorFlow 2. The launcher reports that, and the program runs as it would.
-    from tf1compat.legacy import tensorflow_leniencies  # It imports numpy.
+
+    from tf1compat.legacy.tensorflow import leniencies  # It imports numpy.
 
     v1 = load()
     public = [name for name in dir(v1) if not name.startswith("_") and name != "compat"]
@@ -63,7 +63,7 @@ def _patch(finder: _Finder) -> None:
             setattr(root, name, getattr(v1, name))
     root.__all__ = sorted({*root.__all__, *public})  # type: ignore[attr-defined]
     _make_tensor_the_exact_type(root)
-    tensorflow_leniencies.patch(v1)
+    leniencies.patch(v1)
     # Programs defined this flag long before the absl under `tf.flags` had one of its own.
     v1.flags.FLAGS["log_dir"].allow_override = True
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import socket
 import sys
 
-from tf1compat.cluster import listeners, packets
+from tf1compat.cluster.access import listeners, packets
 from tf1compat.cluster.layout import ClusterError
 from tf1compat.core.network import is_loopback
 

@@ -10,9 +10,9 @@ import threading
 import time
 from typing import Iterable
 
-from tf1compat.cluster import listeners
+from tf1compat.cluster.access import listeners
+from tf1compat.cluster.access.packets import Network, Sieve
 from tf1compat.cluster.layout import ClusterError
-from tf1compat.cluster.packets import Network, Sieve
 from tf1compat.core.network import split_address
 
 log = logging.getLogger(__name__)

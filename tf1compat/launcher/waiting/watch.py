@@ -13,7 +13,7 @@ from tf1compat.cluster.readiness import REMINDER_SECONDS
 from tf1compat.cluster.roster import LOOK_SECONDS, Vigil
 from tf1compat.core.backend import tf
 from tf1compat.launcher import peers
-from tf1compat.launcher.rounds import Gate
+from tf1compat.launcher.waiting.rounds import Gate
 
 log = logging.getLogger(__name__)
 

@@ -10,10 +10,11 @@ import ale_py
 import numpy as np
 from gymnasium.utils import EzPickle
 
-from tf1compat.legacy.gym import atari_py, seeding, spaces
+from tf1compat.legacy.gym import seeding, spaces
 from tf1compat.legacy.gym.core import Env
+from tf1compat.legacy.gym.envs import atari_py
+from tf1compat.legacy.gym.envs.viewer import SimpleImageViewer
 from tf1compat.legacy.gym.errors import Error, UnsupportedMode
-from tf1compat.legacy.gym.viewer import SimpleImageViewer
 
 ACTION_MEANING = {action.value: name for name, action in ale_py.Action.__members__.items()}
 TWO_PLAYER_ONLY = {"combat", "joust", "maze_craze", "warlords"}  # Loading one ends the process.

@@ -12,8 +12,8 @@ from types import ModuleType
 from typing import Any
 
 from tf1compat.core.runtime import load
-from tf1compat.legacy import estimator
-from tf1compat.legacy.tensorflow_tables import ADVICE, MODULES, NAMES
+from tf1compat.legacy.tensorflow import estimator
+from tf1compat.legacy.tensorflow.tables import ADVICE, MODULES, NAMES
 
 _PACKAGES = {
     estimator.PACKAGE: "tensorflow-estimator",

@@ -6,6 +6,7 @@ A public name needs no row if `tf.compat.v1` has it.
 from __future__ import annotations
 
 _OURS = "tf1compat.legacy.contrib"
+_SEQUENCES = f"{_OURS}.sequences"
 _KERAS = "tf_keras.api._v1.keras"
 _CONTRIB = "tensorflow.contrib"
 _PRIVATE = "tensorflow.python"
@@ -32,7 +33,7 @@ MODULES: dict[str, tuple[str, ...]] = {
     "tensorflow.examples.tutorials.mnist": (),
     _CONTRIB: (),
     f"{_CONTRIB}.cluster_resolver": ("tensorflow.distribute.cluster_resolver",),
-    f"{_CONTRIB}.crf": (f"{_OURS}.crf",),
+    f"{_CONTRIB}.crf": (f"{_SEQUENCES}.crf",),
     f"{_CONTRIB}.crf.python": (),
     f"{_CONTRIB}.crf.python.ops": (),
     f"{_CONTRIB}.data": ("tensorflow.data.experimental", "tensorflow.data"),
@@ -51,16 +52,16 @@ MODULES: dict[str, tuple[str, ...]] = {
     f"{_LEARN}.preprocessing": (f"{_OURS}.vocabularies",),
     _DATASETS: (),
     f"{_DATASETS}.base": (f"{_OURS}.datasets",),
-    f"{_CONTRIB}.legacy_seq2seq": (f"{_OURS}.legacy_seq2seq",),
+    f"{_CONTRIB}.legacy_seq2seq": (f"{_SEQUENCES}.legacy_seq2seq",),
     f"{_CONTRIB}.lookup": ("tensorflow.lookup", f"{_PRIVATE}.ops.lookup_ops"),
     f"{_CONTRIB}.losses": ("tf_slim.losses",),
     f"{_CONTRIB}.metrics": ("tf_slim.metrics",),
     f"{_CONTRIB}.opt": (),
-    f"{_CONTRIB}.rnn": ("tensorflow.nn.rnn_cell", f"{_OURS}.rnn"),
+    f"{_CONTRIB}.rnn": ("tensorflow.nn.rnn_cell", f"{_SEQUENCES}.rnn"),
     f"{_CONTRIB}.rnn.python": (),
     f"{_CONTRIB}.rnn.python.ops": (),
     f"{_CONTRIB}.seq2seq": tuple(
-        f"{_OURS}.{part}" for part in ("seq2seq", "feeding", "attention", "beam_search")
+        f"{_SEQUENCES}.{part}" for part in ("seq2seq", "feeding", "attention", "beam_search")
     ),
     f"{_CONTRIB}.seq2seq.python": (),
     f"{_CONTRIB}.seq2seq.python.ops": (),

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from tf1compat.core.backend import tf
-from tf1compat.legacy.contrib.rnn import transpose_batch_time
+from tf1compat.legacy.contrib.sequences.rnn import transpose_batch_time
 
 _each = tf.nest.map_structure
 

@@ -1,0 +1,1 @@
+"""The sequence models of `tf.contrib`: cells, decoders, attention and random fields."""

@@ -1,0 +1,1 @@
+"""The environments that old gym came with, on gymnasium and ale-py."""
