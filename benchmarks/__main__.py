@@ -15,7 +15,7 @@ from rich.table import Table
 
 from benchmarks import cluster, faults, gpu, labelling, learning, memory, people, speed
 from benchmarks.harness import Benchmark
-from rlhp.core.processes import usable_cores
+from rlhp.system.processes import usable_cores
 
 BENCHMARKS: dict[str, Benchmark] = {
     function.__name__: function

@@ -20,7 +20,7 @@ from benchmarks.labeller import CENTRE, CORNER, teach
 from rlhp.envs.moving_dot import MovingDot
 from rlhp.envs.player import Player
 from rlhp.feedback.labels import CHOICES
-from rlhp.feedback.store import LabelStore
+from rlhp.feedback.store.label_store import LabelStore
 from tests.commands import Command, Page
 
 LABELLERS, KILLS = 20, 15

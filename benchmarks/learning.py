@@ -13,9 +13,9 @@ import numpy as np
 import rlhp
 from benchmarks.harness import KEPT, ROOT, Benchmark, Figure
 from rlhp import envs
-from rlhp.core.processes import usable_cores
+from rlhp.analysis.evaluation import play_episodes
 from rlhp.envs.player import Player
-from rlhp.run.evaluation import play_episodes
+from rlhp.system.processes import usable_cores
 
 # A study in benchmarks/studies: what it shows, the score that every run should reach, and the episodes.
 STUDIES = {

@@ -5,9 +5,8 @@ from __future__ import annotations
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from rlhp import _moved
 from rlhp.core import VERSION
-from rlhp.core.errors import RunError, UsageError
+from rlhp.system.errors import RunError, UsageError
 
 if TYPE_CHECKING:
     from rlhp.api import Agent, Clip, Preference, Run, compare, import_episodes, study, train
@@ -25,13 +24,10 @@ __all__ = [
     "study",
     "train",
 ]
-_moved.install()
 
 
 def __getattr__(name: str) -> Any:
     # Loaded on first use, so that `--help` and the environments' processes start quickly.
-    if name in _moved.MOVED:
-        return importlib.import_module(f"{__name__}.{name}")
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(importlib.import_module("rlhp.api"), name)

@@ -8,11 +8,11 @@ import numpy as np
 
 from rlhp.config import AgentSettings
 from rlhp.core import specs
-from rlhp.core.errors import RunError
 from rlhp.core.specs import EnvSpec, Frames
 from rlhp.core.trajectory import Trajectory
 from rlhp.nn import layers, torsos
 from rlhp.nn.model import Model
+from rlhp.system.errors import RunError
 from tf1compat import tf
 
 IMITATION_BATCH = 128

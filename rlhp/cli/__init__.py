@@ -12,7 +12,7 @@ __all__ = ["EXIT_STATUS", "leave", "main", "report", "run"]
 
 
 def run() -> NoReturn:
-    from rlhp.core import runtime
+    from rlhp.system import runtime
 
     runtime.owns_process = True
     status = main()

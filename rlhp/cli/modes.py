@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Any, Callable
 
 from rlhp.cli.outcome import EXIT_STATUS
 from rlhp.config import PRETRAIN, WITH_PREFERENCES, check_setting
-from rlhp.core.commands import command
-from rlhp.core.errors import UsageError
-from rlhp.core.printing import say
+from rlhp.system.commands import command
+from rlhp.system.errors import UsageError
+from rlhp.system.printing import say
 
 if TYPE_CHECKING:
-    from rlhp.roles.cluster.seat import Seat
+    from rlhp.cluster.task import Task
     from rlhp.run.plan import Plan
 
 log = logging.getLogger("rlhp")
@@ -26,10 +26,10 @@ def run(given: dict[str, Any]) -> int:
 
 
 def _train(given: dict[str, Any]) -> int:
-    from rlhp.roles import launch
-    from rlhp.roles.cluster.seat import FROM_ENVIRONMENT, find_seat
-    from rlhp.run import plan
-    from rlhp.run.record import with_config_file
+    from rlhp.cluster import launch
+    from rlhp.cluster.task import FROM_ENVIRONMENT, find_task
+    from rlhp.run.metadata import with_config_file
+    from rlhp.training import planning
 
     given = with_config_file(given)
     if "env" not in given and given["mode"] not in (WITH_PREFERENCES, PRETRAIN):
@@ -37,26 +37,26 @@ def _train(given: dict[str, Any]) -> int:
             f"{given['mode']} needs an environment, as in `{command(given['mode'], 'CartPole-v1')}`."
         )
     _settings(given)
-    seat = find_seat(given)
-    if seat:
-        given = {"cluster": FROM_ENVIRONMENT, **given, "job": seat.job, "task_index": seat.index}
-        if seat.job != "train":
-            return EXIT_STATUS[launch.as_task(plan.without_folder(given), seat)]
-    return _launch(plan.new_run(given), seat)
+    task = find_task(given)
+    if task:
+        given = {"cluster": FROM_ENVIRONMENT, **given, "job": task.job, "task_index": task.index}
+        if task.job != "train":
+            return EXIT_STATUS[launch.as_task(planning.without_folder(given), task)]
+    return _launch(planning.new_run(given), task)
 
 
 def _resume(given: dict[str, Any]) -> int:
-    from rlhp.roles.cluster.seat import find_seat
-    from rlhp.run import plan
+    from rlhp.cluster.task import find_task
+    from rlhp.training import planning
 
-    planned = plan.resumed_run(Path(given["run_dir"]), _settings(given))
-    return _launch(planned, find_seat(vars(planned.config)))
+    planned = planning.resumed_run(Path(given["run_dir"]), _settings(given))
+    return _launch(planned, find_task(vars(planned.config)))
 
 
-def _launch(planned: Plan, seat: Seat | None) -> int:
-    from rlhp.roles.launch import launch
+def _launch(planned: Plan, task: Task | None) -> int:
+    from rlhp.cluster.launch import launch
 
-    status = launch(planned, seat)["status"]
+    status = launch(planned, task)["status"]
     if status == "finished" and planned.config.trains_policy:
         log.info("To score the policy: %s", command("evaluate", planned.folder))
     elif status == "interrupted":
@@ -72,7 +72,7 @@ def _settings(given: dict[str, Any], *others: str) -> dict[str, Any]:
 
 
 def _evaluate(given: dict[str, Any]) -> int:
-    from rlhp.run.evaluation import evaluate
+    from rlhp.analysis.evaluation import evaluate
 
     episodes = given.get("episodes", 100)
     video = Path(given["video"]) if "video" in given else None
@@ -86,14 +86,14 @@ def _evaluate(given: dict[str, Any]) -> int:
 
 
 def _label(given: dict[str, Any]) -> int:
-    from rlhp.roles.browsing import browse
+    from rlhp.training.browsing import browse
 
     return EXIT_STATUS[browse(Path(given["run_dir"]), _settings(given))]
 
 
 def _export_prefs(given: dict[str, Any]) -> int:
-    from rlhp.feedback.export import export
-    from rlhp.run.loading import labels_in
+    from rlhp.feedback.label_export import export
+    from rlhp.importers.loading import labels_in
 
     with contextlib.closing(labels_in(given["run_dir"])) as store:
         log.info("Wrote %d labels to %s.", export(store, Path(given["file"])), given["file"])
@@ -101,7 +101,7 @@ def _export_prefs(given: dict[str, Any]) -> int:
 
 
 def _import_episodes(given: dict[str, Any]) -> int:
-    from rlhp.run.imports import import_episodes
+    from rlhp.importers.into_run import import_episodes
 
     folder = Path(given["run_dir"])
     count = import_episodes(given["source"], folder, _settings(given, "source"))
@@ -110,7 +110,7 @@ def _import_episodes(given: dict[str, Any]) -> int:
 
 
 def _import_prefs(given: dict[str, Any]) -> int:
-    from rlhp.run.imports import import_prefs
+    from rlhp.importers.into_run import import_prefs
 
     counts = import_prefs(Path(given["run_dir"]), Path(given["file"]))
     log.info(
@@ -120,7 +120,7 @@ def _import_prefs(given: dict[str, Any]) -> int:
 
 
 def _inspect(given: dict[str, Any]) -> int:
-    from rlhp.run.inspection import inspect
+    from rlhp.analysis.inspection import inspect
 
     figures = inspect(Path(given["run_dir"]), **_settings(given, "json"))
     text = "No label that names a winner was held out."
@@ -134,7 +134,7 @@ def _inspect(given: dict[str, Any]) -> int:
 
 
 def _export(given: dict[str, Any]) -> int:
-    from rlhp.run.onnx_export import export
+    from rlhp.export.onnx_files import export
 
     written = export(Path(given["run_dir"]), Path(given["folder"]), given.get("debug", False))
     log.info("Wrote %s.", " and ".join(map(str, written)))
@@ -142,7 +142,7 @@ def _export(given: dict[str, Any]) -> int:
 
 
 def _study(given: dict[str, Any]) -> int:
-    from rlhp.roles.studying import study
+    from rlhp.analysis.study import study
 
     runs = study(
         Path(given["file"]), Path(given["log_dir"]), given.get("jobs", 1), given.get("episodes")
@@ -154,8 +154,8 @@ def _study(given: dict[str, Any]) -> int:
 
 
 def _compare(given: dict[str, Any]) -> int:
-    from rlhp.roles.display import comparison_table
-    from rlhp.run.comparison import compare
+    from rlhp.analysis.comparison import compare
+    from rlhp.training.display import comparison_table
 
     output = Path(given["output"]) if "output" in given else None
     result = compare([Path(name) for name in given["folders"]], given.get("episodes"), output)

@@ -11,8 +11,8 @@ import threading
 import traceback
 from typing import Callable, NoReturn
 
-from rlhp.core.errors import RunError, UsageError
-from rlhp.core.printing import PrintHandler
+from rlhp.system.errors import RunError, UsageError
+from rlhp.system.printing import PrintHandler
 
 EXIT_STATUS = {"finished": 0, "failed": 1, "interrupted": 130}
 BAD_USAGE = 2
@@ -20,7 +20,7 @@ BAD_USAGE = 2
 
 def leave(status: int) -> NoReturn:
     if any(
-        thread.name in ("actor", "board", "filmer", "teacher") for thread in threading.enumerate()
+        thread.name in ("actor", "mailbox", "filmer", "teacher") for thread in threading.enumerate()
     ):
         # It is stuck in native code, which can crash or block the interpreter's orderly exit.
         sys.stdout.flush()
@@ -50,7 +50,7 @@ def report(command: Callable[[], int], debug: bool, keep_stdout_clear: bool = Fa
 
 
 def _way_out(error: Exception) -> str:
-    from rlhp.core.runtime import is_full_disk
+    from rlhp.system.runtime import is_full_disk
 
     return (
         ". The disk may be full. Nothing is lost: free some space, and try again."

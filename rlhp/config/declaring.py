@@ -9,7 +9,7 @@ import math
 import re
 from typing import Any, Callable, Iterable, Tuple
 
-from rlhp.core.errors import UsageError
+from rlhp.system.errors import UsageError
 
 Rule = Tuple[str, Callable[[Any], Any]]
 LARGEST = 10**12  # far beyond any real use, and well within what SQLite and the clocks take

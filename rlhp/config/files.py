@@ -10,10 +10,10 @@ from typing import Any, Iterable
 import yaml
 
 from rlhp.config.whole import FIELDS, check_setting, type_of
-from rlhp.core.errors import UsageError
+from rlhp.system.errors import UsageError
 
 # A run's own config.json serves as a config file, apart from these.
-RECORD_KEYS = ("format", "spec", "lesson", "changes")
+METADATA_KEYS = ("format", "spec", "lesson", "changes")
 _OF_THAT_RUN_ONLY = ("log_dir", "run_name", "job", "task_index")
 
 
@@ -66,7 +66,7 @@ def as_setting(name: str, value: Any) -> Any:
 
 def settings_in(stored: dict[str, Any], path: Path) -> dict[str, Any]:
     if "spec" in stored:
-        stored = {k: v for k, v in stored.items() if k not in (*RECORD_KEYS, *_OF_THAT_RUN_ONLY)}
+        stored = {k: v for k, v in stored.items() if k not in (*METADATA_KEYS, *_OF_THAT_RUN_ONLY)}
     try:
         return {name: as_setting(name, value) for name, value in stored.items()}
     except UsageError as error:

@@ -21,9 +21,9 @@ from rlhp.config.sections import (
     RunSettings,
     TeacherSettings,
 )
-from rlhp.core.commands import command
-from rlhp.core.errors import UsageError
-from rlhp.core.processes import usable_cores
+from rlhp.system.commands import command
+from rlhp.system.errors import UsageError
+from rlhp.system.processes import usable_cores
 
 Section = TypeVar("Section")
 

@@ -1,3 +1,3 @@
-"""The types, interfaces and plumbing that every other part builds on."""
+"""The types and interfaces that every other part builds on."""
 
 VERSION = "0.2.0"

@@ -1,4 +1,4 @@
-"""The seams between the parts: what learns, what rewards, and where clips come from."""
+"""The seams between the parts: what learns, and what rewards."""
 
 from __future__ import annotations
 
@@ -8,7 +8,6 @@ from typing import Sequence
 import numpy as np
 
 from rlhp.core.bundle import Arrays
-from rlhp.core.clips import Clip
 from rlhp.core.specs import Frames
 from rlhp.core.trajectory import Trajectory
 
@@ -61,11 +60,3 @@ class Agent(abc.ABC):
 
     @abc.abstractmethod
     def close(self) -> None: ...
-
-
-class ClipSource(abc.ABC):
-    """An environment with an agent in it, or recorded episodes."""
-
-    @abc.abstractmethod
-    def clips(self, count: int) -> list[Clip]:
-        """About `count` new clips, or none if it has no more."""

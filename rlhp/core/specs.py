@@ -8,7 +8,7 @@ from typing import Any, Dict
 
 import numpy as np
 
-from rlhp.core.errors import UsageError
+from rlhp.system.errors import UsageError
 
 # Observations by part: "image" (uint8) and/or "vector" (float32), with equal leading axes.
 Frames = Dict[str, np.ndarray]

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from rlhp.core.errors import RunError
+from rlhp.system.errors import RunError
 
 
 def takes(function: Any, name: str, by_any_keyword: bool = False) -> bool:

@@ -11,13 +11,14 @@ from typing import Any, Callable
 import numpy as np
 
 from rlhp.config import EnvSettings
-from rlhp.core.errors import RunError, UsageError
 from rlhp.core.specs import EnvSpec, Frames
-from rlhp.envs import atari, gym_env, moving_dot, registry, spaces
+from rlhp.envs import gym_env, moving_dot, registry, spaces
+from rlhp.envs.atari import emulator
+from rlhp.envs.atari.screens import ScreenReader
 from rlhp.envs.base import Launch, VecEnv
 from rlhp.envs.player import Player
-from rlhp.envs.screens import ScreenReader
 from rlhp.envs.workers import WorkerEnv
+from rlhp.system.errors import RunError, UsageError
 
 RECORDED = "recorded"  # the kind of a run that has episodes and no simulator
 TRIAL_STEPS = 10
@@ -59,8 +60,8 @@ def _find_dot(name: str) -> EnvSpec | None:
 
 
 def _find_game(name: str) -> EnvSpec | None:
-    game = atari.canonical_name(name)
-    return _with_plain_spaces(atari.AtariGame(game, 0).spec) if game else None
+    game = emulator.canonical_name(name)
+    return _with_plain_spaces(emulator.AtariGame(game, 0).spec) if game else None
 
 
 def _start_gym(
@@ -83,7 +84,7 @@ FAMILIES = {
     ),
     "atari": Family(
         lambda spec, launch: WorkerEnv(
-            functools.partial(atari.AtariGame, spec.name, like=spec), launch
+            functools.partial(emulator.AtariGame, spec.name, like=spec), launch
         ),
         _find_game,
         ScreenReader,

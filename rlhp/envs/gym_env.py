@@ -10,17 +10,16 @@ import sys
 from typing import Any, Iterator, Sequence
 
 import numpy as np
-from PIL import Image
 
-from rlhp.core import importing
-from rlhp.core.errors import RunError, UsageError
 from rlhp.core.specs import EnvSpec, Frames
 from rlhp.envs import registry, spaces
 from rlhp.envs.adapter import Adapter
 from rlhp.envs.base import Outcome, SingleEnv
+from rlhp.media.pictures import as_picture
+from rlhp.system import importing
+from rlhp.system.errors import RunError, UsageError
 
 KIND = "other"
-MAX_PICTURE_SIDE = 400
 ASSUMED_LIMIT = 200  # steps, for staggering an environment that declares no time limit
 
 
@@ -37,16 +36,6 @@ def _prepare_to_render() -> None:
         if ctypes.util.find_library(library):
             os.environ["MUJOCO_GL"] = library.split("_")[0].lower()
             return
-
-
-def as_picture(picture: np.ndarray) -> np.ndarray:
-    """RGB bytes, no larger than people need."""
-    if picture.dtype != np.uint8:
-        scale = 255 if picture.dtype.kind == "f" and picture.max() <= 1 else 1
-        picture = np.clip(picture * scale, 0, 255).astype(np.uint8)
-    image = Image.fromarray(picture).convert("RGB")
-    image.thumbnail((MAX_PICTURE_SIDE, MAX_PICTURE_SIDE), Image.Resampling.BOX)
-    return np.asarray(image)
 
 
 class GymEnv(SingleEnv):

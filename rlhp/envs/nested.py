@@ -7,7 +7,7 @@ from typing import Any, Callable, Iterator
 
 import numpy as np
 
-from rlhp.core.errors import RunError
+from rlhp.system.errors import RunError
 
 
 def mapped(function: Callable[[np.ndarray], Any], nested: Any) -> Any:

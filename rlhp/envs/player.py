@@ -7,10 +7,10 @@ from typing import Callable, Dict, Sequence, Tuple
 
 import numpy as np
 
-from rlhp.core.errors import RunError
 from rlhp.core.specs import ActionSpec, Frames
 from rlhp.core.trajectory import Trajectory
 from rlhp.envs.base import VecEnv
+from rlhp.system.errors import RunError
 
 Act = Callable[[Frames], np.ndarray]
 Film = Dict[Tuple[int, int], np.ndarray]  # pictures, by environment and step

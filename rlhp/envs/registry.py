@@ -11,10 +11,11 @@ import sys
 from typing import Any, Callable
 
 from rlhp.config.declaring import suggestion
-from rlhp.core import importing
-from rlhp.core.errors import UsageError
-from rlhp.envs import atari, moving_dot
+from rlhp.envs import moving_dot
 from rlhp.envs.adapter import takes
+from rlhp.envs.atari import emulator
+from rlhp.system import importing
+from rlhp.system.errors import UsageError
 
 LIBRARIES = [name for name in ("gymnasium", "gym") if importlib.util.find_spec(name)]
 _ATARI_PACKAGES = ("ale_py", "gym.envs.atari", "shimmy")
@@ -117,8 +118,8 @@ def _suggest(name: str, registered: list[str]) -> str:
     def stem(env_id: str) -> str:
         return env_id.lower().split("/")[-1].split("-v")[0].replace("noframeskip", "")
 
-    others = [key for key in registered if "/" not in key and not atari.canonical_name(key)]
-    known = {stem(key): key for key in [*sorted(others), *atari.games(), moving_dot.NAMES[0]]}
+    others = [key for key in registered if "/" not in key and not emulator.canonical_name(key)]
+    known = {stem(key): key for key in [*sorted(others), *emulator.games(), moving_dot.NAMES[0]]}
     close = [known[match] for match in difflib.get_close_matches(stem(name), list(known))]
     return f"Did you mean {' or '.join(close)}? " * bool(close) + (
         f"If a package registers it, write module:Id, as in my_package:{name}. A function that "

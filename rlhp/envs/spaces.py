@@ -13,9 +13,9 @@ import numpy as np
 from PIL import Image
 
 from rlhp.config.declaring import suggestion
-from rlhp.core.errors import RunError, UsageError
 from rlhp.core.specs import ActionSpec, EnvSpec, Frames
 from rlhp.envs import nested
+from rlhp.system.errors import RunError, UsageError
 
 Part = Dict[str, Any]
 SIDE = 84

@@ -12,12 +12,12 @@ from typing import Any, Callable
 import numpy as np
 
 from rlhp.core import specs
-from rlhp.core.errors import RunError
-from rlhp.core.processes import Hung, Worker, usable_cores
 from rlhp.core.specs import EnvSpec, Frames
 from rlhp.core.trajectory import Trajectory
 from rlhp.envs.base import Launch, Pictures, SingleEnv, VecEnv
 from rlhp.envs.practice import Moment, Practice
+from rlhp.system.errors import RunError
+from rlhp.system.processes import Hung, Worker, usable_cores
 
 Maker = Callable[[int], SingleEnv]  # from a seed
 

@@ -10,12 +10,12 @@ from typing import Callable, Collection, Sequence
 import numpy as np
 
 from rlhp.config import LabelSettings
-from rlhp.core.clips import Clip
-from rlhp.core.errors import RunError
 from rlhp.feedback import selection
+from rlhp.feedback.clips import Clip
 from rlhp.feedback.labels import Pair
-from rlhp.feedback.store import LabelStore
+from rlhp.feedback.store.label_store import LabelStore
 from rlhp.feedback.teachers import Teacher
+from rlhp.system.errors import RunError
 
 MAX_SKIPS_IN_A_ROW = 500
 ABSENT_SECONDS = 120  # after which a labeller no longer counts as being there

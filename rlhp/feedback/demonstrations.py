@@ -6,9 +6,9 @@ from typing import Sequence
 
 import numpy as np
 
-from rlhp.core.clips import Clip
+from rlhp.feedback.clips import Clip
 from rlhp.feedback.labels import DEMONSTRATION
-from rlhp.feedback.store import LabelStore
+from rlhp.feedback.store.label_store import LabelStore
 
 PAIRS, FEW_PAIRS = 200, 8
 

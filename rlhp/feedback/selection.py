@@ -8,8 +8,8 @@ from typing import Callable, Sequence
 import numpy as np
 
 from rlhp.config import LabelSettings
-from rlhp.core.clips import Clip
-from rlhp.feedback.store import LabelStore
+from rlhp.feedback.clips import Clip
+from rlhp.feedback.store.label_store import LabelStore
 
 CANDIDATES = 10  # pairs considered for each one asked
 

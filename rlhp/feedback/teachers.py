@@ -17,10 +17,10 @@ from typing import Callable
 import numpy as np
 
 from rlhp.config import TeacherSettings
-from rlhp.core import importing
-from rlhp.core.clips import Clip
-from rlhp.core.errors import RunError
+from rlhp.feedback.clips import Clip
 from rlhp.feedback.labels import CHOICES
+from rlhp.system import importing
+from rlhp.system.errors import RunError
 
 log = logging.getLogger(__name__)
 SKIP_MEMORY = 100  # pairs

@@ -8,8 +8,8 @@ import numpy as np
 
 import tf1compat
 from rlhp.core.bundle import Arrays
-from rlhp.core.errors import UsageError
 from rlhp.core.specs import DTYPES, EnvSpec
+from rlhp.system.errors import UsageError
 from tf1compat import tf
 
 

@@ -9,8 +9,8 @@ import numpy as np
 
 from rlhp.core import specs
 from rlhp.feedback.labels import LEFT_BETTER, Label
-from rlhp.feedback.store import LabelStore
-from rlhp.reward.training import Batch, TrainableEnsemble
+from rlhp.feedback.store.label_store import LabelStore
+from rlhp.reward.loss import Batch, TrainableEnsemble
 
 CACHE_BYTES = 192 * 2**20
 CROP_SHARES = (0.7, 0.9)
@@ -31,7 +31,7 @@ def crop_weights(lengths: np.ndarray, crops: int, rng: np.random.Generator) -> n
 
 class Batcher:
     def __init__(self, store: LabelStore, ensemble: TrainableEnsemble) -> None:
-        self._bank, self._most_steps = ensemble.bank, max(MOST_STEPS, store.clip_steps)
+        self._cache, self._most_steps = ensemble.cache, max(MOST_STEPS, store.clip_steps)
         frame_bytes = sum(array.nbytes for array in store.spec.empty_frames().values())
         clip_bytes = 2000 + frame_bytes * (store.longest_clip() + store.spec.stack)
         self._rows = functools.lru_cache(CACHE_BYTES // clip_bytes)(
@@ -51,8 +51,8 @@ class Batcher:
             clips[index] = specs.select(
                 clips[index], np.minimum(chosen.astype(int), whole[index] - 1)
             )
-        if self._bank:
-            slots = [self._bank.slot(i, clip["image"]) for i, clip in zip(ids, clips)]
+        if self._cache:
+            slots = [self._cache.slot(i, clip["image"]) for i, clip in zip(ids, clips)]
             clips = [
                 {**clip, "image": np.array([slot], np.int32)} for clip, slot in zip(clips, slots)
             ]

@@ -9,11 +9,11 @@ import numpy as np
 from rlhp.config import RewardSettings
 from rlhp.core import specs
 from rlhp.core.bundle import Arrays
-from rlhp.core.clips import Clip
-from rlhp.core.errors import RunError
 from rlhp.core.specs import EnvSpec, Frames
+from rlhp.feedback.clips import Clip
 from rlhp.nn import layers, torsos
 from rlhp.nn.model import Model
+from rlhp.system.errors import RunError
 from tf1compat import tf
 
 UNITS = 64

@@ -16,7 +16,7 @@ from typing import Callable
 import numpy as np
 
 from rlhp.config import RewardSettings
-from rlhp.feedback.store import LabelStore
+from rlhp.feedback.store.label_store import LabelStore
 from rlhp.reward import holdout
 from rlhp.reward.trainer import RewardTrainer
 

@@ -9,7 +9,7 @@ from typing import Sequence
 import numpy as np
 
 from rlhp.feedback.labels import Label
-from rlhp.feedback.store import LabelStore
+from rlhp.feedback.store.label_store import LabelStore
 from rlhp.reward.ensemble import Ensemble
 
 

@@ -10,14 +10,14 @@ import numpy as np
 
 from rlhp.config import ARCHITECTURE, RewardSettings
 from rlhp.core.bundle import Bundle
-from rlhp.core.clips import Clip
+from rlhp.feedback.clips import Clip
 from rlhp.feedback.labels import Label
-from rlhp.feedback.store import LabelStore
+from rlhp.feedback.store.label_store import LabelStore
 from rlhp.reward import holdout
 from rlhp.reward.batches import Batcher
+from rlhp.reward.loss import Batch, TrainableEnsemble
 from rlhp.reward.model import RewardVersion
 from rlhp.reward.scale import Scale
-from rlhp.reward.training import Batch, TrainableEnsemble
 
 L2_LIMITS = (1e-6, 1.0)
 LOSS_RATIO = (1.1, 1.5)  # validation loss over training loss

@@ -1,1 +1,1 @@
-"""A run's folder: planning it, what is saved in it, and what can be made from that."""
+"""A run's folder: its plan, metadata, checkpoints and curves, and migrations of older formats."""

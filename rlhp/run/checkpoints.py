@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from rlhp.core.bundle import Bundle, DamagedBundle
-from rlhp.core.errors import RunError, UsageError
-from rlhp.core.files import write_atomically
 from rlhp.run import migrations
+from rlhp.system.errors import RunError, UsageError
+from rlhp.system.files import write_atomically
 
 log = logging.getLogger(__name__)
 POLICY, REWARD = "policy", "reward_predictor"

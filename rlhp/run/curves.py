@@ -14,8 +14,8 @@ import numpy as np
 
 import tf1compat
 from rlhp.core.bundle import FORMAT
-from rlhp.core.files import write_json
 from rlhp.core.progress import CURVES_FILE, Progress, read_curves
+from rlhp.system.files import write_json
 
 EPISODE_WINDOW, FEWEST_EPISODES, RECENT_SHARE = 100, 10, 0.1
 PAGE_POINTS = 300

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from rlhp.core.bundle import Bundle, DamagedBundle
 from rlhp.core.codec import Codec
-from rlhp.core.files import remove, write_atomically
 from rlhp.core.trajectory import Trajectory
+from rlhp.system.files import remove, write_atomically
 
 log = logging.getLogger(__name__)
 FOLDER = "replay"

@@ -16,17 +16,17 @@ import filelock
 
 from rlhp.config import Config, RunSettings
 from rlhp.core.bundle import FORMAT
-from rlhp.core.commands import command
-from rlhp.core.errors import UsageError
-from rlhp.core.files import flush_folder
 from rlhp.core.progress import CURVES_FILE, EPISODE_FILE, FIRST_EPISODE_FILE
 from rlhp.core.specs import EnvSpec
-from rlhp.feedback import database
-from rlhp.run import checkpoints, experience, record
-from rlhp.run.record import Record
+from rlhp.feedback.store import database
+from rlhp.run import checkpoints, experience, metadata
+from rlhp.run.metadata import Metadata
+from rlhp.system.commands import command
+from rlhp.system.errors import UsageError
+from rlhp.system.files import flush_folder
 
 log = logging.getLogger(__name__)
-CONFIG, SUMMARY, REPORT = record.FILE_NAME, "summary.json", "report.html"
+CONFIG, SUMMARY, REPORT = metadata.FILE_NAME, "summary.json", "report.html"
 EVALUATION = "evaluation.json"
 # What a run leaves, apart from its labels.
 _RESULTS = (
@@ -153,17 +153,17 @@ def locked(folder: Path) -> Iterator[None]:
         lock.release()
 
 
-def read_record(folder: Path) -> Record:
+def read_metadata(folder: Path) -> Metadata:
     settle(folder)
-    return Record.read(folder)
+    return Metadata.read(folder)
 
 
 def write_config(folder: Path, config: Config, spec: EnvSpec) -> None:
-    Record(config, spec).write(folder)
+    Metadata(config, spec).write(folder)
 
 
 def read_config(folder: Path) -> tuple[Config, EnvSpec]:
-    stored = read_record(folder)
+    stored = read_metadata(folder)
     return stored.config, stored.spec
 
 

@@ -1,4 +1,4 @@
-"""Check all that a new or a resumed run asks for, and only then lay out its folder.
+"""A run that has been checked and is about to start, and the laying out of its folder.
 
 What a new run loads is copied in, so from then on a new run and a resumed one start alike.
 """
@@ -7,59 +7,54 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
-import logging
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from rlhp import envs
 from rlhp.config import (
-    ARCHITECTURE,
-    GATHER,
-    POLICY_ARCHITECTURE,
-    PRETRAIN,
-    WITH_PREFERENCES,
     Config,
     EnvSettings,
-    check_setting,
-    presets,
 )
-from rlhp.core import importing
 from rlhp.core.bundle import Bundle
-from rlhp.core.clips import Clip
-from rlhp.core.commands import command
-from rlhp.core.errors import UsageError
-from rlhp.core.files import remove
 from rlhp.core.progress import read_curves
 from rlhp.core.specs import EnvSpec
-from rlhp.feedback import database
-from rlhp.feedback.store import LabelStore
-from rlhp.run import checkpoints, imports, lessons
+from rlhp.feedback.clips import Clip
+from rlhp.feedback.store import database
+from rlhp.feedback.store.label_store import LabelStore
+from rlhp.run import checkpoints
 from rlhp.run import folder as folders
 from rlhp.run.curves import Totals
-from rlhp.run.loading import Loaded, labels_in
-from rlhp.run.record import Record, over
+from rlhp.run.metadata import Metadata
+from rlhp.system.errors import UsageError
+from rlhp.system.files import remove
 
-log = logging.getLogger(__name__)
-_STORED_WITH_DATA = ("mode", "frame_size", "frame_stack", "clip_steps", "demos")
+
+@dataclass(frozen=True)
+class Beginning:
+    """What a new run starts from."""
+
+    labels: LabelStore | None = None
+    policy: Bundle | None = None
+    reward: Bundle | None = None
+    demos: list[Clip] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
 class Plan:
-    """With `loaded`, it is a new run's; `lay_out` closes the loaded labels."""
+    """With a `beginning`, it is a new run's; `lay_out` closes the labels that it starts from."""
 
     folder: Path
-    record: Record
-    loaded: Loaded | None = None
-    demos: list[Clip] = field(default_factory=list)
+    metadata: Metadata
+    beginning: Beginning | None = None
 
     @property
     def config(self) -> Config:
-        return self.record.config
+        return self.metadata.config
 
     @property
     def spec(self) -> EnvSpec:
-        return self.record.spec
+        return self.metadata.spec
 
     @property
     def in_place(self) -> bool:
@@ -69,216 +64,58 @@ class Plan:
 
     def lay_out(self) -> None:
         """Call this with the folder locked."""
-        if self.loaded is None:
+        if self.beginning is None:
             summary = folders.read_summary(self.folder)
             if summary:  # it tells how the last start ended
                 Totals.of_summary(summary).write(self.folder, read_curves(self.folder))
-            self.record.write(self.folder)
+            self.metadata.write(self.folder)
             remove(self.folder / folders.SUMMARY)
             return
         folders.require_free(self.folder, self.in_place)
         with folders.new_layout(self.folder) as new:
-            self._lay_out_store(new, self.loaded.labels)
+            self._lay_out_store(new, self.beginning.labels, self.beginning.demos)
             for kind, checkpoint in (
-                (checkpoints.POLICY, self.loaded.policy),
-                (checkpoints.REWARD, self.loaded.reward),
+                (checkpoints.POLICY, self.beginning.policy),
+                (checkpoints.REWARD, self.beginning.reward),
             ):
                 if checkpoint:
                     checkpoints.save(new, kind, 0, checkpoint)
-            self.record.write(new)
+            self.metadata.write(new)
 
-    def _lay_out_store(self, new: Path, labels: LabelStore | None) -> None:
+    def _lay_out_store(self, new: Path, labels: LabelStore | None, demos: list[Clip]) -> None:
         with contextlib.ExitStack() as stack:
             if labels:
                 stack.callback(labels.close)
             if (self.folder / database.FILE_NAME).exists():
-                store = LabelStore(self.folder) if self.demos else None
+                store = LabelStore(self.folder) if demos else None
             elif labels:
                 store = labels.copy_to(new)
-            elif self.config.has_labels or self.demos:
+            elif self.config.has_labels or demos:
                 store = LabelStore.create(new, self.spec, self.config.clip_steps)
             else:
                 store = None
             if store:
                 stack.callback(store.close)
-                store.keep_demonstrations(self.demos)
-
-
-def _find(given: dict[str, Any]) -> EnvSpec:
-    for name, value in given.items():
-        check_setting(name, value)
-    mode = given.get("mode", WITH_PREFERENCES)
-    if mode == PRETRAIN and "env" not in given and given.get("load_prefs_dir"):
-        with contextlib.closing(labels_in(given["load_prefs_dir"])) as store:
-            if store.spec.n_actions or store.spec.kind == envs.RECORDED:
-                return store.spec
-        raise UsageError("The original's labels do not say which game they are of. Name it as ENV.")
-    asks = mode in (WITH_PREFERENCES, GATHER) and given.get("n_prefs") != 0
-    asks = asks and not given.get("synthetic_prefs", "teacher" in given)
-    is_filmed = (asks or given.get("render_episodes", False)) and given.get("job") != "ps"
-    names = (setting.name for setting in dataclasses.fields(EnvSettings))
-    return envs.find(
-        EnvSettings(**{name: given[name] for name in names if name in given}), is_filmed
-    )
-
-
-def _resolve(given: dict[str, Any], spec: EnvSpec) -> Record:
-    known = {
-        "env_kwargs": spec.kwargs or None,
-        "observation_keys": ",".join(spec.spaces.get("keys", ())) or None,
-    }
-    config = presets.resolve({**known, **given, "env": spec.name}, spec)
-    return Record(config, spec.with_frames(config.frame_size, config.frame_stack))
-
-
-def without_folder(given: dict[str, Any]) -> Plan:
-    """The plan of a ps or a2c task, which loads and writes nothing."""
-    return Plan(Path(), _resolve(given, _find(given)))
-
-
-def new_run(given: dict[str, Any]) -> Plan:
-    """`given` holds the settings that the user named. Nothing is written."""
-    spec = _find(given)
-    loaded = Loaded.named_in(given, spec)
-    spec, settings = loaded.seen(spec), {**given, **loaded.fixed}
-    record = _resolve(settings, spec)
-    record = _resolve({**settings, "algo": loaded.learner_for(record.config.algo)}, spec)
-    config = loaded.counted(record.config)
-    _require_users_code(config)
-    _require_rewinding(config, spec)
-    action = spec.action
-    if (
-        config.algo == "sac"
-        and config.trains_policy
-        and action.shape
-        and (action.choices or action.unbounded)
-    ):
-        raise UsageError(
-            f"--algo sac takes one choice, or numbers with bounds, not {action}. Use --algo ppo."
-        )
-    if config.mode == WITH_PREFERENCES and not (config.n_prefs or loaded.reward or config.demos):
-        raise UsageError(
-            "With --n_prefs 0 there is nothing to learn a reward from. Give --load_prefs_dir or "
-            "--load_reward_predictor_ckpt_dir as well."
-        )
-    if config.demos and config.mode == PRETRAIN:
-        raise UsageError(
-            f"--demos needs a policy or an environment to act in, which {PRETRAIN} has not."
-        )
-    demos = imports.read_demonstrations(config.demos, record.spec) if config.demos else []
-    plan = Plan(folders.choose(config), Record(config, record.spec), loaded, demos)
-    folders.settle(plan.folder)
-    if _is_a_restarted_task(plan):
-        return existing_run(plan.folder, {})
-    folders.require_free(plan.folder, plan.in_place)
-    return plan
-
-
-def _is_a_restarted_task(plan: Plan) -> bool:
-    """A scheduler restarts a train task with the same command, which then carries its run on."""
-    if plan.config.job != "train" or not (plan.folder / folders.CONFIG).exists():
-        return False
-    stored = folders.read_record(plan.folder)
-    first = stored.config
-    for change in reversed(stored.changes):
-        first = dataclasses.replace(first, **change["before"])
-    is_over = (folders.read_summary(plan.folder) or {}).get("status") == "finished"
-    return not is_over and plan.config in (first, stored.config)
-
-
-def _require_rewinding(config: Config, spec: EnvSpec) -> None:
-    if config.practice_steps and not envs.FAMILIES[spec.kind].rewinds:
-        raise UsageError(f"--practice_steps rewinds Atari games, not {spec.name}. Leave it out.")
-
-
-def _require_users_code(config: Config) -> None:
-    if ":" in config.teacher:
-        importing.find(config.teacher)
-    for name in ("env", "teacher"):
-        if importing.is_importable(getattr(config, name)):
-            continue
-        problem = f"Another process cannot import the {name}, {getattr(config, name)}"
-        if config.cluster != "local":
-            raise UsageError(
-                f"{problem}, and a cluster's tasks must. Define it at the top of a module."
-            )
-        way = "`env=` or --env" if name == "env" else "`teacher=`"
-        log.warning("%s. To use this run from one, name it again with %s.", problem, way)
+                store.keep_demonstrations(demos)
 
 
 def existing_run(folder: Path, changes: dict[str, Any]) -> Plan:
-    record = folders.read_record(folder)
+    metadata = folders.read_metadata(folder)
     return Plan(
-        folder, dataclasses.replace(record, config=dataclasses.replace(record.config, **changes))
+        folder,
+        dataclasses.replace(metadata, config=dataclasses.replace(metadata.config, **changes)),
     )
 
 
-def found_again(record: Record, pictures: bool, what: str) -> EnvSpec:
+def found_again(metadata: Metadata, pictures: bool, what: str) -> EnvSpec:
     """The run's environment as it is found now, read in the way that the run reads it."""
-    if record.spec.kind == envs.RECORDED:
+    if metadata.spec.kind == envs.RECORDED:
         raise UsageError(f"{what} is made of recorded episodes, with no simulator to act in.")
-    spec = envs.find(record.config.section(EnvSettings), pictures).seen_as(record.spec)
-    spec.require_fit(record.spec, what)
+    spec = envs.find(metadata.config.section(EnvSettings), pictures).seen_as(metadata.spec)
+    spec.require_fit(metadata.spec, what)
     return spec
 
 
-def with_spaces(record: Record) -> EnvSpec:
+def with_spaces(metadata: Metadata) -> EnvSpec:
     """The run's spec. Format 1 did not describe the spaces, so there the environment is asked."""
-    return record.spec if record.spec.spaces else found_again(record, False, "The run")
-
-
-def resumed_run(folder: Path, changes: dict[str, Any]) -> Plan:
-    """As `existing_run`, once all that the run needs has been found sound."""
-    changes = {k: v for k, v in over({}, changes).items() if k not in ("log_dir", "run_name")}
-    if changes.get("cluster") in ("local", "ps"):
-        changes = {"job": None, "task_index": 0, **changes}
-    if changes.get("cluster") == "local":
-        changes = {"n_actors": 1, **changes}
-    if "device" in changes:
-        changes = {"a2c_device": None, "train_device": None, **changes}
-    record = folders.read_record(folder)
-    with folders.locked(folder), contextlib.ExitStack() as stack:
-        policy, reward = (
-            _own(folder, record, kind) for kind in (checkpoints.POLICY, checkpoints.REWARD)
-        )
-        _require_changeable(record.config, changes, policy, reward)
-        store = LabelStore(folder, read_only=True) if record.config.has_labels else None
-        if store:
-            stack.callback(store.close)
-        now = lessons.Standing.of(
-            policy.meta["step"] if policy else 0, store, reward.meta if reward else None
-        )
-    record = lessons.carried_on(record, changes, now)
-    _require_users_code(record.config)
-    _require_rewinding(record.config, record.spec)
-    if record.config.mode != PRETRAIN:
-        spec = found_again(record, record.config.serves_page, f"The run in {folder}")
-        record = dataclasses.replace(record, spec=spec)
-    return Plan(folder, record)
-
-
-def _own(folder: Path, record: Record, kind: str) -> Bundle | None:
-    try:
-        return checkpoints.load_own(folder, kind)
-    except checkpoints.NoSoundCheckpoint as error:
-        words = [record.config.mode, "--config", folder / folders.CONFIG]
-        if not record.config.has_labels:
-            raise UsageError(f"{error.cause} `{command(*words)}` starts the run again.") from None
-        words += ["--load_prefs_dir", folder, "--log_dir", folder]
-        raise UsageError(
-            f"{error.cause} `{command(*words)}` keeps every label, and trains anew from them."
-        ) from None
-
-
-def _require_changeable(
-    config: Config, changes: dict[str, Any], policy: Bundle | None, reward: Bundle | None
-) -> None:
-    fixed = [*_STORED_WITH_DATA, *POLICY_ARCHITECTURE * bool(policy), *ARCHITECTURE * bool(reward)]
-    if policy and "sac" in (config.algo, changes.get("algo")):
-        fixed.append("algo")
-    for name in fixed:
-        if changes.get(name, getattr(config, name)) != getattr(config, name):
-            raise UsageError(
-                f"The run has stored data with {name} {getattr(config, name)}, so that cannot "
-                "change. Start a new run, with --load_prefs_dir to keep the labels."
-            )
+    return metadata.spec if metadata.spec.spaces else found_again(metadata, False, "The run")

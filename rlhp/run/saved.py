@@ -9,14 +9,14 @@ from typing import Any
 from rlhp.agents.learners import POLICIES
 from rlhp.agents.policy import Policy
 from rlhp.config import AgentSettings, Config, RewardSettings
-from rlhp.core.errors import UsageError
 from rlhp.core.specs import EnvSpec
-from rlhp.feedback.store import LabelStore
+from rlhp.feedback.store.label_store import LabelStore
 from rlhp.reward.ensemble import Ensemble
 from rlhp.reward.model import LearnedReward, RewardVersion
 from rlhp.reward.scale import Scale
 from rlhp.run import checkpoints
 from rlhp.run import folder as folders
+from rlhp.system.errors import UsageError
 
 CALIBRATION_CLIPS = 64
 

@@ -11,12 +11,12 @@ import flask
 from flask import abort, request
 from werkzeug.exceptions import HTTPException
 
-from rlhp.core import sheets
-from rlhp.core.errors import RunError
 from rlhp.core.progress import EPISODE_FILE, FIRST_EPISODE_FILE, PHASES
-from rlhp.feedback import export, labels, pictures
+from rlhp.feedback import label_export, labels, playback
 from rlhp.feedback.collector import AlreadyLabelled, Collector, UnknownPair
 from rlhp.feedback.labels import Label, Pair
+from rlhp.media import sheets
+from rlhp.system.errors import RunError
 from rlhp.web import bodies
 from rlhp.web.bodies import MAX_BODY, TOO_LONG
 from rlhp.web.site import Site
@@ -144,7 +144,7 @@ def film(ending: str) -> Any:
 
 @routes.get("/api/labels.csv")
 def table() -> Any:
-    return _download(export.as_csv(_collector().store), "labels.csv")
+    return _download(label_export.as_csv(_collector().store), "labels.csv")
 
 
 def _download(content: bytes, name: str) -> Any:
@@ -223,7 +223,7 @@ def _describe(pair: Pair | Label) -> dict[str, Any]:
 def clip(pair_id: str, side: str, form: str) -> Any:
     store = _collector().store
     clip_id = getattr(store.pair(pair_id) or abort(404, f"This run has no pair {pair_id!r}."), side)
-    picture = pictures.sheet_of(store, clip_id) or abort(
+    picture = playback.sheet_of(store, clip_id) or abort(
         404, "This clip was recorded without pictures."
     )
     if form == "png":

@@ -16,8 +16,8 @@ import waitress
 from waitress import channel, task, wasyncore
 
 from rlhp.config import PageSettings
-from rlhp.core.errors import UsageError
-from rlhp.core.files import write_atomically
+from rlhp.system.errors import UsageError
+from rlhp.system.files import write_atomically
 from rlhp.web import bodies, guard
 from rlhp.web.routes import make_app
 from rlhp.web.site import Site

@@ -3,11 +3,11 @@
 import numpy as np
 
 from rlhp.config import AgentSettings, RewardSettings, presets
-from rlhp.core.clips import Clip
 from rlhp.core.specs import EnvSpec
 from rlhp.core.trajectory import Trajectory
 from rlhp.envs import moving_dot
-from rlhp.feedback.store import LabelStore
+from rlhp.feedback.clips import Clip
+from rlhp.feedback.store.label_store import LabelStore
 
 DOT = moving_dot.SPEC
 PONG = EnvSpec("PongNoFrameskip-v4", "atari", 6, image_shape=(84, 84, 1))

@@ -9,9 +9,9 @@ from rlhp.agents.a2c import A2C
 from rlhp.agents.actor_critic import ActorCritic, Decision
 from rlhp.agents.on_policy import Targets, advantages_of
 from rlhp.agents.ppo import PPO, informative_sample
-from rlhp.core.errors import RunError, UsageError
 from rlhp.core.specs import select
 from rlhp.core.trajectory import Trajectory
+from rlhp.system.errors import RunError, UsageError
 from tests.rlhp import reference
 from tests.rlhp.fakes import DOT, PONG, agent_settings, random_frames, random_steps
 from tf1compat import tf

@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rlhp.core.bundle import Bundle
-from rlhp.core.clips import Clip
 from rlhp.core.trajectory import Trajectory
-from rlhp.roles import messages
+from rlhp.feedback.clips import Clip
+from rlhp.training import messages
 from tests.rlhp.fakes import DOT, config_for, random_clip, random_steps
 
 STACKED = dataclasses.replace(DOT, stack=3)

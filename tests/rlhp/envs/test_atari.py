@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from rlhp import envs
-from rlhp.core.errors import UsageError
-from rlhp.envs import atari
-from rlhp.envs.score_regions import SCORE_REGIONS
+from rlhp.envs.atari import emulator
+from rlhp.envs.atari.score_regions import SCORE_REGIONS
+from rlhp.system.errors import UsageError
 
 
 @pytest.mark.parametrize("pictures", [False, True])
@@ -26,7 +26,7 @@ def test_enduro_hides_its_speedometer_and_ends_after_3000_frames(pictures):
 
 
 def test_pong_is_filmed_in_its_own_colours_without_the_score():
-    game = atari.AtariGame("PongNoFrameskip-v4", 0)
+    game = emulator.AtariGame("PongNoFrameskip-v4", 0)
     game.reset()
     outcomes = [game.step(0) for _ in range(200)]
     assert sum(outcome.reward for outcome in outcomes) < 0
@@ -35,17 +35,17 @@ def test_pong_is_filmed_in_its_own_colours_without_the_score():
     assert not any(outcome.frame["image"][:8].any() for outcome in outcomes)
 
 
-@pytest.mark.skipif(not atari.HAS_ALE_PY, reason="atari-py has no vector environment")
+@pytest.mark.skipif(not emulator.HAS_ALE_PY, reason="atari-py has no vector environment")
 @pytest.mark.parametrize("side", [42, 84])
 def test_frames_are_those_of_ale_pys_own_preprocessing(monkeypatch, side):
     from ale_py import AtariVectorEnv
 
-    monkeypatch.setattr(atari, "MAX_NOOPS", 1)
+    monkeypatch.setattr(emulator, "MAX_NOOPS", 1)
     name, size = "BreakoutNoFrameskip-v4", {"img_height": side, "img_width": side}
     theirs = AtariVectorEnv(
         "breakout", 1, stack_num=1, noop_max=0, repeat_action_probability=0.0, **size
     )
-    ours = atari.AtariGame(name, 0, envs.describe(name).with_frames(side, 1))
+    ours = emulator.AtariGame(name, 0, envs.describe(name).with_frames(side, 1))
     theirs.reset(seed=0), ours.reset()
     for action in np.random.default_rng(0).integers(4, size=100):
         difference = (
@@ -65,8 +65,8 @@ def test_every_id_of_a_game_means_the_same(name):
 
 
 def test_nearly_every_game_has_its_score_located():
-    assert len(atari.games()) > 60
-    assert len(set(atari.games().values()) - set(SCORE_REGIONS)) <= 9
+    assert len(emulator.games()) > 60
+    assert len(set(emulator.games().values()) - set(SCORE_REGIONS)) <= 9
 
 
 def test_an_unknown_name_gets_close_matches():
@@ -74,6 +74,6 @@ def test_an_unknown_name_gets_close_matches():
         envs.describe("PongNoFrameSkip-v4")
 
 
-@pytest.mark.skipif(not atari.HAS_ALE_PY, reason="atari-py lacks the game")
+@pytest.mark.skipif(not emulator.HAS_ALE_PY, reason="atari-py lacks the game")
 def test_a_game_whose_id_has_capitals_of_its_own():
     assert envs.describe("ALE/TicTacToe3D-v5").kind == "atari"

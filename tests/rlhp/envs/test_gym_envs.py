@@ -10,9 +10,9 @@ import pytest
 
 from rlhp import envs
 from rlhp.config import EnvSettings
-from rlhp.core.errors import UsageError
 from rlhp.envs.player import Player
 from rlhp.envs.spaces import Actions, Observations, describe
+from rlhp.system.errors import UsageError
 from tests.commands import ROOT, is_alive, wait_for
 from tests.rlhp.envs import samples
 from tests.rlhp.envs.samples import spaces

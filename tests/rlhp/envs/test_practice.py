@@ -4,11 +4,12 @@ import numpy as np
 import pytest
 
 from rlhp import envs
-from rlhp.envs import atari, workers
+from rlhp.envs import workers
+from rlhp.envs.atari import emulator
 from rlhp.envs.player import Player
 from rlhp.envs.practice import setbacks_in
-from rlhp.roles.actor import Actor
-from rlhp.roles.messages import Order, Start, Train
+from rlhp.training.actor import Actor
+from rlhp.training.messages import Order, Start, Train
 from tests.rlhp.fakes import config_for
 from tf1compat import Device
 
@@ -39,7 +40,7 @@ def test_a_setback_is_the_worst_reward_far_below_zero_counted_from_the_end():
 
 @pytest.mark.parametrize("name, steps", [(PONG, 40), ("EnduroNoFrameskip-v4", 720)])
 def test_another_copy_goes_on_from_a_saved_game_as_the_game_itself_does(name, steps):
-    game, other = atari.AtariGame(name, 0), atari.AtariGame(name, 1)
+    game, other = emulator.AtariGame(name, 0), emulator.AtariGame(name, 1)
     game.reset(), other.reset()
     actions = np.random.default_rng(0).integers(4, size=steps + 40)
     for action in actions[:steps]:

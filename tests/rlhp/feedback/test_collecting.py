@@ -10,14 +10,14 @@ from hypothesis import strategies as st
 from rlhp import envs
 from rlhp.config import LabelSettings
 from rlhp.config.presets import resolve
-from rlhp.core import sheets
 from rlhp.core.trajectory import Trajectory
 from rlhp.feedback import selection
+from rlhp.feedback.clipper import Clipper
 from rlhp.feedback.collector import AlreadyLabelled, Collector
-from rlhp.feedback.recorder import ClipRecorder
 from rlhp.feedback.schedule import LabelSchedule
-from rlhp.feedback.store import LabelStore
+from rlhp.feedback.store.label_store import LabelStore
 from rlhp.feedback.teachers import make_teacher
+from rlhp.media import sheets
 from tests.rlhp.fakes import DOT, config_for, random_clip
 
 
@@ -34,13 +34,13 @@ def numbered_rollout(first, steps, film):
 
 @given(st.integers(1, 12), st.integers(1, 12), st.integers(0, 1000))
 def test_clips_are_whole_unpadded_and_never_overlap(rollout_steps, clip_steps, seed):
-    recorder, clips, filmed = ClipRecorder(3, clip_steps, np.random.default_rng(seed)), [], 0
+    clipper, clips, filmed = Clipper(3, clip_steps, np.random.default_rng(seed)), [], 0
     for index in range(40):
         if index % 4 == 0 and index < 24:
-            recorder.plan(5, 4 * rollout_steps)
-        film = recorder.film(rollout_steps)
+            clipper.plan(5, 4 * rollout_steps)
+        film = clipper.film(rollout_steps)
         filmed += film.sum()
-        clips += recorder.cut(*numbered_rollout(index * rollout_steps, rollout_steps, film), 0)
+        clips += clipper.cut(*numbered_rollout(index * rollout_steps, rollout_steps, film), 0)
     for clip in clips:
         first = clip.actions[0]
         assert clip.next_frames["image"].tolist() == [n + 1 if n % 7 else -n for n in clip.actions]

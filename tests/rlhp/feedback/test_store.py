@@ -9,11 +9,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rlhp.core import sheets
-from rlhp.core.clips import Clip
-from rlhp.core.errors import UsageError
-from rlhp.feedback import database
-from rlhp.feedback.store import LabelStore
+from rlhp.feedback.clips import Clip
+from rlhp.feedback.store import database
+from rlhp.feedback.store.label_store import LabelStore
+from rlhp.media import sheets
+from rlhp.system.errors import UsageError
 from tests.commands import ROOT
 from tests.rlhp.fakes import DOT, PONG, labelled_store, random_clip
 
@@ -53,7 +53,7 @@ def test_names_are_only_text(tmp_path):
 
 WRITER = """
 import sys, pathlib
-from rlhp.feedback.store import LabelStore
+from rlhp.feedback.store.label_store import LabelStore
 store = LabelStore(pathlib.Path(sys.argv[1]))
 for _ in range(100_000):
     pair = store.add_pair(1, 2)
@@ -106,7 +106,7 @@ def test_pictures_that_change_size_are_cut_or_padded_to_the_first():
 
 
 def test_a_locked_store_is_not_called_damaged(tmp_path, monkeypatch):
-    monkeypatch.setattr("rlhp.feedback.database.BUSY_SECONDS", 0.1)
+    monkeypatch.setattr("rlhp.feedback.store.database.BUSY_SECONDS", 0.1)
     labelled_store(tmp_path, 1).close()
     with contextlib.closing(sqlite3.connect(str(tmp_path / "labels.sqlite"))) as browser:
         browser.execute("BEGIN EXCLUSIVE")

@@ -9,7 +9,7 @@ from tensorflow.python.framework import kernels
 from rlhp.agents.learners import LEARNERS
 from rlhp.core.specs import EnvSpec
 from rlhp.nn.model import Model
-from rlhp.reward.training import TrainableEnsemble
+from rlhp.reward.loss import TrainableEnsemble
 from tests.rlhp.fakes import PONG, agent_settings, reward_settings
 from tf1compat import Device, tf
 
@@ -79,4 +79,4 @@ def test_predictors(kind):
     }
     settings = reward_settings(n_preds=1, reward_torso=TORSOS[kind][1], **extras, **penalties)
     ensemble = TrainableEnsemble(SPECS[kind], settings, "gpu", clip_steps=3)
-    assert ensemble.bank and not without_a_gpu_kernel(ensemble)
+    assert ensemble.cache and not without_a_gpu_kernel(ensemble)

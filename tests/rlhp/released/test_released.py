@@ -1,7 +1,6 @@
 """Runs of the released commit, against what that commit read from them: see make_runs.py."""
 
 import contextlib
-import importlib
 import json
 import shutil
 import sqlite3
@@ -12,7 +11,6 @@ import numpy as np
 import pytest
 
 import rlhp
-from rlhp._moved import MOVED
 from rlhp.core.specs import join, select
 from rlhp.core.trajectory import Trajectory
 from rlhp.run import checkpoints, saved
@@ -130,13 +128,3 @@ def test_a_killed_run_that_was_copied_without_its_log_says_so(old, rlhp, tmp_pat
     )
     (run.folder / "labels.sqlite-wal").unlink()
     assert "copy the whole folder" in rlhp("export_prefs", run.folder, tmp_path / "some.csv")
-
-
-def test_released_import_paths_give_todays_objects():
-    from rlhp.pipeline import plan
-    from rlhp.prefs.store import CHOICES, LabelStore
-
-    for path in MOVED:
-        importlib.import_module(f"rlhp.{path}")
-    assert plan.new_run is rlhp.run.plan.new_run and rlhp.errors.UsageError is rlhp.UsageError
-    assert LabelStore is rlhp.feedback.store.LabelStore and "skip" in CHOICES

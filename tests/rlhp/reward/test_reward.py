@@ -9,10 +9,10 @@ from rlhp.core import specs
 from rlhp.reward.batches import crop_weights
 from rlhp.reward.ensemble import Ensemble
 from rlhp.reward.holdout import Split
+from rlhp.reward.loss import Batch, TrainableEnsemble
 from rlhp.reward.model import LearnedReward
 from rlhp.reward.scale import Scale, TrueRewardScale
 from rlhp.reward.trainer import RewardTrainer, adapt_l2
-from rlhp.reward.training import Batch, TrainableEnsemble
 from tests.rlhp import reference
 from tests.rlhp.fakes import (
     DOT,
@@ -224,7 +224,7 @@ def test_true_rewards_are_scaled_but_a_sparse_one_is_not_blown_up():
 
 
 def test_clips_kept_on_the_device_train_alike_even_when_they_are_evicted(tmp_path, monkeypatch):
-    monkeypatch.setattr("rlhp.reward.bank.MAX_BYTES", 0)
+    monkeypatch.setattr("rlhp.reward.device_cache.MAX_BYTES", 0)
     store, states = labelled_store(tmp_path, 12, SMALL_PONG, steps=2), []
     for place in ("host", "device"):
         settings = reward_settings(clips_on=place, batch_pairs=2, n_preds=2, reward_torso="small")
@@ -232,7 +232,7 @@ def test_clips_kept_on_the_device_train_alike_even_when_they_are_evicted(tmp_pat
         for _ in range(12):
             trainer.train_batch()
         states.append(trainer.ensemble.state())
-    assert trainer.ensemble.bank is not None
+    assert trainer.ensemble.cache is not None
     for name, value in states[0].items():
         np.testing.assert_allclose(states[1][name], value, atol=1e-5)
 

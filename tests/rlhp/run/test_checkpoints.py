@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rlhp.core.bundle import Bundle, DamagedBundle
-from rlhp.core.errors import RunError, UsageError
 from rlhp.run import checkpoints
+from rlhp.system.errors import RunError, UsageError
 
 SAMPLE = Bundle({"step": 3}, {"policy/w": np.arange(50.0)})
 

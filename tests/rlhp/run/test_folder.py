@@ -9,7 +9,8 @@ from pathlib import Path
 import pytest
 
 from rlhp import Run, UsageError, train
-from rlhp.run import checkpoints, plan
+from rlhp.run import checkpoints
+from rlhp.training import planning
 from tests.commands import MAIN_JOB
 from tests.rlhp.fakes import contents
 
@@ -35,7 +36,7 @@ def test_a_stage_in_its_own_folder_survives_a_failure_of_each_write(
         loads = dict.fromkeys(
             ("log_dir", "load_prefs_dir", "load_reward_predictor_ckpt_dir"), str(folder)
         )
-        planned = plan.new_run({"seed": 7, **QUICK, **loads})
+        planned = planning.new_run({"seed": 7, **QUICK, **loads})
 
         def failing(function):
             def call(*args, **more):

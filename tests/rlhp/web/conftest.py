@@ -6,10 +6,10 @@ import shutil
 import numpy as np
 import pytest
 
-from rlhp.core import sheets
 from rlhp.core.progress import Progress
 from rlhp.feedback.collector import Collector
-from rlhp.feedback.store import LabelStore
+from rlhp.feedback.store.label_store import LabelStore
+from rlhp.media import sheets
 from rlhp.web import server
 from rlhp.web.site import Site
 from tests.commands import Page

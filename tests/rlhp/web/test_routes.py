@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image, ImageSequence
 
-from rlhp.core import sheets
-from rlhp.feedback.store import LabelStore
+from rlhp.feedback.store.label_store import LabelStore
+from rlhp.media import sheets
 from tests.commands import Page
 from tests.rlhp.web.conftest import FRAMES, picture
 

@@ -1,0 +1,1 @@
+"""Judge what runs have learned: evaluate, inspect, compare, and run studies."""

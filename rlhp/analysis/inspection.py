@@ -1,0 +1,132 @@
+"""Look into a run's reward: how well it predicts labels that it never saw, and where it is wrong."""
+
+from __future__ import annotations
+
+import contextlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy import special, stats
+
+from rlhp.analysis import report
+from rlhp.feedback.labels import LEFT_BETTER, Label
+from rlhp.feedback.store.label_store import LabelStore
+from rlhp.run import checkpoints
+from rlhp.run import folder as folders
+from rlhp.system import runtime
+from rlhp.system.errors import UsageError
+from rlhp.system.files import write_atomically
+
+MOST_LABELS, MOST_CLIPS, SHOWN = 20_000, 2000, 4
+CONFIDENCE_EDGES = np.linspace(0.5, 1, 6)
+
+
+@dataclass(frozen=True)
+class _Judged:
+    """`unseen` is by how much the members that never trained on each label prefer its left clip, or
+    NaN; `margins` is the same for all members."""
+
+    labels: list[Label]
+    unseen: np.ndarray
+    margins: np.ndarray
+
+    @property
+    def sides(self) -> np.ndarray:
+        return np.array([2 * LEFT_BETTER[label.choice] - 1 for label in self.labels])
+
+
+def inspect(folder: Path, device: str = "cpu", debug: bool = False) -> dict[str, Any]:
+    """Write the report, and return its figures."""
+    config, _ = folders.read_config(folder)
+    checkpoints.require_some(folder, checkpoints.REWARD)
+    runtime.load_tensorflow(debug)
+    from rlhp.reward import holdout
+    from rlhp.run import saved
+
+    reward = saved.load_reward(folder, runtime.choose_device(device))
+    meta = checkpoints.load(folder, checkpoints.REWARD).meta
+    split = meta.get("split")
+    split = holdout.Split(**split) if split else holdout.Split(config.seed, config.n_preds)
+    with contextlib.closing(reward.ensemble), contextlib.closing(
+        LabelStore(folder, read_only=True)
+    ) as store:
+        newest = store.window(MOST_LABELS, given_only=True)
+        labels = [label for label in newest if label.position >= meta.get("since", 0)]
+        in_pairs = [clip_id for label in labels for clip_id in (label.left, label.right)]
+        ids = list(dict.fromkeys(in_pairs + store.typical_clips(MOST_CLIPS)))
+        if not ids:
+            raise UsageError(f"{folder} holds no clips to look at.")
+        raw, predicted, true = {}, [], []
+        for clip in map(store.clip, ids):
+            rewards = reward.ensemble.clip_rewards([clip])
+            raw[clip.id] = rewards.sum(axis=1)
+            predicted.append(float(reward.scale(rewards).mean()))
+            true.append(np.nan if clip.rewards is None else float(clip.rewards.mean()))
+        each = np.reshape(
+            [raw[label.left] - raw[label.right] for label in labels], (-1, config.n_preds)
+        ).T
+        judged = _Judged(labels, holdout.unseen_mean(each, split.counts(labels)), each.mean(axis=0))
+        ranked = [{"clip": ids[i], "reward": predicted[i]} for i in np.argsort(predicted)[::-1]]
+        figures = {
+            "env": store.spec.name,
+            "labels": store.n_labels,
+            **_accuracy(judged, config.rater_error),
+            "best_clips": ranked[:SHOWN],
+            "worst_clips": ranked[::-1][:SHOWN],
+            "disputed": _disputed(judged, config.rater_error),
+            "true_reward_correlation": None,
+            "report": str(folder / folders.REPORT),
+        }
+        points = np.array([true, predicted])[:, ~np.isnan(true)]
+        if points.size and np.ptp(points, axis=1).all():
+            figures["true_reward_correlation"] = float(np.corrcoef(points)[0, 1])
+        write_atomically(folder / folders.REPORT, report.page(figures, points, store).encode())
+    return figures
+
+
+def _chance(margins: np.ndarray, rater_error: float) -> np.ndarray:
+    return (1 - rater_error) * special.expit(margins) + rater_error / 2
+
+
+def _accuracy(judged: _Judged, rater_error: float) -> dict[str, Any]:
+    counted = (judged.sides != 0) & ~np.isnan(judged.unseen)
+    sides, margins = judged.sides[counted], judged.unseen[counted]
+    figures = dict.fromkeys(("held_out_accuracy", "held_out_interval", "commoner_side"))
+    right, confidence = sides * margins > 0, _chance(np.abs(margins), rater_error)
+    if len(right):
+        interval = stats.binomtest(int(right.sum()), len(right)).proportion_ci(0.95, "wilson")
+        figures.update(
+            held_out_accuracy=float(right.mean()),
+            held_out_interval=[float(interval.low), float(interval.high)],
+            commoner_side=float(0.5 + abs(sides.mean()) / 2),
+        )
+    bins = np.digitize(confidence, CONFIDENCE_EDGES[1:-1])
+    calibration = [
+        {
+            "confidence": float(confidence[inside].mean()),
+            "accuracy": float(right[inside].mean()),
+            "labels": int(inside.sum()),
+        }
+        for inside in (bins == number for number in np.unique(bins))
+    ]
+    return {**figures, "held_out_labels": len(right), "calibration": calibration}
+
+
+def _disputed(judged: _Judged, rater_error: float) -> list[dict[str, Any]]:
+    """Members that trained on a label may have learned it by heart, so the others are asked first."""
+    margins = np.where(np.isnan(judged.unseen), judged.margins, judged.unseen) * judged.sides
+    return [
+        {
+            **{
+                name: getattr(judged.labels[index], name)
+                for name in ("pair_id", "choice", "labeller")
+            },
+            "left_clip": judged.labels[index].left,
+            "right_clip": judged.labels[index].right,
+            "chance": float(_chance(margins[index], rater_error)),
+        }
+        for index in np.argsort(margins)[: 2 * SHOWN]
+        if margins[index] < 0
+    ]

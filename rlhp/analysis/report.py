@@ -1,0 +1,68 @@
+"""`report.html`: one page that needs nothing else, with the figures of `inspection`."""
+
+from __future__ import annotations
+
+import base64
+import functools
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import numpy as np
+
+from rlhp.feedback import playback
+from rlhp.feedback.store.label_store import LabelStore
+from rlhp.media import plots, sheets
+
+
+def page(figures: dict[str, Any], points: np.ndarray, store: LabelStore) -> str:
+    """`points` are the clips' true and predicted rewards per step, `[2, clips]`."""
+
+    @functools.lru_cache(None)
+    def shown(clip_id: int) -> dict[str, Any]:
+        clip = store.clip(clip_id)
+        frames = sheets.decode(
+            playback.sheet_of(store, clip_id) or playback.traces(store, clip), clip.picture_count
+        )
+        animation = sheets.animate(frames, store.spec.fps / clip.stride, "WEBP")
+        return {
+            "src": _inline(animation, "webp"),
+            "episode": clip.episode,
+            "start": clip.start,
+            "step": clip.step,
+        }
+
+    template = jinja2.Template(
+        Path(__file__).with_suffix(".html").read_text("utf-8"), autoescape=True
+    )
+    charts = {
+        "calibration_chart": _calibration(figures["calibration"]),
+        "true_chart": _against_truth(points),
+    }
+    return template.render(**figures, **charts, shown=shown)
+
+
+def _inline(image: bytes, kind: str = "png") -> str:
+    return f"data:image/{kind};base64,{base64.b64encode(image).decode()}"
+
+
+def _calibration(bins: list[dict[str, float]]) -> str:
+    figure, (panel,) = plots.panels()
+    panel.plot([0.5, 1], [0.5, 1], ":", color="grey")
+    panel.plot([row["confidence"] for row in bins], [row["accuracy"] for row in bins], "o-")
+    for row in bins:
+        panel.annotate(
+            str(row["labels"]),
+            (row["confidence"], row["accuracy"]),
+            (5, -12),
+            textcoords="offset points",
+        )
+    panel.set(xlabel="how sure it is", ylabel="how often it is right", ylim=(-0.05, 1.05))
+    return _inline(plots.png(figure))
+
+
+def _against_truth(points: np.ndarray) -> str:
+    figure, (panel,) = plots.panels()
+    panel.scatter(*points, s=9, alpha=0.45)
+    panel.set(xlabel="true reward per step", ylabel="predicted reward per step")
+    return _inline(plots.png(figure))

@@ -1,0 +1,151 @@
+"""A study: one run for each combination of the lists in a config file, each in a process of its own."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import json
+import logging
+import os
+import re
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+from rlhp.analysis import comparison
+from rlhp.config import GATHER, WITH_PREFERENCES, files
+from rlhp.core.bundle import FORMAT
+from rlhp.run import folder as folders
+from rlhp.run.metadata import read_settings
+from rlhp.system.commands import command
+from rlhp.system.errors import RunError, UsageError
+from rlhp.system.files import write_json
+from rlhp.system.signals import Stop
+from rlhp.training import planning
+
+log = logging.getLogger(__name__)
+MAX_RUNS, MAX_NAME, REMINDER_SECONDS = 10_000, 100, 60
+
+
+def grid_of(stored: dict[str, Any], path: Path) -> tuple[list[str], list[dict[str, Any]]]:
+    """The settings that vary, and those of each run."""
+    for name in {"log_dir", "run_name"} & {
+        k for k, v in stored.items() if v and "spec" not in stored
+    }:
+        raise UsageError(f"In {path}: a study names its runs' folders itself. Remove {name}.")
+    lists = {
+        name: value
+        for name, value in stored.items()
+        if isinstance(value, list)
+        and name not in files.METADATA_KEYS
+        and (name != "observation_keys" or all(isinstance(item, list) for item in value))
+    }
+    cells = list(itertools.islice(itertools.product(*lists.values()), MAX_RUNS + 1))
+    if not 0 < len(cells) <= MAX_RUNS:
+        raise UsageError(f"In {path}: the lists must span from 1 to {MAX_RUNS:,} runs.")
+    return list(lists), [
+        files.settings_in({**stored, **dict(zip(lists, cell))}, path) for cell in cells
+    ]
+
+
+def study(path: Path, folder: Path, jobs: int = 1, episodes: int | None = None) -> list[Path]:
+    """Return the runs' folders. Ctrl-C saves those under way, then raises `KeyboardInterrupt`."""
+    if jobs < 1:
+        raise UsageError(f"--jobs must be above 0, not {jobs}.")
+    varied, cells = grid_of(read_settings(path), path)
+    for kind in {json.dumps({k: v for k, v in cell.items() if k != "seed"}) for cell in cells}:
+        settings = json.loads(kind)
+        if (
+            settings.get("mode", WITH_PREFERENCES) in (WITH_PREFERENCES, GATHER)
+            and planning.without_folder(settings).config.asks_people
+        ):
+            raise UsageError(
+                f"In {path}: a study cannot wait for people. Add `synthetic_prefs: true`, or a teacher."
+            )
+    folders.require_free(folder, False)
+    stop = Stop()
+    with folders.made(folder), folders.locked(folder), stop.on_signals():
+        runs = _named(folder, varied, cells)
+        with ThreadPoolExecutor(jobs) as pool:
+            outcomes = list(pool.map(lambda run: _carry_out(run, runs[run], stop), runs))
+    if stop.requested:
+        log.info("To carry on: %s", command("study", path, "--log_dir", folder))
+        raise KeyboardInterrupt
+    failed = [run.name for run, is_done in zip(runs, outcomes) if not is_done]
+    if failed:
+        raise RunError(
+            f"{len(failed)} of {len(runs)} runs failed: {', '.join(failed)}. The same command tries them again."
+        )
+    for run in runs:
+        if folders.read_config(run)[0].trains_policy:
+            comparison.score(run, episodes)
+    return list(runs)
+
+
+def _named(
+    folder: Path, varied: list[str], cells: list[dict[str, Any]]
+) -> dict[Path, dict[str, Any]]:
+    """A run is known by its settings, so a changed file never passes an old run off as a new one."""
+    index, known = folder / comparison.STUDY, {}
+    if index.exists():
+        known = files.read_mapping(index).get("runs", {})
+    runs = {}
+    for cell in cells:
+        name = next((name for name, settings in known.items() if settings == cell), None)
+        if name is None:
+            stem = (
+                re.sub(r"[^\w.=,-]+", "_", ",".join(f"{key}={cell[key]}" for key in varied))[
+                    :MAX_NAME
+                ]
+                or "run"
+            )
+            free = (stem + f"-{number}" * (number > 1) for number in itertools.count(1))
+            name = next(name for name in free if name not in known and not (folder / name).exists())
+        known[name] = runs[folder / name] = cell
+    write_json(index, {"format": FORMAT, "varied": varied, "runs": known})
+    return runs
+
+
+def _carry_out(run: Path, settings: dict[str, Any], stop: Stop) -> bool:
+    if stop.requested or (folders.read_summary(run) or {}).get("status") == "finished":
+        return True
+    run.mkdir(exist_ok=True)
+    words: list[Any] = ["resume", run]
+    if not (run / folders.CONFIG).exists():
+        write_json(run / "settings.json", settings)
+        words = [
+            settings.get("mode", WITH_PREFERENCES),
+            "--config",
+            run / "settings.json",
+            "--log_dir",
+            run,
+        ]
+    log.info("Running %s.", run.name)
+    environment = {**os.environ, "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
+    with (run / "output.txt").open("ab") as output:
+        process = subprocess.Popen(
+            [sys.executable, "-m", "rlhp", *map(str, words)],
+            stdout=output,
+            stderr=output,
+            env=environment,
+        )
+    reminded, is_ending = time.monotonic(), False
+    while process.poll() is None:
+        if stop.requested and not is_ending:
+            is_ending = True
+            process.terminate()
+        if time.monotonic() > reminded + REMINDER_SECONDS:
+            reminded = time.monotonic()
+            log.info("%s: %s", run.name, _last_line(run))
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            process.wait(0.2)
+    if process.returncode and not stop.requested:
+        log.warning("%s failed: %s", run.name, _last_line(run))
+    return not process.returncode
+
+
+def _last_line(run: Path) -> str:
+    return "".join((run / "output.txt").read_text(errors="replace").splitlines()[-1:])

@@ -1,0 +1,233 @@
+"""The Python API: each mode's twin, and the use of what a run has learned. See docs/api.md."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import os
+from pathlib import Path
+from typing import Any, Callable, Iterator, Union
+
+import numpy as np
+
+from rlhp.analysis import evaluation
+from rlhp.cluster.launch import launch
+from rlhp.cluster.task import find_task
+from rlhp.config import WITH_PREFERENCES, files
+from rlhp.export import wrapper
+from rlhp.export.batches import BatchReader
+from rlhp.export.translator import Translator
+from rlhp.feedback import label_export
+from rlhp.feedback.clips import Clip
+from rlhp.feedback.store.label_store import LabelStore
+from rlhp.importers import into_run
+from rlhp.run import checkpoints, plan
+from rlhp.run import folder as folders
+from rlhp.run.metadata import with_config_file
+from rlhp.system import importing, runtime
+from rlhp.system.errors import RunError, UsageError
+from rlhp.training import planning
+
+Place = Union[str, "os.PathLike[str]"]
+Env = Union[str, Callable[..., Any], None]
+
+
+def train(env: Env = None, mode: str | None = None, **settings: Any) -> Run:
+    """Do what the command does; `settings` are its flags. `env` and `teacher` may be functions.
+
+    Raises `UsageError` before training and `RunError` during it. After Ctrl-C the run is saved, and
+    `KeyboardInterrupt` is raised.
+    """
+    named = {name: value for name, value in {"env": env, "mode": mode}.items() if value is not None}
+    config = {"config": settings.pop("config")} if "config" in settings else {}
+    given = with_config_file({**config, **_as_flags({**settings, **named})})
+    return _launch(planning.new_run({"mode": WITH_PREFERENCES, **given}))
+
+
+def import_episodes(source: Place, folder: Place, **settings: Any) -> Run:
+    """Make a run with no simulator from recorded episodes, or add them to such a run."""
+    into_run.import_episodes(os.fspath(source), Path(folder), _as_flags(settings))
+    return Run(folder)
+
+
+def study(file: Place, log_dir: Place, jobs: int = 1, episodes: int | None = None) -> list[Run]:
+    """Run a config file in which lists span a grid. Called again, it carries on."""
+    from rlhp.analysis import study
+
+    return [Run(folder) for folder in study.study(Path(file), Path(log_dir), jobs, episodes)]
+
+
+def compare(
+    *places: Place | Run, episodes: int | None = None, output: Place | None = None
+) -> dict[str, Any]:
+    """The table of some runs or studies, under `rows`; it also writes a CSV file and a plot."""
+    from rlhp.analysis import comparison
+
+    paths = [place.folder if isinstance(place, Run) else Path(place) for place in places]
+    return comparison.compare(paths, episodes, Path(output) if output else None)
+
+
+def _as_flags(settings: dict[str, Any]) -> dict[str, Any]:
+    if all(hasattr(settings.get("env"), name) for name in ("step", "reset")) and not isinstance(
+        settings["env"], type
+    ):
+        raise UsageError(
+            "env must be an id or a function, not an environment: rlhp makes many copies of it. "
+            "Pass its class, or a function that makes one."
+        )
+
+    def as_flag(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {
+                key: item.tolist() if isinstance(item, (np.generic, np.ndarray)) else item
+                for key, item in value.items()
+            }
+        if isinstance(value, (os.PathLike, np.generic)):
+            return value.item() if isinstance(value, np.generic) else os.fspath(value)
+        return importing.name_of(value) if callable(value) else value
+
+    return {name: files.as_setting(name, as_flag(value)) for name, value in settings.items()}
+
+
+def _launch(planned: plan.Plan) -> Run:
+    summary = launch(planned, find_task(vars(planned.config)))
+    if summary["status"] == "interrupted":
+        raise KeyboardInterrupt
+    if summary["status"] == "failed":
+        raise RunError(summary.get("error", "The run failed; its message is above."))
+    return Run(planned.folder)
+
+
+@dataclasses.dataclass(frozen=True)
+class Preference:
+    """`choice` is left, right, equal or skip. `time` is in Unix seconds; `step` is the policy's.
+    `pair_id` and the clips' `id`s are those that `export_prefs` writes."""
+
+    left: Clip
+    right: Clip
+    choice: str
+    labeller: str
+    time: float
+    seconds: float | None
+    step: int
+    pair_id: str = ""
+    repeat_of: str | None = None
+    changed: float | None = None
+    origin: str = ""
+
+
+class Agent:
+    """A saved policy, acting on one environment's own observations."""
+
+    def __init__(self, policy: Any, env: Any) -> None:
+        self._policy, self._translator = policy, Translator(policy.spec, env)
+
+    def reset(self) -> None:
+        """Forget the frames seen so far; call it when an episode starts."""
+        self._translator.frames = {}
+
+    def act(self, observation: Any, deterministic: bool = False) -> Any:
+        """Choices are drawn by their chances or, if `deterministic`, the likeliest are taken."""
+        self._translator.see(observation)
+        choose = self._policy.likeliest if deterministic else self._policy.act
+        return self._translator.actions.decode(choose(self._translator.frames)[0])
+
+
+class Run:
+    """A run's folder. Reading labels needs no TensorFlow. `env` says where the environment is now."""
+
+    def __init__(self, folder: Place, env: Env = None) -> None:
+        self.folder, self._named = Path(folder), _as_flags({"env": env} if env is not None else {})
+        self.config, self.spec = folders.read_config(self.folder)
+        self._reward: tuple[Any, BatchReader] | None = None
+
+    @property
+    def summary(self) -> dict[str, Any] | None:
+        """What `summary.json` holds; None while the run is going, or after it was killed."""
+        return folders.read_summary(self.folder)
+
+    def preferences(self) -> Iterator[Preference]:
+        """Every label with its two clips, oldest first."""
+        names = [field.name for field in dataclasses.fields(Preference)][2:]
+        with contextlib.closing(LabelStore(self.folder, read_only=True)) as store:
+            for label in reversed(store.history()):
+                about = {name: getattr(label, name) for name in names}
+                yield Preference(
+                    store.filmed_clip(label.left), store.filmed_clip(label.right), **about
+                )
+
+    def resume(self, **changes: Any) -> Run:
+        self._reward = None
+        return _launch(planning.resumed_run(self.folder, {**self._named, **_as_flags(changes)}))
+
+    def evaluate(
+        self, episodes: int = 100, video: Place | None = None, seed: int = 0, env: Env = None
+    ) -> dict[str, Any]:
+        named = {
+            **self._named,
+            **_as_flags({"seed": seed, **({} if env is None else {"env": env})}),
+        }
+        return evaluation.evaluate(
+            self.folder, int(episodes), Path(video) if video else None, **named
+        )
+
+    def label(self, **settings: Any) -> None:
+        """Serve the page for the stored clips, until Done is pressed there, or Ctrl-C."""
+        from rlhp.training.browsing import browse
+
+        browse(self.folder, _as_flags(settings))
+
+    def export_prefs(self, file: Place) -> int:
+        with contextlib.closing(LabelStore(self.folder, read_only=True)) as store:
+            return label_export.export(store, Path(file))
+
+    def import_prefs(self, file: Place) -> dict[str, int]:
+        """Return how many answers were `added`, `changed`, and `known` already."""
+        return into_run.import_prefs(self.folder, Path(file))
+
+    def inspect(self) -> dict[str, Any]:
+        """Write `report.html`, and return its figures."""
+        from rlhp.analysis import inspection
+
+        return inspection.inspect(self.folder)
+
+    def export(self, folder: Place) -> list[Path]:
+        """Write `reward.onnx` and `policy.onnx`, as far as the run has them."""
+        from rlhp.export import onnx_files
+
+        return onnx_files.export(self.folder, Path(folder))
+
+    def policy(self, env: Any, device: str = "cpu", seed: int = 0) -> Agent:
+        """The newest policy, for an environment with the spaces of `env`."""
+        policy, _ = self._saved(checkpoints.POLICY).load_policy(
+            self.folder, runtime.choose_device(device), int(seed)
+        )
+        return Agent(policy, env)
+
+    def reward(self, observations: Any, actions: Any, next_observations: Any) -> np.ndarray:
+        """Each member's reward for a batch of steps, `[members, batch]`. The reward is their mean."""
+        if self._reward is None:
+            reader = BatchReader(
+                plan.with_spaces(plan.existing_run(self.folder, self._named).metadata)
+            )
+            self._reward = self._saved(checkpoints.REWARD).load_reward(self.folder, "cpu"), reader
+        model, reader = self._reward
+        return model.members(*reader(observations, actions, next_observations))[:, :, 0]
+
+    def wrap(self, env: Any, endless: bool = True, device: str = "cpu") -> Any:
+        """`env` with the learned reward in place of its own, which moves to `info["true_reward"]`.
+
+        The reward was learned for a learner that never sees an episode terminate. So, if `endless`,
+        the wrapper resets a terminated episode itself, and ends episodes only by the time limit.
+        """
+        reward = self._saved(checkpoints.REWARD).load_reward(
+            self.folder, runtime.choose_device(device)
+        )
+        return wrapper.with_reward(env, self.spec, reward, endless)
+
+    def _saved(self, kind: str) -> Any:
+        checkpoints.require_some(self.folder, kind)
+        runtime.load_tensorflow()
+        from rlhp.run import saved
+
+        return saved

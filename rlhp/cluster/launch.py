@@ -1,0 +1,110 @@
+"""Carry a plan out: in one process, as a supervised cluster, or as one task of a cluster."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import logging
+import os
+import socket
+import time
+from typing import Any, Callable
+
+from rlhp.cluster.supervisor import supervise
+from rlhp.cluster.task import Task
+from rlhp.config import PageSettings
+from rlhp.run import folder as folders
+from rlhp.run.plan import Plan
+from rlhp.system import runtime
+from rlhp.system.errors import Interrupted, UsageError
+from rlhp.system.signals import Stop
+from rlhp.web import server
+
+log = logging.getLogger(__name__)
+
+
+def launch(plan: Plan, task: Task | None = None) -> dict[str, Any]:
+    """Run to the end, or until a signal; return the summary. A failure is raised.
+
+    Whatever can be refused (the port, a device, the other tasks) is tried before the folder is made.
+    """
+    config, stop, started = plan.config, Stop(), time.monotonic()
+    with contextlib.ExitStack() as stack:
+
+        def open_folder() -> None:
+            stack.enter_context(folders.made(plan.folder))
+            stack.enter_context(folders.locked(plan.folder))
+            plan.lay_out()
+            log.info("Run folder: %s", plan.folder)
+
+        listener = (
+            stack.enter_context(server.listen(config.section(PageSettings)))
+            if config.serves_page
+            else None
+        )
+        if task:
+            return _train_task(plan, task, listener, open_folder)
+        if config.cluster == "ps":
+            if listener and os.name != "posix":
+                raise UsageError(
+                    "--cluster ps cannot serve the page on Windows. Use --cluster local."
+                )
+            for name in {config.device_for(job) for job in ("train", "a2c")} - {"auto", "cpu"}:
+                runtime.load_tensorflow(config.debug, config.op_threads)
+                runtime.choose_device(name)
+            stack.enter_context(stop.on_signals())
+            open_folder()
+            return supervise(plan, listener, stop, started)
+
+        runtime.load_tensorflow(config.debug, config.op_threads)
+        from rlhp.training import train_role
+        from rlhp.training.pool import ThreadPool
+
+        choose = functools.lru_cache(None)(runtime.choose_device)
+        device, actor_device = (choose(config.device_for(job)) for job in ("train", "a2c"))
+        stack.enter_context(stop.on_signals())
+        open_folder()
+        for chosen in dict.fromkeys((device, actor_device)):
+            log.info("Device: %s (%s)", chosen, chosen.reason)
+        pool = ThreadPool(actor_device, stop)
+        return train_role.run(plan, pool, device, listener, stop, started)
+
+
+def _train_task(
+    plan: Plan, task: Task, listener: socket.socket | None, open_folder: Callable[[], None]
+) -> dict[str, Any]:
+    config, stop, started = plan.config, Stop(), time.monotonic()
+    runtime.load_tensorflow(config.debug, config.op_threads)
+    from rlhp.cluster.heartbeats import Heartbeats
+    from rlhp.cluster.remote_pool import RemotePool
+    from rlhp.training import train_role
+
+    device = runtime.choose_device(task.device(config))
+    summary = folders.summary_of(config, "interrupted")
+    with stop.on_signals():
+        heartbeats = Heartbeats(task, config, plan.spec, stop)
+        try:
+            heartbeats.wait_for_all()
+            open_folder()
+            log.info("%s trains on %s (%s).", task.name, device, device.reason)
+            pool = RemotePool(heartbeats)
+            summary = train_role.run(plan, pool, device, listener, stop, started)
+        except Interrupted:
+            pass
+        except Exception as error:
+            stop.fail(error)
+        heartbeats.leave("failed" if stop.failure else summary["status"])
+        heartbeats.mailbox.close()
+    if stop.failure:
+        raise stop.failure
+    return summary
+
+
+def as_task(plan: Plan, task: Task, listener: socket.socket | None = None) -> str:
+    """Be a task that does not open the folder itself; return how the run ended."""
+    if task.job == "train":
+        return _train_task(plan, task, listener, lambda: None)["status"]
+    runtime.load_tensorflow(plan.config.debug, plan.config.op_threads)
+    from rlhp.cluster import serving
+
+    return serving.serve(task, plan.config, plan.spec)

@@ -1,0 +1,164 @@
+"""Atari games as the paper sees them: small and grey, four frames a step, the score blanked."""
+
+from __future__ import annotations
+
+import functools
+import importlib.util
+import math
+import re
+from typing import Any
+
+import numpy as np
+
+from rlhp.core.specs import EnvSpec, Frames
+from rlhp.envs.atari.score_regions import (
+    HIDDEN_BY_THE_ORIGINAL,
+    MAX_FRAMES,
+    SCORE_REGIONS,
+    TWO_PLAYER_ONLY,
+)
+from rlhp.envs.base import Outcome, Rewindable
+
+HAS_ALE_PY = importlib.util.find_spec("ale_py") is not None
+SIDE, WIDTH = 84, 160
+FRAMES_PER_STEP = 4
+MAX_NOOPS = 30
+NOOP, FIRE = 0, 1
+
+
+@functools.lru_cache(maxsize=None)
+def games() -> dict[str, str]:
+    """The ROM id of each installed game, by environment id."""
+    if HAS_ALE_PY:
+        roms = importlib.import_module("ale_py.roms").get_all_rom_ids()
+    else:
+        roms = importlib.import_module("atari_py").list_games()
+    return {
+        "".join(word.capitalize() for word in rom.split("_")) + "NoFrameskip-v4": rom
+        for rom in sorted(set(roms) - TWO_PLAYER_ONLY)
+    }
+
+
+def canonical_name(name: str) -> str | None:
+    """Every id of a game (`ALE/Pong-v5`, `Pong-v4`, ...) means its NoFrameskip-v4 form here."""
+    match = re.fullmatch(r"(?:ALE/)?(\w+?)(?:NoFrameskip|Deterministic)?-v[045]", name)
+    return _games_in_any_case().get(f"{match[1].lower()}noframeskip-v4") if match else None
+
+
+@functools.lru_cache(maxsize=None)
+def _games_in_any_case() -> dict[str, str]:
+    return {name.lower(): name for name in games()}  # ale-py writes TicTacToe3D for tic_tac_toe_3d
+
+
+def _hidden_region(rom: str, shows_score: bool) -> tuple[int, int, int, int]:
+    hides = rom in SCORE_REGIONS and (rom in HIDDEN_BY_THE_ORIGINAL or not shows_score)
+    return SCORE_REGIONS[rom] if hides else (0, 0, 0, 0)
+
+
+def _score_box(region: tuple[int, int, int, int], height: int, side: int) -> tuple[slice, slice]:
+    """The rows and columns of a shrunk frame that any part of the score falls on."""
+    top, bottom, left, right = region
+    return (
+        slice(top * side // height, math.ceil(bottom * side / height)),
+        slice(left * side // WIDTH, math.ceil(right * side / WIDTH)),
+    )
+
+
+def area_weights(size: int, side: int) -> np.ndarray:
+    """`[side, size]`: the share of each source pixel in each target pixel (OpenCV's INTER_AREA)."""
+    edges, pixels = np.linspace(0, size, side + 1)[:, None], np.arange(size)
+    overlap = np.minimum(edges[1:], pixels + 1) - np.maximum(edges[:-1], pixels)
+    return (np.maximum(overlap, 0) * side / size).astype(np.float32)
+
+
+def _emulator(rom: str, seed: int) -> Any:
+    text: Any = str if HAS_ALE_PY else str.encode
+    package = importlib.import_module("ale_py" if HAS_ALE_PY else "atari_py")
+    if HAS_ALE_PY:
+        package.ALEInterface.setLoggerMode(package.LoggerMode.Error)
+        path = str(package.roms.get_rom_path(rom))
+    else:
+        path = package.get_game_path(rom)
+    ale = package.ALEInterface()
+    ale.setInt(text("random_seed"), seed)
+    ale.setFloat(text("repeat_action_probability"), 0.0)
+    ale.loadROM(path)
+    return ale
+
+
+class AtariGame(Rewindable):
+    """On the plain emulator of ale-py or atari-py. `like` says how the screen is to be read."""
+
+    usual_steps = 750
+
+    def __init__(self, name: str, seed: int, like: EnvSpec | None = None) -> None:
+        rom = games()[name]
+        self._ale, self._rng = _emulator(rom, seed), np.random.default_rng(seed)
+        self._actions = self._ale.getMinimalActionSet()
+        self._max_frames = MAX_FRAMES.get(rom, 108_000)
+        spec = EnvSpec(name, "atari", len(self._actions), (SIDE, SIDE, 1), signs_only=True)
+        self.spec = spec.seen_as(like) if like else spec
+        self._hidden = _hidden_region(rom, self.spec.shows_score)
+        height, side = len(self._grey()), self.spec.image_shape[0]
+        self._band = height // side if height % side == 0 else 1
+        self._rows = area_weights(height, side)
+        self._columns = area_weights(WIDTH, side).T.copy() / np.float32(self._band)
+        self.score_box = _score_box(self._hidden, height, side)
+
+    def reset(self) -> Frames:
+        self._ale.reset_game()
+        fires = any(getattr(action, "value", action) == FIRE for action in self._actions)
+        if fires:
+            self._ale.act(FIRE)
+        for _ in range(self._rng.integers(MAX_NOOPS) - fires):
+            self._ale.act(NOOP)
+            if self._ale.game_over():
+                self._ale.reset_game()
+        self._frames = 0
+        return self._shrink(self._grey())
+
+    def step(self, action: np.ndarray) -> Outcome:
+        score = sum(self._ale.act(self._actions[action]) for _ in range(FRAMES_PER_STEP - 1))
+        # Some sprites are drawn only on every other frame.
+        before = self._grey()
+        score += self._ale.act(self._actions[action])
+        self._frames += FRAMES_PER_STEP
+        frame = self._shrink(np.maximum(before, self._grey()))
+        over = bool(self._ale.game_over())
+        out_of_time = not over and self._frames >= self._max_frames
+        return Outcome(frame, score, over, out_of_time)
+
+    def save(self) -> Any:
+        state = self._ale.cloneState()
+        if HAS_ALE_PY:
+            return state, self._frames
+        encoded = self._ale.encodeState(state)
+        self._ale.deleteState(state)  # atari-py hands out bare pointers
+        return encoded, self._frames
+
+    def restore(self, saved: Any) -> None:
+        state, self._frames = saved
+        state = state if HAS_ALE_PY else self._ale.decodeState(state)
+        self._ale.restoreState(state)
+        if not HAS_ALE_PY:
+            self._ale.deleteState(state)
+
+    def picture(self) -> np.ndarray:
+        picture = self._ale.getScreenRGB() if HAS_ALE_PY else self._ale.getScreenRGB2()
+        # A person should not judge by something that the predictors cannot see.
+        top, bottom, left, right = self._hidden
+        picture[top:bottom, left:right] = 0
+        return picture
+
+    def _grey(self) -> np.ndarray:
+        screen = self._ale.getScreenGrayscale()
+        return screen.reshape(screen.shape[:2])
+
+    def _shrink(self, screen: np.ndarray) -> Frames:
+        if self._band > 1:  # adding whole rows takes a third of the product's time
+            rows = screen.reshape(-1, self._band, WIDTH).sum(1, np.uint16).astype(np.float32)
+        else:
+            rows = self._rows @ screen.astype(np.float32)
+        image = np.rint(rows @ self._columns).astype(np.uint8)
+        image[self.score_box] = 0
+        return {"image": image[:, :, None]}

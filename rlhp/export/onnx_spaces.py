@@ -1,0 +1,167 @@
+"""What `envs.spaces` does with numpy, as graph operations for the exported files."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from rlhp.core.specs import EnvSpec
+from rlhp.envs import spaces
+from rlhp.envs.atari.screens import ScreenReader
+from tf1compat import tf
+
+LUMA = np.array([19595, 38470, 7471], float)  # Pillow's, in 65536ths
+
+
+def _name(prefix: str, part: spaces.Part) -> str:
+    return ".".join(
+        [
+            prefix,
+            *(
+                "".join(c if c.isalnum() and c.isascii() else "_" for c in str(key))
+                for key in part["path"]
+            ),
+        ]
+    )
+
+
+def _input(name: str, dtype: Any, shape: list[int]) -> Any:
+    tensor = tf.placeholder(dtype, [None, *shape], name)
+    tf.add_to_collection("inputs", tensor.op)
+    return tensor
+
+
+def _whole(x: Any) -> Any:
+    """Round down what is not negative."""
+    return tf.cast(tf.cast(x, tf.int32), tf.float64)
+
+
+def _along_rows(x: Any, weights: np.ndarray) -> Any:
+    """Multiply the last axis of `[n, a, b]`, and swap the two."""
+    rows = tf.matmul(tf.reshape(x, [-1, len(weights)]), weights)
+    return tf.transpose(tf.reshape(rows, [-1, int(x.shape[1]), weights.shape[1]]), [0, 2, 1])
+
+
+def _one_hot(x: Any, sizes: list[int], first: list[int]) -> Any:
+    columns, values = (
+        np.repeat(range(len(sizes)), sizes),
+        np.concatenate([f + np.arange(n) for f, n in zip(first, sizes)]),
+    )
+    return tf.cast(
+        tf.equal(tf.gather(tf.reshape(x, [-1, len(sizes)]), columns, axis=1), values), tf.float32
+    )
+
+
+def observations(prefix: str, spec: EnvSpec, reader: Any, stack: int) -> dict[str, Any]:
+    """Inputs of `[batch, stack, ...]`, without that axis if it is 1; as `[batch, stack, ...]` frames."""
+    leading = [stack] * (stack > 1)
+    if isinstance(reader, ScreenReader):
+        parts = {"image": _screens(_input(prefix, tf.uint8, [*leading, *reader.raw_shape]), reader)}
+    else:
+        images, vectors = [], []
+        for leaf in reader.leaves:
+            is_bytes = leaf.is_image and leaf.part["dtype"] == "uint8"
+            dtype = tf.uint8 if is_bytes else tf.float32 if leaf.is_box else tf.int64
+            x = _input(_name(prefix, leaf.part), dtype, [*leading, *leaf.shape])
+            if leaf.is_image:
+                images.append(
+                    _image(
+                        tf.reshape(tf.cast(x, tf.float32), [-1, *leaf.shape]),
+                        leaf,
+                        spec.image_shape[0],
+                    )
+                )
+            else:
+                vectors.append(
+                    tf.reshape(x, [-1, leaf.size])
+                    if leaf.is_box
+                    else _one_hot(x, leaf.part["sizes"], leaf.part["first"])
+                )
+        parts = {
+            name: tf.concat(some, -1)
+            for name, some in (("image", images), ("vector", vectors))
+            if some
+        }
+    frames = {part: tf.reshape(x, [-1, stack, *spec.shapes[part]]) for part, x in parts.items()}
+    return {part: tf.cast(x, tf.uint8) if part == "image" else x for part, x in frames.items()}
+
+
+def _image(x: Any, leaf: spaces.Leaf, side: int) -> Any:
+    """Pillow's whole-number arithmetic, to the bit: a level more or less would change the outputs."""
+    if (leaf.low, leaf.range) != (0, 255):
+        x = (x - leaf.low) * (255 / (leaf.range or 1))
+    x = _whole(tf.clip_by_value(x, 0, 255))
+    if not leaf.channels_first:
+        x = tf.transpose(tf.reshape(x, [-1, *leaf.sides, leaf.size]), [0, 3, 1, 2])
+    x = tf.reshape(x, [-1, *leaf.sides])
+    for size in leaf.sides[::-1]:
+        x = _whole(_along_rows(x, spaces.box_weights(size, side)) + 0.5)
+    return tf.cast(
+        tf.transpose(tf.reshape(x, [-1, leaf.size, side, side]), [0, 2, 3, 1]), tf.float32
+    )
+
+
+def _screens(x: Any, reader: ScreenReader) -> Any:
+    height, width, _ = reader.raw_shape
+    grey = _whole(
+        tf.matmul(tf.reshape(tf.cast(x, tf.float64), [-1, 3]), LUMA[:, None] / 2**16) + 0.5
+    )
+    sums = _along_rows(
+        _along_rows(tf.reshape(grey, [-1, height, width]), reader.overlaps(width).T),
+        reader.overlaps(height).T,
+    )
+    return tf.cast(
+        _whole((sums + height * width / 2 + 0.25) / (height * width)) * reader.shown, tf.float32
+    )
+
+
+def encoded_actions(actions: spaces.Actions) -> Any:
+    picks: list[Any] = []
+    numbers: list[Any] = []
+    for part in actions.parts:
+        is_box = part["kind"] == "Box"
+        x = _input(_name("action", part), tf.float32 if is_box else tf.int64, part["shape"])
+        x = tf.reshape(x, [-1, int(np.prod(part["shape"]))])
+        (numbers if is_box else picks).append(x if is_box else x - np.array(part["first"]))
+    if actions.joint:
+        places = np.cumprod([1, *actions.sizes[:0:-1]])[::-1]
+        return tf.reduce_sum(tf.concat(picks, 1) * places, 1)
+    columns = [tf.cast(x, actions.spec.dtype) for x in picks]
+    if numbers:
+        columns.append(
+            (tf.concat(numbers, 1) - actions.middle) / np.where(actions.reach, actions.reach, 1)
+        )
+    return tf.concat(columns, 1) if columns else tf.zeros([1, 0])
+
+
+def decoded_actions(actions: spaces.Actions, head: Any) -> dict[str, Any]:
+    """From the logits of each choice and then the numbers: the likeliest action, part by part."""
+    edges = np.cumsum([0, *actions.spec.choices]).tolist()
+    logits = [head[:, start:end] for start, end in zip(edges, edges[1:])]
+    picks = [tf.argmax(options, 1)[:, None] for options in logits]
+    if actions.joint:
+        table = np.transpose(np.unravel_index(np.arange(edges[1]), actions.sizes))
+        picks = tf.split(tf.gather(table, picks[0][:, 0]), len(actions.sizes), 1)
+    outputs, at = {}, 0
+    for part in actions.parts:
+        if part["kind"] == "Box":
+            span = slice(at, at + len(part["low"]))
+            x = head[:, edges[-1] :][:, span] * actions.reach[span] + actions.middle[span]
+            x, at = (
+                tf.minimum(
+                    tf.maximum(x, actions.low[span].astype("float32")),
+                    actions.high[span].astype("float32"),
+                ),
+                span.stop,
+            )
+            x = x if np.dtype(part["dtype"]).kind == "f" else tf.round(x)
+        else:
+            x, picks = (
+                tf.concat(picks[: len(part["sizes"])], 1) + np.array(part["first"]),
+                picks[len(part["sizes"]) :],
+            )
+        outputs[_name("action", part)] = tf.reshape(x, [-1, *part["shape"]])
+    if logits:
+        outputs["probabilities"] = tf.concat([tf.nn.softmax(options) for options in logits], 1)
+    return outputs

@@ -1,0 +1,63 @@
+"""The learned reward for one of Gymnasium's vector environments."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from rlhp.core.interfaces import RewardModel
+from rlhp.export.translator import Translator
+from rlhp.system.errors import UsageError
+
+
+def wrap_vector(
+    library: Any, env: Any, translator: Translator, model: RewardModel, endless: bool
+) -> Any:
+    vector = library.vector
+    if not hasattr(vector, "VectorWrapper"):
+        raise UsageError(
+            "Old gym's vector environments hide an episode's last observation. Wrap each of their environments instead."
+        )
+    mode = getattr(env.metadata.get("autoreset_mode"), "value", "NextStep")
+    if endless and mode == "Disabled":
+        raise UsageError("This vector environment does not reset by itself. Give endless=False.")
+
+    def each(space: Any, batch: Any) -> list[Any]:
+        return list(vector.utils.iterate(space, batch))
+
+    class LearnedRewards(vector.VectorWrapper):  # type: ignore[name-defined]
+        def reset(self, *, seed: Any = None, options: Any = None) -> Any:
+            chosen = (options or {}).get("reset_mask")
+            observations, info = self.env.reset(seed=seed, options=options)
+            if chosen is None:
+                self._frames: list[Any] = [{}] * self.num_envs
+                self._resetting = np.zeros(self.num_envs, bool)
+            for index, observation in enumerate(each(self.observation_space, observations)):
+                if chosen is None or chosen[index]:
+                    self._frames[index] = translator.after({}, observation)
+                    self._resetting[index] = False
+            return observations, info
+
+        def step(self, actions: Any) -> tuple[Any, ...]:
+            observations, true_rewards, terminated, truncated, info = self.env.step(actions)
+            seen, ends = each(self.observation_space, observations), terminated | truncated
+            results = [
+                info["final_obs"][index] if mode == "SameStep" and ends[index] else observation
+                for index, observation in enumerate(seen)
+            ]
+            done = each(self.action_space, actions)
+            rewards = translator.rewards(model, self._frames, done, results).astype(float)
+            rewards[self._resetting] = 0  # such a step only resets, and ignores its action
+            starts = ends if mode == "SameStep" else self._resetting
+            self._frames = [
+                translator.after({} if starts[index] else self._frames[index], observation)
+                for index, observation in enumerate(seen)
+            ]
+            self._resetting = ends & (mode == "NextStep")
+            info = {**info, "true_reward": true_rewards, "true_terminated": terminated}
+            if endless:  # the reset cannot be hidden, but the learner goes on expecting rewards
+                terminated, truncated = np.zeros_like(terminated), ends
+            return observations, rewards, terminated, truncated, info
+
+    return LearnedRewards(env)

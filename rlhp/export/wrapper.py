@@ -1,0 +1,52 @@
+"""Give the learned reward to an environment that someone else steps."""
+
+from __future__ import annotations
+
+import importlib
+from typing import Any
+
+from rlhp.core.interfaces import RewardModel
+from rlhp.core.specs import EnvSpec
+from rlhp.envs.adapter import Adapter
+from rlhp.export.translator import Translator
+from rlhp.export.vector_wrapper import wrap_vector
+from rlhp.system.errors import UsageError
+
+DEFAULT_EPISODE_STEPS = 1000
+
+
+def with_reward(env: Any, spec: EnvSpec, model: RewardModel, endless: bool) -> Any:
+    """Wrap `env`, in its own library's wrapper, so that its reward is the model's."""
+    classes = type(env).__mro__
+    homes = [base.__module__.split(".")[0] for base in classes]
+    home = next((name for name in homes if name in ("gymnasium", "gym")), None)
+    if home is None:
+        raise UsageError(
+            "Only an environment or a vector environment of Gymnasium or gym can be wrapped, not a "
+            f"{type(env).__name__}. Wrap each of its environments instead."
+        )
+    library, translator = importlib.import_module(home), Translator(spec, env)
+    if any(base.__name__ == "VectorEnv" for base in classes):
+        return wrap_vector(library, env, translator, model, endless)
+    adapter = Adapter(env)
+    limit = adapter.time_limit or DEFAULT_EPISODE_STEPS
+
+    class LearnedReward(library.Wrapper):  # type: ignore[name-defined]
+        def reset(self, **options: Any) -> Any:
+            observation, info = adapter.reset(**options)
+            translator.frames, self._steps = translator.after({}, observation), 0
+            return adapter.own_reset(observation, info)
+
+        def step(self, action: Any) -> tuple[Any, ...]:
+            observation, true_reward, terminated, truncated, info = adapter.step(action)
+            (learned,) = translator.rewards(model, [translator.frames], [action], [observation])
+            info = {**info, "true_reward": true_reward, "true_terminated": terminated}
+            self._steps += 1
+            if endless:
+                if terminated:
+                    observation, _ = adapter.reset()
+                terminated, truncated = False, truncated or self._steps >= limit
+            translator.see(observation)
+            return adapter.own_step(observation, float(learned), terminated, truncated, info)
+
+    return LearnedReward(env)

@@ -1,0 +1,116 @@
+"""A clip: a short run of one environment's steps, with what people see of it."""
+
+from __future__ import annotations
+
+import abc
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from rlhp.core.specs import Frames, select
+from rlhp.core.trajectory import Trajectory
+from rlhp.media import sheets
+
+MAX_PICTURES = 75
+
+
+def steps_per_picture(steps: int) -> int:
+    """A clip of many quick steps is shown at a frame rate that a screen can follow."""
+    return math.ceil(steps / MAX_PICTURES)
+
+
+@dataclass(frozen=True, eq=False, init=False)
+class Clip:
+    """`step` is the policy step at which it was recorded, and `id` its number in the store.
+
+    If it was filmed, `sheet` holds a picture after each `stride`th step: see `sheets`. A clip of a
+    recorded episode has that one's name in `episode`, and begins at its step `start`.
+    """
+
+    trajectory: Trajectory
+    step: int
+    sheet: bytes | None
+    stride: int
+    id: int | None
+    episode: str | None
+    start: int
+
+    def __init__(
+        self,
+        frames: Frames | None = None,
+        actions: np.ndarray | None = None,
+        rewards: np.ndarray | None = None,
+        terminated: np.ndarray | None = None,
+        step: int = 0,
+        sheet: bytes | None = None,
+        *,
+        trajectory: Trajectory | None = None,
+        stride: int = 1,
+        id: int | None = None,
+        episode: str | None = None,
+        start: int = 0,
+    ) -> None:
+        """Give a `trajectory` of one run, or the arrays that the properties below return."""
+        about = dict(step=step, sheet=sheet, stride=stride, id=id, episode=episode, start=start)  # noqa: C408
+        vars(self).update(about, trajectory=trajectory)
+        given = dict(frames=frames, actions=actions, rewards=rewards, terminated=terminated)  # noqa: C408
+        arrays: dict[str, Any] = {k: v for k, v in given.items() if v is not None}
+        if arrays:
+            kept = {name: getattr(self, name) for name in given} if trajectory else {}
+            vars(self)["trajectory"] = Trajectory.lacking_results(**{**kept, **arrays})
+
+    def __len__(self) -> int:
+        return self.trajectory.steps
+
+    def part(self, start: int, steps: int) -> Clip:
+        """Some of its steps. Only the whole keeps its pictures."""
+        if steps == len(self):
+            return self
+        trajectory = self.trajectory.cut(0, start, start + steps)
+        about: dict[str, Any] = {
+            "episode": self.episode,
+            "start": self.start + start,
+            "step": self.step,
+        }
+        return Clip(trajectory=trajectory, stride=steps_per_picture(steps), **about)
+
+    @property
+    def frames(self) -> Frames:
+        """`[steps + stack - 1, ...]`: action t was taken on frames t to t + stack - 1."""
+        return select(self.trajectory.frames, np.s_[0, :-1])
+
+    @property
+    def next_frames(self) -> Frames:
+        """`[steps, ...]`: what each action led to."""
+        return select(self.trajectory.transitions().next_observations, np.s_[0, :, -1])
+
+    @property
+    def actions(self) -> np.ndarray:
+        return self.trajectory.actions[0]
+
+    @property
+    def rewards(self) -> np.ndarray | None:
+        """The true ones, if there are any."""
+        return None if self.trajectory.rewards is None else self.trajectory.rewards[0]
+
+    @property
+    def terminated(self) -> np.ndarray:
+        return self.trajectory.terminated[0]
+
+    @property
+    def picture_count(self) -> int:
+        return math.ceil(len(self) / self.stride)
+
+    def pictures(self) -> np.ndarray | None:
+        """What people saw, `[pictures, height, width, 3]`, if the clip was filmed."""
+        return sheets.decode(self.sheet, self.picture_count) if self.sheet else None
+
+
+class ClipSource(abc.ABC):
+    """An environment with an agent in it, or recorded episodes."""
+
+    @abc.abstractmethod
+    def clips(self, count: int) -> list[Clip]:
+        """About `count` new clips, or none if it has no more."""

@@ -1,0 +1,86 @@
+"""Write labels as a table, one a row."""
+
+from __future__ import annotations
+
+import csv
+import datetime
+import io
+import json
+from pathlib import Path
+from typing import Any, Sequence
+
+from rlhp.feedback.labels import Label
+from rlhp.feedback.store.label_store import LabelStore
+from rlhp.system.errors import UsageError
+from rlhp.system.files import write_atomically
+
+COLUMNS = (
+    *("pair_id", "choice", "labeller", "time", "seconds", "step"),
+    *("left_clip", "right_clip", "repeat_of", "changed", "origin"),
+    *("left", "right", "left_start", "right_start", "steps"),  # for clips of recorded episodes
+)
+
+
+def export(store: LabelStore, path: Path) -> int:
+    """Write every label, oldest first, in the format of the file's ending; return their number."""
+    encode = {".csv": _csv, ".jsonl": _jsonl}.get(path.suffix.lower())
+    if encode is None:
+        raise UsageError(f"Cannot tell a format from {path}. End the name with .jsonl or .csv.")
+    rows = [_row(store, label) for label in reversed(store.history())]
+    try:
+        write_atomically(path, encode(rows))
+    except OSError as error:
+        raise UsageError(f"Cannot write {path}: {error.strerror}.") from None
+    return len(rows)
+
+
+def as_csv(store: LabelStore) -> bytes:
+    return _csv([_row(store, label) for label in reversed(store.history())])
+
+
+def _row(store: LabelStore, label: Label) -> dict[str, Any]:
+    values = {**label._asdict(), "left_clip": label.left, "right_clip": label.right}
+    values.update(left=None, right=None, time=_utc(label.time), changed=_utc(label.changed))
+    if store.has_episodes():
+        clips = {"left": store.clip(label.left), "right": store.clip(label.right)}
+        for side, clip in clips.items():
+            values.update(
+                {side: clip.episode, f"{side}_start": clip.start if clip.episode else None}
+            )
+        values["steps"] = len(clip) if len(clips["left"]) == len(clip) else None
+    return {column: values.get(column) for column in COLUMNS}
+
+
+def _utc(seconds: float | None) -> str | None:
+    if seconds is None:
+        return None
+    when = datetime.datetime.fromtimestamp(seconds, datetime.timezone.utc)
+    return when.isoformat(timespec="seconds")
+
+
+def _jsonl(rows: list[dict[str, Any]]) -> bytes:
+    return "".join(json.dumps(row) + "\n" for row in rows).encode()
+
+
+def _csv(rows: list[dict[str, Any]]) -> bytes:
+    return csv_bytes(COLUMNS, rows)
+
+
+def csv_bytes(columns: Sequence[str], rows: list[dict[str, Any]]) -> bytes:
+    buffer = io.StringIO()
+    writer = csv.DictWriter(buffer, columns, extrasaction="ignore")
+    writer.writeheader()
+    writer.writerows(
+        {k: _as_text(v) if isinstance(v, str) else v for k, v in row.items()} for row in rows
+    )
+    text = buffer.getvalue()
+    return text.encode("ascii" if text.isascii() else "utf-8-sig")  # Excel needs the mark
+
+
+def _as_text(name: str) -> str:
+    """A spreadsheet would run some names as formulas; the apostrophe makes them text."""
+    return "'" * is_formula(name) + name
+
+
+def is_formula(text: str) -> bool:
+    return text.lstrip().startswith(("=", "+", "-", "@"))

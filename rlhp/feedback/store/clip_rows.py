@@ -1,0 +1,63 @@
+"""A clip as a row of the store, and back."""
+
+from __future__ import annotations
+
+import zlib
+from typing import Any, Sequence
+
+import numpy as np
+
+from rlhp.core.specs import DTYPES, EnvSpec, select
+from rlhp.core.trajectory import Trajectory
+from rlhp.feedback.clips import Clip
+
+COLUMNS = "step, stride, episode, start, actions, rewards, terminated, truncated, image, vector"
+
+
+def pack(clip: Clip, spec: EnvSpec) -> list[Any]:
+    """The values of `COLUMNS`. A part's blob has the frames, then those that episodes ended on."""
+    run = clip.trajectory
+
+    def blob(dtype: Any, *arrays: np.ndarray | None) -> bytes:
+        data = b"".join(
+            array.astype(dtype, copy=False).tobytes() for array in arrays if array is not None
+        )
+        return zlib.compress(data, 1)
+
+    return [
+        *(clip.step, clip.stride, clip.episode, clip.start),
+        *(blob(spec.action_dtype, run.actions), blob(np.float32, run.rewards)),
+        *(blob(bool, run.terminated), blob(bool, run.truncated)),
+        *(
+            blob(dtype, run.frames[k], run.final[k]) if k in run.frames else None
+            for k, dtype in DTYPES.items()
+        ),
+    ]
+
+
+def unpack(clip_id: int, row: Sequence[Any], spec: EnvSpec) -> Clip:
+    """Raises `zlib.error` or `ValueError` for a damaged row."""
+    step, stride, episode, start, *blobs = row
+    arrays = dict(zip(("actions", "rewards", "terminated", "truncated", *DTYPES), blobs))
+
+    def read(name: str, dtype: Any) -> np.ndarray:
+        return np.frombuffer(zlib.decompress(arrays[name]), dtype)
+
+    terminated, rewards = read("terminated", bool), read("rewards", np.float32)
+    actions = read("actions", spec.action_dtype).reshape(len(terminated), *spec.action_shape)
+    frames = {k: read(k, DTYPES[k]).reshape(-1, *shape) for k, shape in spec.shapes.items()}
+    if arrays["truncated"] is None:  # format 1, which kept no step's result
+        trajectory = Trajectory.lacking_results(frames, actions, rewards, terminated)
+    else:
+        count = len(actions) + spec.stack
+        trajectory = Trajectory(
+            select(frames, np.s_[None, :count]),
+            actions[None],
+            terminated[None],
+            read("truncated", bool)[None],
+            select(frames, np.s_[count:]),
+            rewards[None] if len(rewards) else None,
+        )
+    return Clip(
+        trajectory=trajectory, step=step, stride=stride, id=clip_id, episode=episode, start=start
+    )

@@ -1,0 +1,167 @@
+"""The half of the label store that holds clips and recorded episodes. See docs/run-folder.md."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import json
+import sqlite3
+import threading
+import zlib
+from pathlib import Path
+from typing import Any, Iterable, Iterator
+
+from rlhp.core.specs import EnvSpec
+from rlhp.feedback.clips import Clip
+from rlhp.feedback.store import clip_rows, database
+from rlhp.media.video_in import Video
+from rlhp.system.errors import UsageError
+
+
+class ClipStore:
+    """Safe to share between threads. A write is on disk when its method returns.
+
+    Only one process may write at a time, which the run folder's lock ensures.
+    """
+
+    def __init__(self, folder: Path, read_only: bool = False) -> None:
+        self.path = folder / database.FILE_NAME
+        if not self.path.is_file():
+            raise UsageError(f"{folder} holds no labels ({self.path.name}). Name a run's folder.")
+        self._lock = threading.RLock()
+        with contextlib.ExitStack() as stack:
+            try:
+                self._db = database.connect(self.path, read_only, stack)
+                self._read_counts()
+            except OSError as error:
+                raise UsageError(f"Cannot open {self.path}: {error.strerror}.") from None
+            except (sqlite3.DatabaseError, KeyError, TypeError, ValueError) as error:
+                raise database.refusal(self.path, error) from None
+            self._closing = stack.pop_all()
+
+    def _read_counts(self) -> None:
+        self.meta = {key: json.loads(value) for key, value in self._rows("SELECT * FROM meta")}
+        self.spec, self.clip_steps = EnvSpec.from_json(self.meta["spec"]), self.meta["clip_steps"]
+
+    def close(self) -> None:
+        with self._lock:
+            self._closing.close()
+
+    def _rows(self, query: str, *values: Any) -> list[Any]:
+        with self._lock:
+            return self._db.execute(query, values).fetchall()
+
+    @contextlib.contextmanager
+    def transaction(self) -> Iterator[None]:
+        """Make several writes one, with one wait for the disk."""
+        with self._lock:
+            if self._db.in_transaction:
+                yield
+                return
+            before = {**vars(self), "meta": dict(self.meta)}
+            try:
+                with self._db:
+                    self._db.execute("BEGIN IMMEDIATE")
+                    yield
+            except BaseException:
+                vars(self).update(before)
+                raise
+
+    def remember(self, key: str, value: Any) -> None:
+        with self.transaction():
+            self._db.execute("INSERT OR REPLACE INTO meta VALUES (?, ?)", (key, json.dumps(value)))
+            self.meta[key] = value
+
+    def add_clips(
+        self, clips: Iterable[Clip], drop_before: int = 0, pooled: bool = True
+    ) -> list[int]:
+        """Store clips and return their ids; forget clips below `drop_before` that no pair uses.
+
+        Only `pooled` clips are offered for new pairs; the others are kept for good.
+        """
+        rows = [
+            [*clip_rows.pack(clip, self.spec), clip.sheet, pooled, not pooled] for clip in clips
+        ]
+        insert = (
+            f"INSERT INTO clips ({clip_rows.COLUMNS}, sheet, pooled, paired) VALUES ({'?, ' * 12}?)"
+        )
+        with self.transaction():
+            self._db.execute("DELETE FROM clips WHERE NOT paired AND id < ?", (drop_before,))
+            return [self._db.execute(insert, row).lastrowid or 0 for row in rows]
+
+    def clip(self, clip_id: int) -> Clip:
+        """Without its sheet, which training does not need."""
+        rows = self._rows(f"SELECT {clip_rows.COLUMNS} FROM clips WHERE id = ?", clip_id)
+        if not rows:
+            raise KeyError(clip_id)
+        try:
+            return clip_rows.unpack(clip_id, rows[0], self.spec)
+        except (zlib.error, ValueError) as error:
+            raise UsageError(f"Clip {clip_id} in {self.path} is damaged: {error}.") from None
+
+    def sheet(self, clip_id: int) -> bytes | None:
+        rows = self._rows("SELECT sheet FROM clips WHERE id = ?", clip_id)
+        return rows[0][0] if rows else None
+
+    def filmed_clip(self, clip_id: int) -> Clip:
+        return dataclasses.replace(self.clip(clip_id), sheet=self.sheet(clip_id))
+
+    def newest_clips(self, count: int) -> list[tuple[int, int]]:
+        """The ids and policy steps of those that may be paired, oldest first."""
+        return self._rows(
+            "SELECT id, step FROM clips WHERE pooled ORDER BY id DESC LIMIT ?", count
+        )[::-1]
+
+    def typical_clips(self, count: int) -> list[int]:
+        """The newest that may be paired or, with none of those, the newest of any kind."""
+        ids = self.newest_clips(count) or self._rows(
+            "SELECT id FROM clips ORDER BY id DESC LIMIT ?", count
+        )
+        return [row[0] for row in ids]
+
+    def add_episode(self, episode: Clip, video: Video | None = None) -> None:
+        """Keep a whole recorded episode, and the video that people see of it."""
+        with self.transaction():
+            (clip_id,) = self.add_clips([episode], pooled=False)
+            row = (
+                episode.episode,
+                clip_id,
+                len(episode),
+                *(vars(video).values() if video else [None] * 3),
+            )
+            self._db.execute("INSERT INTO episodes VALUES (?, ?, ?, ?, ?, ?)", row)
+
+    def episodes(self, only: str | None = None) -> dict[str, tuple[int, int]]:
+        """The clip that holds each recorded episode, and its steps, by name."""
+        clause, values = ("WHERE name = ?", [only]) if only else ("", [])
+        rows = self._rows(f"SELECT name, clip, steps FROM episodes {clause}", *values)
+        return {name: (clip_id, steps) for name, clip_id, steps in rows}
+
+    def has_episodes(self) -> bool:
+        return bool(self._rows("SELECT 1 FROM episodes LIMIT 1"))
+
+    def longest_clip(self) -> int:
+        return max(self.clip_steps, self._rows("SELECT MAX(steps) FROM episodes")[0][0] or 0)
+
+    def video(self, episode: str) -> Video | None:
+        query = "SELECT video_format, video, video_frames FROM episodes WHERE name = ? AND video IS NOT NULL"
+        return next((Video(*row) for row in self._rows(query, episode)), None)
+
+    def parts_of(self, episode: str, start: int) -> list[int]:
+        """The clips that begin at this step of a recorded episode and are part of some pair."""
+        query = "SELECT id FROM clips WHERE episode = ? AND start = ? AND paired"
+        return [row[0] for row in self._rows(query, episode, start)]
+
+    def keep_demonstrations(self, episodes: Iterable[Clip]) -> None:
+        names, known = [], self.episodes()
+        with self.transaction():
+            for episode in episodes:
+                names.append(f"demonstration/{episode.episode}")
+                if names[-1] not in known:
+                    self.add_episode(dataclasses.replace(episode, episode=names[-1]))
+            if names:
+                self.remember("demonstrations", names)
+
+    def demonstrations(self) -> list[Clip]:
+        known = self.episodes()
+        return [self.clip(known[name][0]) for name in self.meta.get("demonstrations", ())]

@@ -1,0 +1,149 @@
+"""The label store's SQLite file: its tables, its older format, and why one may not open."""
+
+from __future__ import annotations
+
+import contextlib
+import logging
+import os
+import shutil
+import sqlite3
+import tempfile
+from pathlib import Path
+from typing import Iterator
+
+from rlhp.feedback.labels import ASKED, CHOICES
+from rlhp.system.errors import UsageError
+from rlhp.system.files import flush_folder, remove
+
+log = logging.getLogger(__name__)
+FILE_NAME = "labels.sqlite"
+FORMAT = 2
+BUSY_SECONDS = 20
+_LABELS = f"""labels (
+    position INTEGER PRIMARY KEY AUTOINCREMENT, pair_id TEXT NOT NULL REFERENCES pairs (id),
+    choice TEXT NOT NULL CHECK (choice IN {CHOICES}), labeller TEXT NOT NULL,
+    time REAL NOT NULL, seconds REAL, step INTEGER NOT NULL, changed REAL, UNIQUE (pair_id, labeller))"""
+_EPISODES = """episodes (
+    name TEXT PRIMARY KEY, clip INTEGER NOT NULL REFERENCES clips, steps INTEGER NOT NULL,
+    video_format TEXT, video BLOB, video_frames INTEGER)"""
+# Format 1's tables, and the columns that format 2 adds to them, with their values in old rows.
+_FIRST_TABLES = """
+CREATE TABLE meta (key TEXT PRIMARY KEY, value TEXT NOT NULL);
+CREATE TABLE clips (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, step INTEGER NOT NULL, paired INTEGER NOT NULL DEFAULT 0,
+    actions BLOB NOT NULL, rewards BLOB NOT NULL, terminated BLOB NOT NULL,
+    image BLOB, vector BLOB, sheet BLOB);
+CREATE INDEX unpaired_clips ON clips (id) WHERE NOT paired;
+CREATE TABLE pairs (
+    number INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE,
+    left_clip INTEGER NOT NULL REFERENCES clips, right_clip INTEGER NOT NULL REFERENCES clips,
+    repeat_of TEXT REFERENCES pairs (id));
+CREATE INDEX pairs_by_clips ON pairs (left_clip, right_clip);
+CREATE INDEX repeats ON pairs (number) WHERE repeat_of IS NOT NULL;
+"""
+_ADDED = {
+    "clips": {
+        "truncated BLOB": "NULL",
+        "stride INTEGER": "1",
+        "pooled INTEGER": "1",
+        "episode TEXT": "NULL",
+        "start INTEGER": "0",
+    },
+    "pairs": {"origin TEXT": f"'{ASKED}'"},
+}
+_ADDITIONS = (
+    "".join(
+        f"ALTER TABLE {table} ADD COLUMN {column} DEFAULT {value};"
+        for table, columns in _ADDED.items()
+        for column, value in columns.items()
+    )
+    + f"""
+CREATE INDEX clips_of_episodes ON clips (episode, start) WHERE episode IS NOT NULL;
+CREATE TABLE {_EPISODES};
+PRAGMA user_version = {FORMAT};"""
+)
+_MIGRATION = f"""BEGIN IMMEDIATE;
+ALTER TABLE labels RENAME TO old_labels;
+CREATE TABLE {_LABELS};
+INSERT INTO labels SELECT *, NULL FROM old_labels;
+DROP TABLE old_labels;
+{_ADDITIONS} COMMIT;"""
+# Temporary objects hide the stored ones, so format 1 can be read as format 2 and left as it is.
+_DISGUISE = f"CREATE TEMP TABLE {_EPISODES};" + "".join(
+    f"CREATE TEMP VIEW {table} AS SELECT *, "
+    + ", ".join(f"{value} AS {column.split()[0]}" for column, value in columns.items())
+    + f" FROM main.{table};"
+    for table, columns in {**_ADDED, "labels": {"changed REAL": "NULL"}}.items()
+)
+SCHEMA = f"BEGIN; {_FIRST_TABLES} CREATE TABLE {_LABELS}; {_ADDITIONS} COMMIT;"
+# SQLite's fixed texts for its result codes. Python gives the codes themselves only from 3.11 on.
+_CAUSES = {
+    "database is locked": "is locked by another program, such as a database browser. Close that one",
+    "database or disk is full": "cannot be written, because the disk is full. Free some space",
+    "attempt to write a readonly database": "cannot be written, because it or its folder is read-only. Copy the folder",
+    "unable to open database file": "cannot be opened. Check the permissions on it and its folder, and the free space",
+    "disk I/O error": "cannot be read or written: the disk may be full, or failing. Free some space",
+}
+
+
+def refusal(path: Path, error: Exception) -> UsageError:
+    cause = _CAUSES.get(str(error)) if isinstance(error, sqlite3.OperationalError) else None
+    if cause:
+        return UsageError(f"{path} {cause}, then try again. Do not delete it: no damage was found.")
+    return UsageError(f"{path} is damaged or not a label store: {error}.")
+
+
+def connect(path: Path, read_only: bool, stack: contextlib.ExitStack) -> sqlite3.Connection:
+    """A sound store in the current format. A read-only one's folder is left exactly as it is."""
+    write_ahead = Path(f"{path}-wal")
+    with open(path, "rb") as file:
+        was_left_open = file.read(19)[18:] == b"\2"  # format 1 wrote ahead until it was closed
+    if was_left_open and not write_ahead.exists():
+        log.warning(
+            "%s was not closed, and %s is not beside it. If it was copied without that file, its "
+            "newest labels are missing: copy the whole folder.",
+            path,
+            write_ahead.name,
+        )
+    cannot_roll_back = Path(f"{path}-journal").exists() and not os.access(path.parent, os.W_OK)
+    if read_only and (was_left_open or cannot_roll_back):
+        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        for ending in ("", "-wal", "-journal"):
+            with contextlib.suppress(FileNotFoundError):
+                shutil.copyfile(f"{path}{ending}", scratch / f"{path.name}{ending}")
+        path = scratch / path.name
+    db = sqlite3.connect(str(path), BUSY_SECONDS, check_same_thread=False, isolation_level=None)
+    stack.callback(db.close)
+    (version,) = db.execute("PRAGMA user_version").fetchone()
+    if version not in (1, FORMAT):
+        raise ValueError(f"it has format {version}, and this release reads formats 1 and {FORMAT}")
+    (verdict,) = db.execute("PRAGMA quick_check(1)").fetchone()
+    if verdict != "ok":
+        raise ValueError(verdict)
+    if read_only:
+        db.executescript(
+            f"PRAGMA temp_store = MEMORY; {_DISGUISE * (version == 1)} PRAGMA query_only = ON;"
+        )
+        return db
+    # A rollback journal puts each label into the file itself, and works on network file systems.
+    db.executescript(
+        "PRAGMA journal_mode = DELETE; PRAGMA synchronous = EXTRA; PRAGMA fullfsync = ON;"
+    )
+    if version == 1:
+        db.executescript(_MIGRATION)
+    return db
+
+
+@contextlib.contextmanager
+def new_file(folder: Path) -> Iterator[sqlite3.Connection]:
+    """A database that gets the store's name only once it is complete."""
+    partial = folder / f".{FILE_NAME}.partial"
+    try:
+        partial.write_bytes(b"")
+        with contextlib.closing(sqlite3.connect(str(partial))) as db:
+            yield db
+            db.execute("PRAGMA journal_mode = DELETE")
+        partial.replace(folder / FILE_NAME)
+    finally:
+        remove(partial)
+    flush_folder(folder)

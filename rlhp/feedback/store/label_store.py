@@ -1,0 +1,191 @@
+"""The label store: clips, pairs and labels in one SQLite file. See docs/run-folder.md."""
+
+from __future__ import annotations
+
+import json
+import secrets
+import time
+from pathlib import Path
+from typing import Any
+
+from rlhp.core.specs import EnvSpec
+from rlhp.feedback.labels import ASKED, DEMONSTRATION, LEFT_BETTER, Label, Pair
+from rlhp.feedback.store import database
+from rlhp.feedback.store.clip_store import ClipStore
+
+_PAIR = "SELECT id, left_clip, right_clip, repeat_of FROM pairs"
+_LABEL = """SELECT pair_id, left_clip, right_clip, repeat_of, choice, labeller, time, seconds, step,
+    position, number, (
+        SELECT MIN(twin.number) FROM pairs twin
+        WHERE twin.left_clip IN (pairs.left_clip, pairs.right_clip)
+        AND twin.right_clip = pairs.left_clip + pairs.right_clip - twin.left_clip
+    ), origin, changed FROM labels JOIN pairs ON pairs.id = pair_id"""
+_GIVEN = f"origin != '{DEMONSTRATION}'"
+_COUNT = f"""SELECT COUNT(DISTINCT pair_id) FROM labels JOIN pairs ON pairs.id = pair_id
+    WHERE choice != 'skip' AND {_GIVEN}"""
+
+
+class LabelStore(ClipStore):
+    """`n_labels` counts the pairs that someone has given a usable answer to, which is all but a
+    skip. `revision` counts every label that was ever stored, changed or removed."""
+
+    def _read_counts(self) -> None:
+        super()._read_counts()
+        self.n_labels: int = self._rows(_COUNT)[0][0]
+
+    @property
+    def revision(self) -> int:
+        return self.meta.get("revision", 0)
+
+    @classmethod
+    def create(
+        cls, folder: Path, spec: EnvSpec, clip_steps: int, durable: bool = True
+    ) -> LabelStore:
+        """A store that is not `durable` is for scratch use, and does not wait for the disk."""
+        with database.new_file(folder) as db:
+            db.executescript(database.SCHEMA)
+            meta = {"spec": vars(spec), "clip_steps": clip_steps}
+            with db:
+                db.executemany(
+                    "INSERT INTO meta VALUES (?, ?)", [(k, json.dumps(v)) for k, v in meta.items()]
+                )
+        store = cls(folder)
+        if not durable:
+            store._db.executescript("PRAGMA synchronous = OFF; PRAGMA journal_mode = MEMORY;")
+        return store
+
+    def copy_to(self, folder: Path) -> LabelStore:
+        with database.new_file(folder) as db, self._lock:
+            self._db.backup(db)
+            with db:
+                db.execute("DELETE FROM meta WHERE key = 'id'")
+        return LabelStore(folder)
+
+    def identity(self) -> str:
+        """What tells this store from the next one that is served at the same address."""
+        with self._lock:
+            if "id" not in self.meta:
+                self.remember("id", secrets.token_hex(8))
+            return self.meta["id"]
+
+    def add_pair(
+        self,
+        left: int,
+        right: int,
+        repeat_of: str | None = None,
+        origin: str = ASKED,
+        pair_id: str | None = None,
+    ) -> Pair:
+        # A random id, so that a page left open on another run cannot label this one's pairs.
+        pair = Pair(pair_id or f"p{secrets.token_hex(8)}", left, right, repeat_of)
+        with self.transaction():
+            self._db.execute("INSERT INTO pairs VALUES (NULL, ?, ?, ?, ?, ?)", (*pair, origin))
+            self._db.execute(
+                "UPDATE clips SET paired = 1 WHERE id IN (?, ?) AND NOT paired", (left, right)
+            )
+        return pair
+
+    def pair(self, pair_id: str) -> Pair | None:
+        return next(map(Pair._make, self._rows(f"{_PAIR} WHERE id = ?", pair_id)), None)
+
+    def is_paired(self, one: int, other: int) -> bool:
+        query = "SELECT 1 FROM pairs WHERE left_clip = ? AND right_clip = ?"
+        return bool(self._rows(query, one, other) or self._rows(query, other, one))
+
+    def open_pairs(self) -> list[Pair]:
+        query = f"{_PAIR} WHERE id NOT IN (SELECT pair_id FROM labels) AND {_GIVEN} ORDER BY number"
+        return [Pair._make(row) for row in self._rows(query)]
+
+    def put_label(
+        self,
+        pair_id: str,
+        choice: str,
+        labeller: str,
+        seconds: float | None = None,
+        step: int = 0,
+        when: float | None = None,
+    ) -> None:
+        """Store a labeller's answer. A change keeps all that is known of their first one."""
+        now = time.time() if when is None else when
+        if self.label(pair_id, labeller):
+            update = "UPDATE labels SET choice = ?, changed = ? WHERE labeller = ? AND pair_id = ?"
+            self._write(pair_id, update, choice, now, labeller, pair_id)
+        else:
+            insert = "INSERT INTO labels VALUES (NULL, ?, ?, ?, ?, ?, ?, NULL)"
+            self._write(pair_id, insert, pair_id, choice, labeller, now, seconds, step)
+
+    def remove_label(self, pair_id: str, labeller: str | None = None) -> None:
+        """One labeller's answer, or everyone's."""
+        delete = "DELETE FROM labels WHERE pair_id = ? AND labeller = COALESCE(?, labeller)"
+        self._write(pair_id, delete, pair_id, labeller)
+
+    def _write(self, pair_id: str, statement: str, *values: Any) -> None:
+        with self.transaction():
+            before = self._rows(f"{_COUNT} AND pair_id = ?", pair_id)[0][0]
+            self._db.execute(statement, values)
+            self.n_labels += self._rows(f"{_COUNT} AND pair_id = ?", pair_id)[0][0] - before
+            self.remember("revision", self.revision + 1)
+
+    def _labels(self, clause: str, *values: Any) -> list[Label]:
+        return [Label._make(row) for row in self._rows(f"{_LABEL} {clause}", *values)]
+
+    def answers(self, pair_id: str) -> list[Label]:
+        return self._labels("WHERE pair_id = ? ORDER BY position", pair_id)
+
+    def label(self, pair_id: str, labeller: str | None = None) -> Label | None:
+        """That labeller's answer, or the first."""
+        return next((x for x in self.answers(pair_id) if labeller in (None, x.labeller)), None)
+
+    def history(
+        self,
+        count: int = -1,
+        before: int = 2**62,
+        labeller: str | None = None,
+        given_only: bool = False,
+    ) -> list[Label]:
+        """Labels, skips included, newest first, from below the position `before`."""
+        clause = f"WHERE position < ? AND labeller = COALESCE(?, labeller) {f'AND {_GIVEN}' * given_only}"
+        return self._labels(f"{clause} ORDER BY position DESC LIMIT ?", before, labeller, count)
+
+    def window(self, count: int, given_only: bool = False) -> list[Label]:
+        """The newest labels that training can use."""
+        clause = f"WHERE choice != 'skip' {f'AND {_GIVEN}' * given_only}"
+        return self._labels(f"{clause} ORDER BY position DESC LIMIT ?", count)
+
+    def names_winners(self, count: int) -> bool:
+        """Whether that many labels, or more, prefer one of their clips."""
+        query = "SELECT 1 FROM labels WHERE choice IN ('left', 'right') LIMIT ?"
+        return len(self._rows(query, count)) == count
+
+    def tie_share(self, count: int, newest: bool) -> float:
+        """Among the newest `count` answers that judge their pair, or the oldest."""
+        ((share,),) = self._rows(
+            f"""SELECT AVG(choice = 'equal') FROM (SELECT choice FROM labels
+            JOIN pairs ON pairs.id = pair_id WHERE choice != 'skip' AND {_GIVEN}
+            ORDER BY position {"DESC" * newest} LIMIT ?)""",
+            count,
+        )
+        return share or 0.0
+
+    def labellers(self) -> dict[str, int]:
+        """How many answers each has given, most first."""
+        query = (
+            f"SELECT labeller, COUNT(*) FROM labels JOIN pairs ON pairs.id = pair_id WHERE {_GIVEN}"
+        )
+        return dict(self._rows(f"{query} GROUP BY labeller ORDER BY 2 DESC, 1"))
+
+    def agreement(self, count: int = 100) -> tuple[int, int]:
+        """Of the answers to the newest repeated pairs: how many agree with the first, of how many."""
+        rows = self._rows(
+            """SELECT again.choice, first.choice, repeat.left_clip = original.left_clip
+            FROM (SELECT * FROM pairs WHERE repeat_of IS NOT NULL ORDER BY number DESC LIMIT ?) repeat
+            JOIN pairs original ON original.id = repeat.repeat_of
+            JOIN labels again ON again.pair_id = repeat.id AND again.choice != 'skip'
+            JOIN labels first ON first.pair_id = original.id AND first.choice != 'skip'""",
+            count,
+        )
+        agreed = sum(
+            LEFT_BETTER[again] == (LEFT_BETTER[first] if same_sides else 1 - LEFT_BETTER[first])
+            for again, first, same_sides in rows
+        )
+        return agreed, len(rows)

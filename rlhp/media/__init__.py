@@ -1,0 +1,1 @@
+"""Pictures and video: sheets, films, plots, and video files in and out."""

@@ -1,0 +1,46 @@
+"""A film: one episode of one policy, with a reward for each picture."""
+
+from __future__ import annotations
+
+import base64
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Iterator
+
+import numpy as np
+
+from rlhp.core.bundle import FORMAT
+from rlhp.media import sheets
+from rlhp.system.files import write_atomically
+
+SHEET_FRAMES, MAX_FPS = 50, 30
+
+
+@dataclass(frozen=True)
+class Film:
+    """`sheets` hold `SHEET_FRAMES` pictures each. `rewards` are `predicted`, or else the true ones."""
+
+    sheets: list[bytes]
+    rewards: list[float]
+    fps: float
+    predicted: bool
+    step: int = 0
+
+    def pictures(self) -> Iterator[np.ndarray]:
+        for number, sheet in enumerate(self.sheets):
+            yield from sheets.decode(
+                sheet, min(SHEET_FRAMES, len(self.rewards) - number * SHEET_FRAMES)
+            )
+
+    def write(self, path: Path) -> None:
+        """As JSON, for the page."""
+        layout = {"format": FORMAT, "sheet_frames": SHEET_FRAMES, "columns": sheets.COLUMNS}
+        encoded = [base64.b64encode(sheet).decode() for sheet in self.sheets]
+        write_atomically(path, json.dumps({**layout, **vars(self), "sheets": encoded}).encode())
+
+    @classmethod
+    def read(cls, path: Path) -> Film:
+        stored = json.loads(path.read_bytes())
+        about = (stored[name] for name in ("rewards", "fps", "predicted", "step"))
+        return cls([base64.b64decode(sheet) for sheet in stored["sheets"]], *about)

@@ -1,0 +1,120 @@
+"""The preference loss (Christiano et al. 2017, section 2.2.3) and one step of descent on it."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple, Sequence
+
+import numpy as np
+
+from rlhp.config import RewardSettings
+from rlhp.core.bundle import Arrays
+from rlhp.core.specs import EnvSpec
+from rlhp.reward.device_cache import DeviceCache
+from rlhp.reward.ensemble import Ensemble, Prediction
+from rlhp.system.errors import RunError
+from tf1compat import tf
+
+
+class Batch(NamedTuple):
+    """`rows` holds the steps of some pairs' left clips, then those of their right clips.
+
+    `weights`, `[crops, clips, steps]`, says how much each step counts in each comparison that is
+    made of a pair. `left_better` is 1, 0.5 or 0. With a cache, `rows["image"]` names slots.
+    """
+
+    rows: Arrays
+    weights: np.ndarray
+    left_better: np.ndarray
+
+
+class TrainableEnsemble(Ensemble):
+    """Every method takes one batch per member, and handles them all in one call.
+
+    Images can be kept on the device only if every clip has `clip_steps` steps.
+    """
+
+    def __init__(
+        self, spec: EnvSpec, settings: RewardSettings, *how: Any, clip_steps: int | None = None
+    ) -> None:
+        self._clip_steps = clip_steps
+        super().__init__(spec, settings, *how)
+
+    def _build(self) -> None:
+        super()._build()
+        settings, self.cache = self.settings, None
+        on_device = {"auto": self.device.kind == "gpu", "device": True}.get(settings.clips_on)
+        if on_device and self._clip_steps and "image" in self.inputs:
+            shape = [self._clip_steps, *self.inputs["image"].shape.as_list()[1:]]
+            in_one_step = 2 * settings.batch_pairs * self.n_members
+            self.cache = DeviceCache(self, shape, 2 * settings.max_prefs, in_one_step)
+        self._l2 = tf.placeholder(tf.float32, [self.n_members])
+        self._towers: list[tuple[dict[str, Any], Any, Any]] = []
+        self._objectives, self._calm, self._surprises, updates = [], [], [], []
+        for member in range(self.n_members):
+            inputs = fed = self._make_inputs()
+            if self.cache:
+                fed = {**inputs, "image": tf.placeholder(tf.int32, [None])}
+                inputs["image"] = self.cache.images(fed["image"])
+            answers = tf.placeholder(tf.float32, [None] * 3), tf.placeholder(tf.float32, [None])
+            self._towers.append((fed, *answers))
+            features = self._features(inputs)
+            steps = tf.shape(answers[0])[2]
+            prediction = self._predictor(member, features, steps)
+            updates += prediction.updates
+            loss, margins = self._loss(prediction.rewards, *answers)
+            self._objectives.append(loss + self._penalties(member, prediction, steps))
+            self._surprises.append(tf.abs(tf.sigmoid(margins) - answers[1]))
+            self._calm.append(self._loss(self._predictor(member, features).rewards, *answers))
+        optimiser = tf.train.AdamOptimizer(settings.reward_predictor_learning_rate)
+        step = optimiser.minimize(tf.add_n(self._objectives))
+        with tf.control_dependencies([step]):
+            self._train = tf.group(step, *(update() for update in updates))
+
+    def _loss(self, rewards: Any, weights: Any, left_better: Any) -> tuple[Any, Any]:
+        returns = tf.reduce_sum(weights * tf.reshape(rewards, tf.shape(weights)[1:]), 2)
+        left, right = tf.split(returns, 2, 1)
+        error = self.settings.rater_error
+        p_left = (1 - error) * tf.sigmoid(left - right) + error / 2
+        likelihood = left_better * tf.log(p_left) + (1 - left_better) * tf.log(1 - p_left)
+        return -tf.reduce_mean(likelihood), (left - right)[0]
+
+    def _penalties(self, member: int, prediction: Prediction, steps: Any) -> Any:
+        kernels = tf.trainable_variables(f"pred_{member}/.*kernel")
+        terms = [self._l2[member] * tf.add_n([tf.nn.l2_loss(kernel) for kernel in kernels])]
+        for weight, size in (
+            (self.settings.output_penalty, tf.square),
+            (self.settings.sparsity_penalty, tf.abs),
+        ):
+            terms += [weight * tf.reduce_mean(size(prediction.direct))] if weight else []
+        if self.settings.progress_bias:
+            # Each fall is followed by a fresh start, so a reward for places or moves can fit the labels
+            # by blaming the start. Progress cannot. Like the evidence, this grows with a clip's length.
+            others = tf.reduce_mean(tf.abs(prediction.direct) + tf.abs(prediction.place))
+            terms.append(self.settings.progress_bias * tf.cast(steps, tf.float32) * others)
+        return tf.add_n(terms)
+
+    def _feed_batches(self, batches: Sequence[Batch]) -> dict[Any, np.ndarray]:
+        feed = {}
+        for (inputs, weights, left_better), batch in zip(self._towers, batches):
+            feed.update(self.feed(inputs, batch.rows))
+            feed.update({weights: batch.weights, left_better: batch.left_better})
+        return feed
+
+    def train(self, batches: Sequence[Batch], l2: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Take one step. Return each member's loss before it, with the penalties, and how far its
+        chance for each pair was from the answer."""
+        feed = {**self._feed_batches(batches), self._l2: l2}
+        losses, surprises, _ = self.session.run(
+            [self._objectives, self._surprises, self._train], feed
+        )
+        if not np.isfinite(losses).all():
+            raise RunError(
+                "A reward predictor's loss became NaN or infinite. "
+                "Lower --reward_predictor_learning_rate."
+            )
+        return np.array(losses), np.array(surprises)
+
+    def judge(self, batches: Sequence[Batch]) -> tuple[np.ndarray, np.ndarray]:
+        """Without dropout: each member's preference loss, and by how much it prefers each left clip."""
+        losses, margins = zip(*self.session.run(self._calm, self._feed_batches(batches)))
+        return np.array(losses), np.array(margins)

@@ -1,0 +1,118 @@
+"""A run's `config.json`: its settings, its environment, and what has changed since it began."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from rlhp.config import Config, files
+from rlhp.core.bundle import FORMAT
+from rlhp.core.specs import EnvSpec
+from rlhp.run import migrations
+from rlhp.system.errors import UsageError
+from rlhp.system.files import write_json
+
+FILE_NAME = "config.json"
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """A stretch of a run, over which labels are spread and the learning rate falls.
+
+    It begins at the policy step `step`, with `known` labels. Before the policy trains on, there must
+    be `first` labels, and each predictor must have trained on `pairs` pairs. Labels from the store's
+    position `focus` on outweigh older ones. The run's first lesson had `usual_steps` and
+    `usual_labels`.
+    """
+
+    step: int
+    known: int
+    first: int
+    pairs: int
+    focus: int
+    usual_steps: int
+    usual_labels: int
+
+
+@dataclass(frozen=True)
+class Metadata:
+    """Each of `changes` has the `step` and count of `labels` at which some settings got new values,
+    and under `before`, the values that they had until then."""
+
+    config: Config
+    spec: EnvSpec
+    later_lesson: Lesson | None = None
+    changes: list[dict[str, Any]] = field(default_factory=list)
+
+    @property
+    def lesson(self) -> Lesson:
+        config, first = self.config, self.config.n_initial_prefs
+        batches = config.n_initial_epochs * math.ceil(
+            min(first, config.max_prefs) / config.batch_pairs
+        )
+        return self.later_lesson or Lesson(
+            0, 0, first, batches * config.batch_pairs, 0, config.total_steps, config.n_prefs
+        )
+
+    def learning_rate(self, step: int) -> float:
+        zero_at, start = self.config.lr_zero_million_timesteps, self.lesson.step
+        spent = max(0, step - start) / max(1, zero_at * 1e6 - start) if zero_at else 0.0
+        return self.config.lr * max(0.0, 1 - spent)
+
+    def changed(self, settings: dict[str, Any], step: int, labels: int) -> Metadata:
+        before = {
+            k: getattr(self.config, k) for k, v in settings.items() if getattr(self.config, k) != v
+        }
+        changes = self.changes + [{"step": step, "labels": labels, "before": before}] * bool(before)
+        return dataclasses.replace(
+            self, config=dataclasses.replace(self.config, **settings), changes=changes
+        )
+
+    def write(self, folder: Path) -> None:
+        history = {"lesson": self.later_lesson and vars(self.later_lesson), "changes": self.changes}
+        stored = {"format": FORMAT, **vars(self.config), "spec": vars(self.spec), **history}
+        write_json(folder / FILE_NAME, stored)
+
+    @classmethod
+    def read(cls, folder: Path) -> Metadata:
+        path = folder / FILE_NAME
+        if not path.is_file():
+            raise UsageError(f"{folder} is not a run's folder: it has no {FILE_NAME}.")
+        stored = read_settings(path)
+        try:
+            settings = {k: v for k, v in stored.items() if k not in files.METADATA_KEYS}
+            lesson = Lesson(**stored["lesson"]) if stored.get("lesson") else None
+            config, spec = (
+                Config(**files.settings_in(settings, path)),
+                EnvSpec.from_json(stored["spec"]),
+            )
+            return cls(config, spec, lesson, list(stored.get("changes", ())))
+        except (KeyError, TypeError) as error:
+            raise UsageError(f"{path} is damaged: {type(error).__name__}: {error}.") from None
+
+
+def read_settings(path: Path) -> dict[str, Any]:
+    stored = files.read_mapping(path)
+    if "spec" in stored and stored.get("format") not in range(1, FORMAT + 1):
+        raise UsageError(f"{path} has format {stored.get('format')}, which needs a newer rlhp.")
+    return migrations.settings(stored)
+
+
+def with_config_file(given: dict[str, Any]) -> dict[str, Any]:
+    """The user's settings, over those of the file that they name as `config`."""
+    flags = dict(given)
+    name = flags.pop("config", None)
+    if name is None:
+        return flags
+    return over(files.settings_in(read_settings(Path(name)), Path(name)), flags)
+
+
+def over(stored: dict[str, Any], flags: dict[str, Any]) -> dict[str, Any]:
+    """What a flag implies outweighs a stored setting too."""
+    implied: dict[str, Any] = {"synthetic_prefs": True} if "teacher" in flags else {}
+    if {"log_dir", "run_name"} & set(flags):
+        implied.update(log_dir=None, run_name=None)
+    return {**stored, **implied, **flags}

@@ -1,0 +1,73 @@
+"""Find the user's own code by a name such as `package.module:function`."""
+
+from __future__ import annotations
+
+import importlib
+import operator
+import os
+import sys
+import traceback
+from pathlib import Path
+from typing import Any, Callable
+
+from rlhp.system.errors import UsageError
+
+_NAMED: dict[str, Callable[..., Any]] = {}
+
+
+def name_of(function: Callable[..., Any]) -> str:
+    """A name by which this process can always find `function`, and others can if they can import it."""
+    module = getattr(function, "__module__", None) or "__main__"
+    if module == "__main__":
+        module = Path(getattr(sys.modules[module], "__file__", module)).stem
+    name = f"{module}:{getattr(function, '__qualname__', f'<{type(function).__name__}>')}"
+    while "<" in name and _NAMED.get(name, function) is not function:  # two lambdas, say
+        name += "+"
+    _NAMED[name] = function
+    return name
+
+
+def is_importable(name: str) -> bool:
+    """Whether a new process can find what has this name. It cannot find a lambda, say."""
+    return "<" not in name and not name.startswith("__main__:")
+
+
+def given_as_object(name: str) -> Callable[..., Any] | None:
+    return _NAMED.get(name)
+
+
+def import_module(name: str) -> Any:
+    """The current folder counts, as it does for `python -m`, also for an installed command."""
+    if os.getcwd() not in sys.path:
+        sys.path.append(os.getcwd())
+    try:
+        return importlib.import_module(name)
+    except Exception as error:
+        missing = isinstance(error, ModuleNotFoundError) and f"{name}.".startswith(f"{error.name}.")
+        cause = f"it is neither in {os.getcwd()} nor installed" if missing else last_words(error)
+        raise UsageError(f"Cannot import {name}: {cause}.") from None
+
+
+def find(name: str) -> Callable[..., Any]:
+    if name in _NAMED:
+        return _NAMED[name]
+    if not is_importable(name):
+        raise UsageError(
+            f"{name} was a function without a name that can be imported. Name it again: `env=` or "
+            "`teacher=` from Python, or `--env package.module:function`."
+        )
+    module, _, attribute = name.partition(":")
+    try:
+        found = operator.attrgetter(attribute)(import_module(module))
+    except AttributeError:
+        found = None
+    if not callable(found):
+        raise UsageError(f"{module} has no function {attribute!r}. Write package.module:function.")
+    return found
+
+
+def last_words(error: BaseException) -> str:
+    """An exception and where it was raised, in one line."""
+    where = traceback.extract_tb(error.__traceback__)[-1]
+    place = "" if where.filename.startswith("<") else f" ({where.filename}, line {where.lineno})"
+    return f"{type(error).__name__}: {error}{place}"

@@ -1,0 +1,1 @@
+"""The training loop, the actor and its pool, lessons, and the messages between them."""

@@ -1,0 +1,130 @@
+"""Show a run's progress and log messages: live on a terminal, as plain lines anywhere else."""
+
+from __future__ import annotations
+
+import contextlib
+import threading
+import time
+from typing import Any, Iterator
+
+from rich.console import Console, Group
+from rich.live import Live
+from rich.progress_bar import ProgressBar
+from rich.table import Table
+from rich.text import Text
+
+from rlhp.core.progress import PHASES, Progress
+from rlhp.system.printing import say
+
+LINE_SECONDS, REMINDER_SECONDS = 5, 30
+_HEADLINES = {
+    "return/true": "true return {:.1f}",
+    "return/predicted": "predicted {:.1f}",
+    "predictor/validation_accuracy": "accuracy {:.0%}",
+    "labels/tie_rate": "ties {:.0%}",
+    "policy/entropy": "entropy {:.2f}",
+    "speed/steps_per_second": "{:,.0f} steps/s",
+}
+
+
+def _title(progress: Progress) -> str:
+    missing = progress.labels_due - progress.labels
+    if progress.phase == "labelling":
+        sitting = f" of this sitting's {progress.sitting}" * (progress.sitting >= missing)
+        return f"Waiting for {max(0, missing)} more label(s){sitting} at {progress.url}"
+    if (
+        progress.phase == "training"
+        and progress.url
+        and progress.sitting
+        and progress.next_sitting is not None
+    ):
+        coming = f"{progress.sitting} label(s) in about {_about(progress.next_sitting)}"
+        return f"{PHASES[progress.phase]}; next sitting: {coming}"
+    return PHASES[progress.phase]
+
+
+def _about(seconds: float) -> str:
+    return f"{round(seconds / 60)} min" if seconds >= 90 else f"{max(5, round(seconds / 5) * 5)} s"
+
+
+def _counts(progress: Progress) -> list[tuple[str, int, int]]:
+    counts = [
+        ("labels", progress.labels, progress.budget),
+        ("steps", progress.step, progress.total_steps),
+    ]
+    if progress.phase == "pretraining":
+        counts.insert(1, ("batches", progress.batches, progress.batches_due))
+    if progress.phase == "gathering":
+        counts.insert(0, ("clips", progress.clips, progress.clips_due))
+    return [(name, min(done, total), total) for name, done, total in counts if total]
+
+
+def _headlines(progress: Progress) -> list[str]:
+    metrics = progress.metrics
+    return [text.format(metrics[name]) for name, text in _HEADLINES.items() if name in metrics]
+
+
+def plain_line(progress: Progress) -> str:
+    counts = [f"{name} {done:,}/{total:,}" for name, done, total in _counts(progress)]
+    return " | ".join([_title(progress), *counts, *_headlines(progress)])
+
+
+def _panel(progress: Progress) -> Group:
+    bars = Table.grid(padding=(0, 1))
+    for name, done, total in _counts(progress):
+        bars.add_row(name, ProgressBar(total, done, width=40), f"{done:,} of {total:,}")
+    return Group(Text(_title(progress), "bold"), bars, Text("  ".join(_headlines(progress)), "dim"))
+
+
+@contextlib.contextmanager
+def showing(progress: Progress) -> Iterator[None]:
+    console = Console()
+    if console.is_terminal and not console.is_dumb_terminal:
+        with Live(console=console, get_renderable=lambda: _panel(progress)):
+            yield
+        return
+    done = threading.Event()
+    thread = threading.Thread(target=_print_lines, args=(progress, done), daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        done.set()
+        thread.join()
+        say(plain_line(progress))
+
+
+def _print_lines(progress: Progress, done: threading.Event) -> None:
+    phase, line, printed = "starting", "", time.monotonic()
+    while not done.wait(0.5):
+        patience = REMINDER_SECONDS if plain_line(progress) == line else LINE_SECONDS
+        if progress.phase != phase or time.monotonic() - printed >= patience:
+            phase, line, printed = progress.phase, plain_line(progress), time.monotonic()
+            say(line)
+
+
+def comparison_table(rows: list[dict[str, Any]]) -> str:
+    table = Table(
+        *rows[0]["settings"],
+        "runs",
+        "mean",
+        "95% interval",
+        "worst (seed)",
+        "labels",
+        "seconds",
+        box=None,
+    )
+    for row in rows:
+        interval = "" if row["low"] is None else "{low:.1f} to {high:.1f}".format(**row)
+        figures = (
+            "{runs}|{mean:.1f}|{0}|{worst:.1f} ({worst_seed})|{labels:.0f}|{seconds:.0f}".format(
+                interval, **row
+            )
+        )
+        table.add_row(
+            *(Text(str(cell)) for cell in (*row["settings"].values(), *figures.split("|")))
+        )
+    console = Console(width=400)
+    with console.capture() as captured:
+        console.print(table)
+    return captured.get().rstrip()

@@ -1,0 +1,123 @@
+"""Film the agent now and then, beside the training, in a small share of the run's time."""
+
+from __future__ import annotations
+
+import contextlib
+import logging
+import queue
+import threading
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+from rlhp.config import RewardSettings
+from rlhp.core.bundle import Arrays
+from rlhp.core.progress import EPISODE_FILE, FIRST_EPISODE_FILE
+from rlhp.envs import camera
+from rlhp.reward.ensemble import Ensemble
+from rlhp.reward.model import LearnedReward, RewardVersion
+from rlhp.run import saved
+from rlhp.run.metadata import Metadata
+from rlhp.system.errors import Interrupted
+from rlhp.system.signals import Stop
+
+log = logging.getLogger(__name__)
+TIME_SHARE = 0.04  # with room for the last film, which cannot wait
+SHORTEST_PAUSE = 5.0
+
+
+class _Subject(NamedTuple):
+    """Without `weights`, the untrained agent."""
+
+    weights: Arrays | None
+    reward: RewardVersion | None
+    step: int
+
+
+class Filmer:
+    """It has a policy and an environment of its own, so a film shows one set of weights, and filming
+    changes nothing in the training. Every film starts from the same state."""
+
+    def __init__(self, folder: Path, metadata: Metadata, stop: Stop) -> None:
+        self._folder, self._config, self._spec, self._stop = (
+            folder,
+            metadata.config,
+            metadata.spec,
+            stop,
+        )
+        self._subjects: queue.Queue[_Subject | None] = queue.Queue()
+        self._idle, self._is_closed = threading.Event(), False
+        self._idle.set()
+        self._ready_at, self._filmed_step = 0.0, 0
+        self._lacks_first = not (folder / FIRST_EPISODE_FILE).exists()
+        self._thread = threading.Thread(target=self._work, name="filmer", daemon=True)
+        self._thread.start()
+
+    @property
+    def is_ready(self) -> bool:
+        return self._idle.is_set() and time.monotonic() > self._ready_at
+
+    def offer(
+        self, weights: Arrays | None, reward: RewardVersion | None, step: int, is_last: bool
+    ) -> None:
+        """Film these weights, if there is time. The last ones are always filmed, and waited for."""
+        if self._lacks_first:
+            self._lacks_first = False
+            self._begin(_Subject(None, None, 0))
+        if weights and step != self._filmed_step and (is_last or self.is_ready):
+            self._wait()
+            self._filmed_step = step
+            self._begin(_Subject(weights, reward, step))
+        if is_last:
+            self._wait()
+
+    def _begin(self, subject: _Subject) -> None:
+        self._idle.clear()
+        self._subjects.put(subject)
+
+    def _wait(self) -> None:
+        while not self._idle.wait(0.05):
+            self._stop.check()
+
+    def _check(self) -> None:
+        if self._is_closed or self._stop.requested:
+            raise Interrupted
+
+    def _work(self) -> None:
+        config, spec, policy, ensemble = self._config, self._spec, None, None
+        for subject in iter(self._subjects.get, None):
+            began = time.monotonic()
+            try:
+                policy = policy or saved.new_policy(config, spec, "cpu", config.seed)
+                if subject.weights:
+                    policy.load(subject.weights)
+                reward = None
+                if subject.reward:
+                    ensemble = ensemble or Ensemble(spec, config.section(RewardSettings))
+                    reward = LearnedReward(ensemble, subject.reward)
+                film = camera.shoot(
+                    spec,
+                    policy.act,
+                    reward,
+                    config.seed,
+                    config.env_timeout,
+                    subject.step,
+                    self._check,
+                )
+                film.write(self._folder / (EPISODE_FILE if subject.weights else FIRST_EPISODE_FILE))
+            except Interrupted:
+                pass
+            except Exception as error:  # a film is not worth a run
+                log.warning("The agent could not be filmed: %s", error)
+            # The first film is made while people give the first labels, which holds nothing up.
+            cost = (time.monotonic() - began) * bool(subject.weights)
+            self._ready_at = began + max(cost / TIME_SHARE, SHORTEST_PAUSE)
+            self._idle.set()
+        for model in filter(None, (policy, ensemble)):
+            with contextlib.suppress(Exception):
+                model.close()
+
+    def close(self) -> None:
+        self._is_closed = True
+        self._subjects.put(None)
+        self._thread.join(4)

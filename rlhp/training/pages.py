@@ -1,0 +1,53 @@
+"""Give the page what it needs of a run's folder."""
+
+from __future__ import annotations
+
+import json
+from pathlib import Path
+
+from rlhp.config import PRETRAIN, WITH_PREFERENCES
+from rlhp.core.progress import EPISODE_FILE, Progress
+from rlhp.envs import RECORDED
+from rlhp.feedback.collector import Collector
+from rlhp.media import video_out
+from rlhp.media.films import Film
+from rlhp.run.metadata import Metadata
+from rlhp.system.commands import command
+from rlhp.system.signals import Stop
+from rlhp.web.site import Site
+
+
+def site_for(
+    folder: Path, metadata: Metadata, progress: Progress, collector: Collector | None, stop: Stop
+) -> Site:
+    def film(ending: str) -> bytes:
+        return video_out.of_film(Film.read(folder / EPISODE_FILE), ending)
+
+    site = Site(folder, metadata.config, metadata.spec, progress, collector, stop.fail, film)
+    site.commands = next_commands(folder.resolve(), metadata)
+    site.suggested_labels = max(1, metadata.lesson.usual_labels)
+    return site
+
+
+def next_commands(folder: Path, metadata: Metadata) -> dict[str, str]:
+    """What a user may want to do with the run, and the command for it."""
+    config, commands = metadata.config, {}
+    if config.trains_policy:
+        commands["Score the agent"] = command("evaluate", folder)
+        commands["Carry on"] = command("resume", folder)
+    elif metadata.spec.kind == RECORDED:
+        commands["Fit a reward"] = command(
+            PRETRAIN, "--load_prefs_dir", folder, "--log_dir", folder
+        )
+    else:
+        words = [WITH_PREFERENCES, config.env, "--load_prefs_dir", folder]
+        words += ["--env_kwargs", json.dumps(config.env_kwargs)] * bool(config.env_kwargs)
+        words += ["--observation_keys", config.observation_keys] * bool(config.observation_keys)
+        commands["Train on these labels"] = command(*words)
+    if config.learns_reward:
+        commands["Look into the reward"] = command("inspect", folder)
+    if config.learns_reward or config.trains_policy:
+        commands["Export as ONNX"] = command("export", folder, folder / "onnx")
+    if config.has_labels:
+        commands["Label more of its clips"] = command("label", folder)
+    return commands

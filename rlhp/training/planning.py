@@ -1,0 +1,198 @@
+"""Check all that a new or a resumed run asks for, and make its plan. Nothing is written here."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import logging
+from pathlib import Path
+from typing import Any
+
+from rlhp import envs
+from rlhp.config import (
+    ARCHITECTURE,
+    GATHER,
+    POLICY_ARCHITECTURE,
+    PRETRAIN,
+    WITH_PREFERENCES,
+    Config,
+    EnvSettings,
+    check_setting,
+    presets,
+)
+from rlhp.core.bundle import Bundle
+from rlhp.core.specs import EnvSpec
+from rlhp.feedback.store.label_store import LabelStore
+from rlhp.importers import into_run
+from rlhp.importers.loading import Loaded, labels_in
+from rlhp.run import checkpoints
+from rlhp.run import folder as folders
+from rlhp.run.metadata import Metadata, over
+from rlhp.run.plan import Beginning, Plan, existing_run, found_again
+from rlhp.system import importing
+from rlhp.system.commands import command
+from rlhp.system.errors import UsageError
+from rlhp.training import lessons
+
+log = logging.getLogger(__name__)
+_STORED_WITH_DATA = ("mode", "frame_size", "frame_stack", "clip_steps", "demos")
+
+
+def _find(given: dict[str, Any]) -> EnvSpec:
+    for name, value in given.items():
+        check_setting(name, value)
+    mode = given.get("mode", WITH_PREFERENCES)
+    if mode == PRETRAIN and "env" not in given and given.get("load_prefs_dir"):
+        with contextlib.closing(labels_in(given["load_prefs_dir"])) as store:
+            if store.spec.n_actions or store.spec.kind == envs.RECORDED:
+                return store.spec
+        raise UsageError("The original's labels do not say which game they are of. Name it as ENV.")
+    asks = mode in (WITH_PREFERENCES, GATHER) and given.get("n_prefs") != 0
+    asks = asks and not given.get("synthetic_prefs", "teacher" in given)
+    is_filmed = (asks or given.get("render_episodes", False)) and given.get("job") != "ps"
+    names = (setting.name for setting in dataclasses.fields(EnvSettings))
+    return envs.find(
+        EnvSettings(**{name: given[name] for name in names if name in given}), is_filmed
+    )
+
+
+def _resolve(given: dict[str, Any], spec: EnvSpec) -> Metadata:
+    known = {
+        "env_kwargs": spec.kwargs or None,
+        "observation_keys": ",".join(spec.spaces.get("keys", ())) or None,
+    }
+    config = presets.resolve({**known, **given, "env": spec.name}, spec)
+    return Metadata(config, spec.with_frames(config.frame_size, config.frame_stack))
+
+
+def without_folder(given: dict[str, Any]) -> Plan:
+    """The plan of a ps or a2c task, which loads and writes nothing."""
+    return Plan(Path(), _resolve(given, _find(given)))
+
+
+def new_run(given: dict[str, Any]) -> Plan:
+    """`given` holds the settings that the user named. Nothing is written."""
+    spec = _find(given)
+    loaded = Loaded.named_in(given, spec)
+    spec, settings = loaded.seen(spec), {**given, **loaded.fixed}
+    metadata = _resolve(settings, spec)
+    metadata = _resolve({**settings, "algo": loaded.learner_for(metadata.config.algo)}, spec)
+    config = loaded.counted(metadata.config)
+    _require_users_code(config)
+    _require_rewinding(config, spec)
+    action = spec.action
+    if (
+        config.algo == "sac"
+        and config.trains_policy
+        and action.shape
+        and (action.choices or action.unbounded)
+    ):
+        raise UsageError(
+            f"--algo sac takes one choice, or numbers with bounds, not {action}. Use --algo ppo."
+        )
+    if config.mode == WITH_PREFERENCES and not (config.n_prefs or loaded.reward or config.demos):
+        raise UsageError(
+            "With --n_prefs 0 there is nothing to learn a reward from. Give --load_prefs_dir or "
+            "--load_reward_predictor_ckpt_dir as well."
+        )
+    if config.demos and config.mode == PRETRAIN:
+        raise UsageError(
+            f"--demos needs a policy or an environment to act in, which {PRETRAIN} has not."
+        )
+    demos = into_run.read_demonstrations(config.demos, metadata.spec) if config.demos else []
+    start = Beginning(loaded.labels, loaded.policy, loaded.reward, demos)
+    plan = Plan(folders.choose(config), Metadata(config, metadata.spec), start)
+    folders.settle(plan.folder)
+    if _is_a_restarted_task(plan):
+        return existing_run(plan.folder, {})
+    folders.require_free(plan.folder, plan.in_place)
+    return plan
+
+
+def _is_a_restarted_task(plan: Plan) -> bool:
+    """A scheduler restarts a train task with the same command, which then carries its run on."""
+    if plan.config.job != "train" or not (plan.folder / folders.CONFIG).exists():
+        return False
+    stored = folders.read_metadata(plan.folder)
+    first = stored.config
+    for change in reversed(stored.changes):
+        first = dataclasses.replace(first, **change["before"])
+    is_over = (folders.read_summary(plan.folder) or {}).get("status") == "finished"
+    return not is_over and plan.config in (first, stored.config)
+
+
+def _require_rewinding(config: Config, spec: EnvSpec) -> None:
+    if config.practice_steps and not envs.FAMILIES[spec.kind].rewinds:
+        raise UsageError(f"--practice_steps rewinds Atari games, not {spec.name}. Leave it out.")
+
+
+def _require_users_code(config: Config) -> None:
+    if ":" in config.teacher:
+        importing.find(config.teacher)
+    for name in ("env", "teacher"):
+        if importing.is_importable(getattr(config, name)):
+            continue
+        problem = f"Another process cannot import the {name}, {getattr(config, name)}"
+        if config.cluster != "local":
+            raise UsageError(
+                f"{problem}, and a cluster's tasks must. Define it at the top of a module."
+            )
+        way = "`env=` or --env" if name == "env" else "`teacher=`"
+        log.warning("%s. To use this run from one, name it again with %s.", problem, way)
+
+
+def resumed_run(folder: Path, changes: dict[str, Any]) -> Plan:
+    """As `existing_run`, once all that the run needs has been found sound."""
+    changes = {k: v for k, v in over({}, changes).items() if k not in ("log_dir", "run_name")}
+    if changes.get("cluster") in ("local", "ps"):
+        changes = {"job": None, "task_index": 0, **changes}
+    if changes.get("cluster") == "local":
+        changes = {"n_actors": 1, **changes}
+    if "device" in changes:
+        changes = {"a2c_device": None, "train_device": None, **changes}
+    metadata = folders.read_metadata(folder)
+    with folders.locked(folder), contextlib.ExitStack() as stack:
+        policy, reward = (
+            _own(folder, metadata, kind) for kind in (checkpoints.POLICY, checkpoints.REWARD)
+        )
+        _require_changeable(metadata.config, changes, policy, reward)
+        store = LabelStore(folder, read_only=True) if metadata.config.has_labels else None
+        if store:
+            stack.callback(store.close)
+        now = lessons.Standing.of(
+            policy.meta["step"] if policy else 0, store, reward.meta if reward else None
+        )
+    metadata = lessons.carried_on(metadata, changes, now)
+    _require_users_code(metadata.config)
+    _require_rewinding(metadata.config, metadata.spec)
+    if metadata.config.mode != PRETRAIN:
+        spec = found_again(metadata, metadata.config.serves_page, f"The run in {folder}")
+        metadata = dataclasses.replace(metadata, spec=spec)
+    return Plan(folder, metadata)
+
+
+def _own(folder: Path, metadata: Metadata, kind: str) -> Bundle | None:
+    try:
+        return checkpoints.load_own(folder, kind)
+    except checkpoints.NoSoundCheckpoint as error:
+        words = [metadata.config.mode, "--config", folder / folders.CONFIG]
+        if not metadata.config.has_labels:
+            raise UsageError(f"{error.cause} `{command(*words)}` starts the run again.") from None
+        words += ["--load_prefs_dir", folder, "--log_dir", folder]
+        raise UsageError(
+            f"{error.cause} `{command(*words)}` keeps every label, and trains anew from them."
+        ) from None
+
+
+def _require_changeable(
+    config: Config, changes: dict[str, Any], policy: Bundle | None, reward: Bundle | None
+) -> None:
+    fixed = [*_STORED_WITH_DATA, *POLICY_ARCHITECTURE * bool(policy), *ARCHITECTURE * bool(reward)]
+    if policy and "sac" in (config.algo, changes.get("algo")):
+        fixed.append("algo")
+    for name in fixed:
+        if changes.get(name, getattr(config, name)) != getattr(config, name):
+            raise UsageError(
+                f"The run has stored data with {name} {getattr(config, name)}, so that cannot "
+                "change. Start a new run, with --load_prefs_dir to keep the labels."
+            )

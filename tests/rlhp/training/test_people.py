@@ -1,0 +1,84 @@
+import csv
+import json
+import re
+import signal
+import time
+
+import pytest
+
+from benchmarks.labeller import dot_path, teach
+from rlhp import Run
+from rlhp.media.films import Film
+from tests.commands import MAIN_JOB, summary
+from tests.rlhp.fakes import labelled_store
+
+PEOPLE = (MAIN_JOB, "--port", 0)
+
+
+@pytest.mark.parametrize("run_ahead", [False, True])
+@pytest.mark.slow
+def test_the_policy_waits_for_people_unless_told_to_run_ahead(start, tmp_path, run_ahead):
+    command = start(
+        *PEOPLE, "--test_mode", "--sittings", 4, "--log_dir", tmp_path, *["--run_ahead"] * run_ahead
+    )
+    page = command.page(tmp_path)
+    teach(page, 8)
+    if not run_ahead:
+        command.until(
+            lambda: re.search(
+                r"Waiting for 2 more .* sitting.s 2 .* labels 8/16 . steps [1-9]", command.output
+            )
+        )
+        time.sleep(1)
+        status = page.get("api/status")
+        assert status["phase"] == "labelling" and 0 < status["step"] < 500
+        teach(page, 8)
+    command.finish()
+    assert summary(tmp_path)["labels"] == (8 if run_ahead else 16)
+
+
+@pytest.mark.slow
+def test_label_serves_a_finished_runs_clips(start, rlhp, tmp_path):
+    rlhp(MAIN_JOB, "--synthetic_prefs", "--test_mode", "--log_dir", tmp_path)
+    command = start("label", tmp_path, "--port", 0, "--instructions", "Up!")
+    page = command.page(tmp_path)
+    pair = page.pair()
+    assert dot_path(page, pair, 0).shape == (25, 2) and page.label(pair) == 201
+    status = page.get("api/status")
+    assert (status["labels"], status["instructions"]) == (17, "Up!") and page.get("api/curves")[
+        "points"
+    ]
+    assert not any("tensorflow" in area.path for area in command.process.memory_maps())
+    assert "Another process is using" in rlhp("label", tmp_path, status=2)
+    assert "Wrote 17 labels" in rlhp("export_prefs", tmp_path, tmp_path / "while_live.csv")
+    command.process.send_signal(signal.SIGINT)
+    command.finish(130)
+
+
+def test_exports_keep_names_as_text(rlhp, tmp_path):
+    names = ["=1+1", " @SUM(A1)", "<b>", 'Zoë, "Z"']
+    store = labelled_store(tmp_path, 4)
+    for label, name in zip(reversed(store.history()), names):
+        store.remove_label(label.pair_id)
+        store.put_label(label.pair_id, "skip" if name == "<b>" else "left", name)
+    for ending in ("csv", "jsonl"):
+        rlhp("export_prefs", tmp_path, tmp_path / f"out.{ending}")
+    rows = [json.loads(line) for line in (tmp_path / "out.jsonl").read_text().splitlines()]
+    assert [row["labeller"] for row in rows] == names
+    assert [row["choice"] for row in rows] == ["left", "left", "skip", "left"]
+    with (tmp_path / "out.csv").open(encoding="utf-8-sig", newline="") as file:
+        assert [row["labeller"] for row in csv.DictReader(file)] == [
+            "'=1+1",
+            "' @SUM(A1)",
+            *names[2:],
+        ]
+    assert ".jsonl or .csv" in rlhp("export_prefs", tmp_path, tmp_path / "out.xlsx", status=2)
+    assert "Cannot write" in rlhp("export_prefs", tmp_path, tmp_path / "no/out.csv", status=2)
+
+
+def test_a_synthetic_run_that_is_filmed_stores_no_partly_filmed_clip(rlhp, tmp_path):
+    flags = ("--synthetic_prefs", "--test_mode", "--render_episodes", "--port", 0)
+    rlhp(MAIN_JOB, *flags, "--log_dir", tmp_path)
+    assert {(x.left.sheet, x.right.sheet) for x in Run(tmp_path).preferences()} == {(None, None)}
+    first, last = (Film.read(tmp_path / name) for name in ("first_episode.json", "episode.json"))
+    assert (first.step, last.step, len(list(last.pictures()))) == (0, 2016, 250)
