@@ -22,7 +22,7 @@ from rlhp.run import folder as folders
 from rlhp.run.metadata import read_settings
 from rlhp.system.commands import command
 from rlhp.system.errors import RunError, UsageError
-from rlhp.system.files import write_json
+from rlhp.system.files import OWNER_ONLY, write_json
 from rlhp.system.signals import Stop
 from rlhp.training import planning
 
@@ -105,7 +105,7 @@ def _named(
             free = (stem + f"-{number}" * (number > 1) for number in itertools.count(1))
             name = next(name for name in free if name not in known and not (folder / name).exists())
         known[name] = runs[folder / name] = cell
-    write_json(index, {"format": FORMAT, "varied": varied, "runs": known})
+    write_json(index, {"format": FORMAT, "varied": varied, "runs": known}, OWNER_ONLY)
     return runs
 
 
@@ -115,7 +115,7 @@ def _carry_out(run: Path, settings: dict[str, Any], stop: Stop) -> bool:
     run.mkdir(exist_ok=True)
     words: list[Any] = ["resume", run]
     if not (run / folders.CONFIG).exists():
-        write_json(run / "settings.json", settings)
+        write_json(run / "settings.json", settings, OWNER_ONLY)
         words = [
             settings.get("mode", WITH_PREFERENCES),
             "--config",
@@ -125,6 +125,7 @@ def _carry_out(run: Path, settings: dict[str, Any], stop: Stop) -> bool:
         ]
     log.info("Running %s.", run.name)
     environment = {**os.environ, "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
+    (run / "output.txt").touch(OWNER_ONLY)  # it may get the page's token
     with (run / "output.txt").open("ab") as output:
         process = subprocess.Popen(
             [sys.executable, "-m", "rlhp", *map(str, words)],

@@ -38,7 +38,7 @@ def launch(plan: Plan, task: Task | None = None) -> dict[str, Any]:
             log.info("Run folder: %s", plan.folder)
 
         listener = (
-            stack.enter_context(server.listen(config.section(PageSettings)))
+            stack.enter_context(server.listen(config.section(PageSettings), plan.folder))
             if config.serves_page
             else None
         )

@@ -222,8 +222,8 @@ class RewardSettings:
 class PageSettings:
     """labelling page"""
 
-    host: str = setting("127.0.0.1", "address to serve on; any but loopback adds a token")
-    port: int | None = setting(None, "port to serve on; else 8421, or any free one", between(0, 65535))
+    host: str = setting("127.0.0.1", "address to serve on; 0.0.0.0 lets other machines in")
+    port: int | None = setting(None, "port to serve on; else the run's last, 8421 or any free one", between(0, 65535))
     instructions: str = setting("", "what labellers should look for")
     render_episodes: bool = setting(False, "serve the page, with films of the agent, even if it asks for no labels")
 

@@ -28,9 +28,10 @@ PHASES = {
 @dataclass
 class Progress:
     """`sitting` is how many labels the current sitting has, or the next if none is due, and
-    `next_sitting` about how many seconds away that is. `held_out` is how many held-out labels were
+    `next_sitting` about how many seconds of training away that is. `held_out` is how many held-out labels were
     predicted, of how many. `untrained_on` counts changes to labels since training ended.
-    `goal_changed`: the labels of earlier lessons are no longer trained on."""
+    `goal_changed`: the labels of earlier lessons are no longer trained on. `advice` has whole
+    sentences on how the teaching is going, each with the next step; replace the list to change it."""
 
     phase: str = "starting"
     step: int = 0
@@ -49,6 +50,8 @@ class Progress:
     goal_changed: bool = False
     metrics: dict[str, float] = field(default_factory=dict)
     curves: list[dict[str, float]] = field(default_factory=list)  # metrics, with their "step"
+    advice: list[str] = field(default_factory=list)
+    asks: bool = False  # people, rather than a synthetic teacher
     url: str | None = None
 
 

@@ -37,10 +37,10 @@ class _Lease:
 
 
 class Collector:
-    """Safe to share between threads. Whoever runs the schedule sets `allowed` and `step`, and calls
-    `score_by` once the ensemble's disagreement means something.
+    """Safe to share between threads. It asks nothing until it is told to `allow` some labels, and
+    goes by the ensemble's disagreement once it is given something to `score_by`.
 
-    Labels and open pairs together stay within `budget`, so every answer can be accepted.
+    Labels and open pairs together stay within the budget, so every answer can be accepted.
 
     Locks are taken in one order: `_choosing`, `_lock`, the store's. Choosing can be slow, so it has
     a lock of its own, which answers never wait for.
@@ -49,8 +49,8 @@ class Collector:
     def __init__(
         self, store: LabelStore, settings: LabelSettings, budget: int, seed: int = 0
     ) -> None:
-        self.store, self.budget = store, budget
-        self.allowed = self.step = 0
+        self.store, self._budget = store, budget
+        self._allowed = self._step = 0
         self.out_of_clips = False
         self._settings = settings
         self._rng = np.random.default_rng([seed, 2, store.n_labels])
@@ -62,6 +62,16 @@ class Collector:
     @property
     def n_clips(self) -> int:
         return len(self._chooser.pool)
+
+    def allow(self, labels: int, step: int | None = None, budget: int | None = None) -> None:
+        """Ask until the store has so many labels. Answers are stored with the policy's `step`.
+
+        Without a `step` or a `budget`, the last one holds.
+        """
+        with self._lock:
+            self._allowed = labels
+            self._step = self._step if step is None else step
+            self._budget = self._budget if budget is None else budget
 
     def add_clips(self, clips: Sequence[Clip]) -> None:
         if not clips:
@@ -108,7 +118,7 @@ class Collector:
 
     @property
     def _missing(self) -> int:
-        return min(self.allowed, self.budget) - self.store.n_labels
+        return min(self._allowed, self._budget) - self.store.n_labels
 
     def held_by_others(self, holder: str | None) -> int:
         with self._lock:
@@ -118,7 +128,7 @@ class Collector:
     def _room(self) -> int:
         """How many more pairs may be open. A sitting is not overrun by pairs loaded in advance."""
         with self._lock:
-            limit = min(self.allowed, self.budget) if self._settings.sittings else self.budget
+            limit = min(self._allowed, self._budget) if self._settings.sittings else self._budget
             return limit - self.store.n_labels - len(self._open)
 
     def _choose(self, count: int) -> list[tuple[int, int, str | None]]:
@@ -155,6 +165,13 @@ class Collector:
                 else:
                     lost.append(pair_id)
         return lost
+
+    def release(self, holder: str) -> None:
+        """Let others have the holder's pairs at once."""
+        with self._lock:
+            for lease in self._open.values():
+                if lease.holder == holder:
+                    lease.holder, lease.until = None, 0.0
 
     def _has_company(self, labeller: str | None) -> bool:
         with self._lock:
@@ -206,7 +223,7 @@ class Collector:
                 raise AlreadyLabelled(
                     f"{answers[0].labeller} has already answered {answers[0].choice!r}."
                 )
-            self.store.put_label(pair_id, choice, labeller, seconds, self.step)
+            self.store.put_label(pair_id, choice, labeller, seconds, self._step)
             self._open.pop(pair_id, None)
             return True
 

@@ -102,7 +102,7 @@ def new_layout(folder: Path) -> Iterator[Path]:
     staging = folder / _NEXT
     shutil.rmtree(staging, ignore_errors=True)
     try:
-        staging.mkdir()
+        staging.mkdir(0o700)  # until each file has its own mode
         yield staging
         if _found(folder, *_RESULTS):
             (staging / _EARLIER).mkdir()
@@ -171,7 +171,7 @@ def summary_of(config: Config, status: str) -> dict[str, Any]:
     """The summary of a run that has done nothing yet."""
     about = {"status": status, "mode": config.mode, "env": config.env, "cluster": config.cluster}
     counts = dict.fromkeys(("steps", "labels", "wall_seconds", "steps_per_second", "retries"), 0)
-    return {"format": FORMAT, **about, **counts, "devices": {}}
+    return {"format": FORMAT, **about, **counts, "devices": {}, "advice": []}
 
 
 def read_summary(folder: Path) -> dict[str, Any] | None:

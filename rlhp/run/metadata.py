@@ -13,7 +13,7 @@ from rlhp.core.bundle import FORMAT
 from rlhp.core.specs import EnvSpec
 from rlhp.run import migrations
 from rlhp.system.errors import UsageError
-from rlhp.system.files import write_json
+from rlhp.system.files import mode_for, write_json
 
 FILE_NAME = "config.json"
 
@@ -74,7 +74,7 @@ class Metadata:
     def write(self, folder: Path) -> None:
         history = {"lesson": self.later_lesson and vars(self.later_lesson), "changes": self.changes}
         stored = {"format": FORMAT, **vars(self.config), "spec": vars(self.spec), **history}
-        write_json(folder / FILE_NAME, stored)
+        write_json(folder / FILE_NAME, stored, mode_for(self.config.env_kwargs or self.spec.kwargs))
 
     @classmethod
     def read(cls, folder: Path) -> Metadata:

@@ -27,7 +27,7 @@ from rlhp.run import folder as folders
 from rlhp.run.curves import Totals
 from rlhp.run.metadata import Metadata
 from rlhp.system.errors import UsageError
-from rlhp.system.files import remove
+from rlhp.system.files import OWNER_ONLY, remove
 
 
 @dataclass(frozen=True)
@@ -95,6 +95,8 @@ class Plan:
             else:
                 store = None
             if store:
+                if store.spec.kwargs:
+                    store.path.chmod(OWNER_ONLY)
                 stack.callback(store.close)
                 store.keep_demonstrations(demos)
 

@@ -8,10 +8,13 @@ import os
 from pathlib import Path
 from typing import Any
 
+OWNER_ONLY, USUAL_MODE = 0o600, 0o666
 
-def write_atomically(path: Path, data: bytes, mode: int = 0o666) -> None:
+
+def write_atomically(path: Path, data: bytes, mode: int = USUAL_MODE) -> None:
     partial = path.with_name(f".{path.name}.partial")
     try:
+        remove(partial)  # one that a crash left would keep its own mode
         with open(partial, "wb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
             file.write(data)
             file.flush()
@@ -38,5 +41,10 @@ def remove(path: Path) -> None:
         path.unlink()
 
 
-def write_json(path: Path, value: Any) -> None:
-    write_atomically(path, (json.dumps(value, indent=2) + "\n").encode())
+def write_json(path: Path, value: Any, mode: int = USUAL_MODE) -> None:
+    write_atomically(path, (json.dumps(value, indent=2) + "\n").encode(), mode)
+
+
+def mode_for(env_kwargs: Any) -> int:
+    """Of a file that holds an environment's arguments, which may include a key or a password."""
+    return OWNER_ONLY if env_kwargs else USUAL_MODE

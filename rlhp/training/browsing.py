@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import logging
-import time
 from pathlib import Path
 from typing import Any
 
@@ -22,8 +21,9 @@ from rlhp.run import folder as folders
 from rlhp.system.commands import command
 from rlhp.system.errors import UsageError
 from rlhp.system.signals import Stop
-from rlhp.training import pages
+from rlhp.training import display, pages
 from rlhp.web import server
+from rlhp.web.site import Site
 
 log = logging.getLogger(__name__)
 NO_BUDGET = 10**9
@@ -31,7 +31,7 @@ TOP_UP = 10  # labels, after which recorded episodes give new clips
 
 
 def browse(folder: Path, changes: dict[str, Any]) -> str:
-    """Serve until a signal comes or someone presses Done; return how it ended."""
+    """Serve until a signal comes or everyone has pressed Done; return how it ended."""
     metadata = folders.read_metadata(folder)
     # How the run was served then says nothing of who should reach the page now.
     settings = {"host": Config.host, "port": None, **changes}
@@ -45,28 +45,33 @@ def browse(folder: Path, changes: dict[str, Any]) -> str:
         store = stack.enter_context(contextlib.closing(LabelStore(folder)))
         _require_something_to_see(store)
         collector = Collector(store, config.section(LabelSettings), NO_BUDGET)
-        collector.allowed = NO_BUDGET
-        collector.step = (folders.read_summary(folder) or {}).get("steps", 0)
+        collector.allow(NO_BUDGET, (folders.read_summary(folder) or {}).get("steps", 0))
         rng, topped_up = (
             np.random.default_rng([config.seed, store.n_labels]),
             store.n_labels - TOP_UP * bool(store.n_labels),
         )
         source = EpisodeClips(store, rng) if store.spec.kind == RECORDED else None
         progress = Progress("browsing", curves=read_curves(folder))
-        listener = stack.enter_context(server.listen(config))
-        site = pages.site_for(folder, metadata, progress, collector, stop)
-        site.config, site.lingers = config, True
-        with server.serving(site, listener):
+        listener = stack.enter_context(server.listen(config, folder))
+        commands = pages.next_commands(folder.resolve(), metadata)
+        site = Site(folder, config, metadata.spec, progress, collector, stop.fail, commands)
+
+        def goes_on() -> bool:
+            nonlocal topped_up
+            progress.labels = store.n_labels
+            if source and store.n_labels >= topped_up + TOP_UP:
+                topped_up = store.n_labels
+                collector.add_clips(source.clips(2 * TOP_UP))
+            return not stop.requested
+
+        with server.serving(site, listener), display.showing(progress):
             log.info(
                 "%d labels so far. Ctrl-C ends this; every answer is already saved.", store.n_labels
             )
-            while not (stop.requested or site.is_done):
-                if source and store.n_labels >= topped_up + TOP_UP:
-                    topped_up = store.n_labels
-                    collector.add_clips(source.clips(2 * TOP_UP))
-                time.sleep(0.1)
+            site.linger(goes_on)
+            collector.allow(0)
             progress.phase = (
-                "failed" if stop.failure else "finished" if site.is_done else "interrupted"
+                "failed" if stop.failure else "interrupted" if stop.requested else "finished"
             )
         way_on = site.commands.get("Carry on") or next(iter(site.commands.values()))
         log.info("%d labels. To train on them: %s", store.n_labels, way_on)

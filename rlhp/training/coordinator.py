@@ -25,6 +25,7 @@ from rlhp.training.filming import Filmer
 from rlhp.training.messages import Gather, Imitate, Report, Train
 from rlhp.training.pool import ActorPool
 from rlhp.training.teaching import Teaching
+from rlhp.web.site import Site
 
 log = logging.getLogger(__name__)
 FIRST_CLIPS, GATHER_CLIPS = 4, 64  # per round, so that people can start as soon as a few exist
@@ -34,7 +35,7 @@ SAVE_SECONDS = 8
 
 
 class Coordinator:
-    """`labels_wanted` may be set from another thread, to ask for a new lesson of so many labels."""
+    """The visitors of the `site` may ask for a new lesson at any time."""
 
     def __init__(
         self,
@@ -46,6 +47,7 @@ class Coordinator:
         progress: Progress,
         stop: Stop,
         started: float,
+        site: Site | None,
     ) -> None:
         self._folder, self.metadata, self._pool = folder, metadata, pool
         self._teaching, self._progress, self._stop = teaching, progress, stop
@@ -57,7 +59,11 @@ class Coordinator:
         self._earlier, self.started, self._training_seconds = Totals.read(folder), started, 0.0
         self._curves = Curves(folder, progress, with_predicted=teaching is not None)
         self._filmer = Filmer(folder, metadata, stop) if metadata.config.is_filmed else None
-        self.labels_wanted: int | None = None
+        self._site = site
+
+    @property
+    def _wants_lesson(self) -> bool:
+        return bool(self._site and self._site.wants_lesson)
 
     def run(self) -> None:
         """Do all that the mode asks for. If the run is stopped, save, then raise `Interrupted`."""
@@ -67,7 +73,7 @@ class Coordinator:
                 self._prepare()
                 if self.metadata.config.trains_policy:
                     self._train()
-                if self.labels_wanted is None:
+                if not self._wants_lesson:
                     return
         except Interrupted:
             if self._stop.failure is None:
@@ -76,21 +82,22 @@ class Coordinator:
             raise
 
     def _begin_lesson(self) -> None:
-        if self._teaching and self.labels_wanted is not None:
+        wanted = self._site.take_lesson() if self._site else None
+        if self._teaching and wanted is not None:
             now = self._teaching.standing(self._actors.step)
             budget = max(
-                now.labels + self.labels_wanted,
-                self.metadata.config.n_prefs + bool(self.labels_wanted),
+                now.labels + wanted,
+                self.metadata.config.n_prefs + bool(wanted),
             )
             self.metadata = lessons.carried_on(
-                self.metadata, {"n_prefs": budget} if self.labels_wanted else {}, now
+                self.metadata, {"n_prefs": budget} if wanted else {}, now
             )
             self.metadata.write(self._folder)
             self._teaching.follow(self.metadata)
             self._progress.total_steps = (
                 self.metadata.config.total_steps * self.metadata.config.trains_policy
             )
-        self._progress.phase, self.labels_wanted = "gathering", None
+        self._progress.phase = "gathering"
 
     def _prepare(self) -> None:
         """A lesson's first labels, and the predictors' training on them."""
@@ -121,7 +128,7 @@ class Coordinator:
                     self._gather(min(teaching.first_clips_missing(), most), random_share)
                 )
                 teaching.open_early()
-            self._film()
+            self._film(is_free=config.asks_people)
             teaching.collect_labels(actors.step)
             if not teaching.first_clips_missing():
                 break
@@ -159,6 +166,8 @@ class Coordinator:
                 self._curves.take(report.episodes, report.metrics)
             if teaching:
                 teaching.add_clips([clip for report in reports for clip in report.clips])
+                if reports and self._waits_for_people(actors.step):
+                    self._film(is_free=True)
                 clock += teaching.collect_labels(actors.step)
                 teaching.train_predictors(actors.step)
             self._training_seconds += time.monotonic() - clock
@@ -169,14 +178,12 @@ class Coordinator:
             self._film()
         if teaching:
             teaching.save()
-        if self.labels_wanted is not None and self._round(None, wants_state=True):
+        if self._wants_lesson and self._round(None, wants_state=True):
             self._save_policy()
-        self._film(is_last=self.labels_wanted is None)
+        self._film(is_last=not self._wants_lesson)
 
     def _is_done(self) -> bool:
-        return (
-            self._actors.step >= self.metadata.config.total_steps or self.labels_wanted is not None
-        )
+        return self._actors.step >= self.metadata.config.total_steps or self._wants_lesson
 
     def _order_round(self) -> None:
         """Rounds end where a checkpoint, a point on the curves or a sitting is due."""
@@ -196,7 +203,8 @@ class Coordinator:
         clips = math.ceil(teaching.clips_wanted(step, end) / self._actors.size) if teaching else 0
         rates = [self.metadata.learning_rate(at) for at in range(step, end, stride)]
         wants_state = self._actors.size > 1 or self._is_due(config.policy_ckpt_interval, end)
-        wants_state = wants_state or bool(self._filmer and self._filmer.is_ready)
+        if self._filmer:
+            wants_state = wants_state or self._filmer.is_ready or self._waits_for_people(end)
         ties, enough = teaching.first_tie_rate() if teaching else 0, config.hold_above_ties
         holds = enough is not None and ties >= enough
         task = Train(rates, stride, clips, holds, bool(teaching and teaching.needs_novelty()))
@@ -207,13 +215,21 @@ class Coordinator:
             step // self._actors.stride % interval == 0 or step >= self.metadata.config.total_steps
         )
 
-    def _film(self, is_last: bool = False) -> None:
+    def _waits_for_people(self, step: int) -> bool:
+        config, teaching = self.metadata.config, self._teaching
+        if not (teaching and config.asks_people and config.sittings) or config.run_ahead:
+            return False
+        return teaching.schedule.due(step) > self._progress.labels_due
+
+    def _film(self, is_last: bool = False, is_free: bool = False) -> None:
         if self._filmer:
             state, step = self._actors.state, self._actors.state_step
             reward = self._teaching.reward() if self._teaching and step else None
             if is_last:
                 self._progress.phase = "filming"
-            self._filmer.offer(state.policy if state and step else None, reward, step, is_last)
+            self._filmer.offer(
+                state.policy if state and step else None, reward, step, is_last, is_free
+            )
 
     def totals(self) -> Totals:
         earlier = self._earlier

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import re
 import threading
 import time
 from typing import Any, Iterator
@@ -19,6 +20,7 @@ from rlhp.system.printing import say
 LINE_SECONDS, REMINDER_SECONDS = 5, 30
 _HEADLINES = {
     "return/true": "true return {:.1f}",
+    "return/success_rate": "successes {:.0%}",
     "return/predicted": "predicted {:.1f}",
     "predictor/validation_accuracy": "accuracy {:.0%}",
     "labels/tie_rate": "ties {:.0%}",
@@ -32,9 +34,16 @@ def _title(progress: Progress) -> str:
     if progress.phase == "labelling":
         sitting = f" of this sitting's {progress.sitting}" * (progress.sitting >= missing)
         return f"Waiting for {max(0, missing)} more label(s){sitting} at {progress.url}"
+    if progress.url and progress.phase == "browsing":
+        return f"Waiting for labels at {progress.url} ({progress.labels:,} so far)"
+    if progress.url and progress.phase == "finished":
+        return f"Finished; the page at {progress.url} waits for Done, or Ctrl-C here"
+    if progress.url and progress.phase == "training" and progress.asks and missing > 0:
+        return f"{PHASES[progress.phase]}; {missing} label(s) are due at {progress.url}"
     if (
         progress.phase == "training"
         and progress.url
+        and progress.asks
         and progress.sitting
         and progress.next_sitting is not None
     ):
@@ -73,7 +82,9 @@ def _panel(progress: Progress) -> Group:
     bars = Table.grid(padding=(0, 1))
     for name, done, total in _counts(progress):
         bars.add_row(name, ProgressBar(total, done, width=40), f"{done:,} of {total:,}")
-    return Group(Text(_title(progress), "bold"), bars, Text("  ".join(_headlines(progress)), "dim"))
+    advice = (Text(sentence, "yellow") for sentence in progress.advice)
+    headlines = Text("  ".join(_headlines(progress)), "dim")
+    return Group(Text(_title(progress), "bold"), bars, headlines, *advice)
 
 
 @contextlib.contextmanager
@@ -91,12 +102,23 @@ def showing(progress: Progress) -> Iterator[None]:
     finally:
         done.set()
         thread.join()
-        say(plain_line(progress))
+        for line in (plain_line(progress), *progress.advice):
+            say(line)
+
+
+def _gist(sentence: str) -> str:
+    """A sentence is not new just because a figure in it has moved."""
+    return re.sub(r"[\d.,]+", "", sentence)
 
 
 def _print_lines(progress: Progress, done: threading.Event) -> None:
     phase, line, printed = "starting", "", time.monotonic()
+    advised: list[str] = []
     while not done.wait(0.5):
+        advice = progress.advice
+        for sentence in (new for new in advice if _gist(new) not in advised):
+            say(sentence)
+        advised = [_gist(sentence) for sentence in advice]
         patience = REMINDER_SECONDS if plain_line(progress) == line else LINE_SECONDS
         if progress.phase != phase or time.monotonic() - printed >= patience:
             phase, line, printed = progress.phase, plain_line(progress), time.monotonic()

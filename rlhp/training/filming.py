@@ -32,6 +32,7 @@ class _Subject(NamedTuple):
     weights: Arrays | None
     reward: RewardVersion | None
     step: int
+    is_free: bool
 
 
 class Filmer:
@@ -46,8 +47,7 @@ class Filmer:
             stop,
         )
         self._subjects: queue.Queue[_Subject | None] = queue.Queue()
-        self._idle, self._is_closed = threading.Event(), False
-        self._idle.set()
+        self._is_closed = False
         self._ready_at, self._filmed_step = 0.0, 0
         self._lacks_first = not (folder / FIRST_EPISODE_FILE).exists()
         self._thread = threading.Thread(target=self._work, name="filmer", daemon=True)
@@ -55,29 +55,29 @@ class Filmer:
 
     @property
     def is_ready(self) -> bool:
-        return self._idle.is_set() and time.monotonic() > self._ready_at
+        return not self._subjects.unfinished_tasks and time.monotonic() > self._ready_at
 
     def offer(
-        self, weights: Arrays | None, reward: RewardVersion | None, step: int, is_last: bool
+        self,
+        weights: Arrays | None,
+        reward: RewardVersion | None,
+        step: int,
+        is_last: bool = False,
+        is_free: bool = False,
     ) -> None:
-        """Film these weights, if there is time. The last ones are always filmed, and waited for."""
+        """Film these weights, if there is time. The last ones are always filmed, and waited for.
+
+        A film `is_free` when the run is about to wait for people, and is then always made.
+        """
         if self._lacks_first:
             self._lacks_first = False
-            self._begin(_Subject(None, None, 0))
-        if weights and step != self._filmed_step and (is_last or self.is_ready):
-            self._wait()
+            self._subjects.put(_Subject(None, None, 0, True))
+        if weights and step != self._filmed_step and (is_last or is_free or self.is_ready):
             self._filmed_step = step
-            self._begin(_Subject(weights, reward, step))
-        if is_last:
-            self._wait()
-
-    def _begin(self, subject: _Subject) -> None:
-        self._idle.clear()
-        self._subjects.put(subject)
-
-    def _wait(self) -> None:
-        while not self._idle.wait(0.05):
+            self._subjects.put(_Subject(weights, reward, step, is_free))
+        while is_last and self._subjects.unfinished_tasks:
             self._stop.check()
+            time.sleep(0.02)
 
     def _check(self) -> None:
         if self._is_closed or self._stop.requested:
@@ -95,6 +95,7 @@ class Filmer:
                 if subject.reward:
                     ensemble = ensemble or Ensemble(spec, config.section(RewardSettings))
                     reward = LearnedReward(ensemble, subject.reward)
+                began = time.monotonic()  # the graphs are built only once
                 film = camera.shoot(
                     spec,
                     policy.act,
@@ -109,10 +110,9 @@ class Filmer:
                 pass
             except Exception as error:  # a film is not worth a run
                 log.warning("The agent could not be filmed: %s", error)
-            # The first film is made while people give the first labels, which holds nothing up.
-            cost = (time.monotonic() - began) * bool(subject.weights)
+            cost = (time.monotonic() - began) * (not subject.is_free)
             self._ready_at = began + max(cost / TIME_SHARE, SHORTEST_PAUSE)
-            self._idle.set()
+            self._subjects.task_done()
         for model in filter(None, (policy, ensemble)):
             with contextlib.suppress(Exception):
                 model.close()

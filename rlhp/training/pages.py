@@ -6,11 +6,9 @@ import json
 from pathlib import Path
 
 from rlhp.config import PRETRAIN, WITH_PREFERENCES
-from rlhp.core.progress import EPISODE_FILE, Progress
+from rlhp.core.progress import Progress
 from rlhp.envs import RECORDED
 from rlhp.feedback.collector import Collector
-from rlhp.media import video_out
-from rlhp.media.films import Film
 from rlhp.run.metadata import Metadata
 from rlhp.system.commands import command
 from rlhp.system.signals import Stop
@@ -20,13 +18,18 @@ from rlhp.web.site import Site
 def site_for(
     folder: Path, metadata: Metadata, progress: Progress, collector: Collector | None, stop: Stop
 ) -> Site:
-    def film(ending: str) -> bytes:
-        return video_out.of_film(Film.read(folder / EPISODE_FILE), ending)
-
-    site = Site(folder, metadata.config, metadata.spec, progress, collector, stop.fail, film)
-    site.commands = next_commands(folder.resolve(), metadata)
-    site.suggested_labels = max(1, metadata.lesson.usual_labels)
-    return site
+    config = metadata.config
+    return Site(
+        folder,
+        config,
+        metadata.spec,
+        progress,
+        collector,
+        stop.fail,
+        next_commands(folder.resolve(), metadata),
+        teaches_more=config.asks_people and config.trains_policy,
+        suggested_labels=max(1, metadata.lesson.usual_labels),
+    )
 
 
 def next_commands(folder: Path, metadata: Metadata) -> dict[str, str]:

@@ -74,7 +74,7 @@ def new_run(given: dict[str, Any]) -> Plan:
     """`given` holds the settings that the user named. Nothing is written."""
     spec = _find(given)
     loaded = Loaded.named_in(given, spec)
-    spec, settings = loaded.seen(spec), {**given, **loaded.fixed}
+    spec, settings = loaded.seen(spec), {**_with_loaded_labels(given), **given, **loaded.fixed}
     metadata = _resolve(settings, spec)
     metadata = _resolve({**settings, "algo": loaded.learner_for(metadata.config.algo)}, spec)
     config = loaded.counted(metadata.config)
@@ -107,6 +107,18 @@ def new_run(given: dict[str, Any]) -> Plan:
         return existing_run(plan.folder, {})
     folders.require_free(plan.folder, plan.in_place)
     return plan
+
+
+def _with_loaded_labels(given: dict[str, Any]) -> dict[str, Any]:
+    """New labels must answer the question that the loaded ones did, so its instructions come along."""
+    source = Path(given.get("load_prefs_dir") or "").expanduser()
+    if not given.get("load_prefs_dir") or not (source / folders.CONFIG).is_file():
+        return {}
+    try:
+        instructions = folders.read_metadata(source).config.instructions
+    except UsageError:  # the labels are of use without it
+        return {}
+    return {"instructions": instructions} if instructions else {}
 
 
 def _is_a_restarted_task(plan: Plan) -> bool:

@@ -66,7 +66,8 @@ class Teaching:
             lesson.step,
         )
         progress = self._progress
-        self._collector.budget = progress.budget = config.n_prefs
+        self._collector.allow(0, budget=config.n_prefs)
+        progress.budget = config.n_prefs
         progress.labels_due, progress.sitting = (
             self.schedule.initial,
             self.schedule.initial - lesson.known,
@@ -121,8 +122,9 @@ class Teaching:
     def open_early(self) -> None:
         """Let people start on the first clips while the rest are recorded."""
         if not self._teacher:
-            self._collector.allowed = min(
-                self.schedule.initial, self._lesson.known + self._collector.n_clips // 2
+            self._collector.allow(
+                min(self.schedule.initial, self._lesson.known + self._collector.n_clips // 2),
+                self._lesson.step,
             )
 
     def collect_labels(self, step: int) -> float:
@@ -130,9 +132,8 @@ class Teaching:
         collector, progress, config = self._collector, self._progress, self._config
         phase, began, is_first = progress.phase, time.monotonic(), step <= self._lesson.step
         due = progress.labels_due = self.schedule.due(step)
-        collector.step = step
         if self._teacher:
-            collector.allowed = due
+            collector.allow(due, step)
             collector.consult(self._teacher, self._tick)
         else:
             if self._store.n_labels < due:
@@ -140,7 +141,7 @@ class Teaching:
                     self.schedule.sitting_size(step) or self.schedule.initial - self._lesson.known
                 )
                 progress.next_sitting = None
-            collector.allowed = due + LOOK_AHEAD * (not is_first and not config.sittings)
+            collector.allow(due + LOOK_AHEAD * (not is_first and not config.sittings), step)
             while (
                 (is_first or not config.run_ahead)
                 and self._store.n_labels < due
@@ -176,7 +177,7 @@ class Teaching:
             self._fitting.save()
 
     def close(self) -> None:
-        self._collector.allowed = 0
+        self._collector.allow(0)
         self._collector.score_by(None)
         if self._fitting:
             self._fitting.trainer.ensemble.close()

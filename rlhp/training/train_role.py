@@ -68,6 +68,7 @@ class _TrainRole:
             total_steps=config.total_steps * config.trains_policy,
             labels_due=plan.metadata.lesson.first * config.has_labels,
             budget=config.n_prefs * config.has_labels,
+            asks=config.asks_people,
         )
         self._store: LabelStore | None = None
         self._site: Site | None = None
@@ -102,38 +103,50 @@ class _TrainRole:
                 folder, metadata, collector, self._device, progress, stop.check
             )
             stack.callback(self._teaching.close)
-        self._coordinator = coordinator = Coordinator(
-            folder, metadata, self._pool, self._teaching, demonstrations, progress, stop, started
+        self._coordinator = Coordinator(
+            folder,
+            metadata,
+            self._pool,
+            self._teaching,
+            demonstrations,
+            progress,
+            stop,
+            started,
+            self._site,
         )
-        stack.callback(coordinator.close)
-        if self._site and config.asks_people and config.trains_policy:
-            self._site.teach_more = lambda labels: setattr(coordinator, "labels_wanted", labels)
+        stack.callback(self._coordinator.close)
 
     def work(self) -> None:
         assert self._coordinator is not None
         self._coordinator.run()
         while (
             self._site
-            and self._site.has_visitors
+            and self._site.visitors.busy
             and self._is_asked_for_more(self._site, self._coordinator)
         ):
             remove(self._plan.folder / folders.SUMMARY)
             self._coordinator.run()
 
     def _is_asked_for_more(self, site: Site, coordinator: Coordinator) -> bool:
-        """Keep the page of a finished run up, until someone ends it or starts another lesson."""
-        site.lingers, since = True, time.monotonic()
-        self.sum_up("finished")
-        log.info(
-            "Finished and saved. The page stays open until you press Done there, or Ctrl-C here."
-        )
-        while not (site.is_done or self._stop.requested or coordinator.labels_wanted is not None):
+        """Keep the page of a finished run up, until its visitors end it or start another lesson."""
+        since = time.monotonic()
+
+        def goes_on() -> bool:
+            if self.progress.phase != "finished":  # now, so that no page sees it end and not linger
+                self.sum_up("finished")
+                log.info(
+                    "Finished and saved. The page stays open until you press Done there, or Ctrl-C here."
+                )
             self.progress.untrained_on = self._teaching.untrained_on if self._teaching else 0
-            time.sleep(0.05)
-        site.lingers, self.progress.untrained_on = False, 0
+            return not self._stop.requested
+
+        site.linger(goes_on)
+        self.progress.untrained_on = 0
         coordinator.started += time.monotonic() - since
         self._idle_seconds += time.monotonic() - since
-        return not (site.is_done or self._stop.requested)
+        if site.wants_lesson:
+            self.progress.phase = "gathering"
+        return site.wants_lesson and not self._stop.requested
 
     def sum_up(self, status: str) -> dict[str, Any]:
         progress, failure, folder = self.progress, self._stop.failure, self._plan.folder
@@ -149,6 +162,7 @@ class _TrainRole:
             "steps_per_second": round(progress.metrics.get("speed/steps_per_second", 0.0), 1),
             "devices": {"train": str(self._device), **self._pool.facts()["devices"]},
             "metrics": progress.metrics,
+            "advice": progress.advice,
         }
         if failure:
             summary["error"] = f"{type(failure).__name__}: {failure}"

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 import io
 import re
-import time
+from pathlib import PurePath
 from typing import Any
 
 import flask
@@ -15,18 +16,27 @@ from rlhp.core.progress import EPISODE_FILE, FIRST_EPISODE_FILE, PHASES
 from rlhp.feedback import label_export, labels, playback
 from rlhp.feedback.collector import AlreadyLabelled, Collector, UnknownPair
 from rlhp.feedback.labels import Label, Pair
-from rlhp.media import sheets
+from rlhp.feedback.store.label_store import LabelStore
+from rlhp.media import sheets, video_out
+from rlhp.media.films import Film
 from rlhp.system.errors import RunError
 from rlhp.web import bodies
 from rlhp.web.bodies import MAX_BODY, TOO_LONG
 from rlhp.web.site import Site
 
 HISTORY_PAGE, MAX_HISTORY = 50, 10**5
-MAX_LESSON, MAX_VISITORS = 10**5, 1000
+MAX_LESSON = 10**5
 SIDES = ("left", "right")
+# Windows takes these from its registry, where other programs may have changed them.
+MIME_TYPES = {
+    ".html": "text/html",
+    ".js": "text/javascript",
+    ".css": "text/css",
+    ".svg": "image/svg+xml",
+}
+# Framing is allowed, for notebooks: a website that lacks the token has nothing to frame.
 HEADERS = {
-    "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'",
-    "Cross-Origin-Resource-Policy": "same-origin",
+    "Content-Security-Policy": "default-src 'self'; img-src 'self' data:",
     "Referrer-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
 }
@@ -36,7 +46,7 @@ routes = flask.Blueprint("rlhp", __name__)
 
 
 def make_app(site: Site) -> flask.Flask:
-    app = flask.Flask(__name__)
+    app = flask.Flask(__name__, static_folder=None)
     app.config.update(SITE=site, MAX_CONTENT_LENGTH=MAX_BODY)
     app.register_blueprint(routes)
     return app
@@ -68,8 +78,10 @@ def _add_headers(response: flask.Response) -> flask.Response:
 
 
 @routes.get("/")
-def page() -> Any:
-    return flask.current_app.send_static_file("index.html")
+@routes.get("/static/<name>")
+def page(name: str = "index.html") -> Any:
+    kind = MIME_TYPES.get(PurePath(name).suffix) or abort(404, f"The page has no file {name!r}.")
+    return flask.send_from_directory("static", name, mimetype=kind)
 
 
 @routes.before_app_request
@@ -83,7 +95,7 @@ def _refuse_another_runs() -> None:
 def status() -> Any:
     site, client = _site(), request.args.get("client")
     config, collector = site.config, site.collector
-    site.last_visit = time.monotonic()
+    site.note_visit()
     answer = {k: v for k, v in vars(site.progress).items() if k not in ("url", "curves")}
     for key, name in (("episode", EPISODE_FILE), ("first_episode", FIRST_EPISODE_FILE)):
         answer[key] = (
@@ -99,7 +111,9 @@ def status() -> Any:
         learns_reward=config.learns_reward,
         films=config.is_filmed or bool(answer["episode"]),
         lingers=site.lingers,
-        teaches_more=site.teach_more is not None,
+        teaches_more=site.teaches_more,
+        is_done=bool(client) and site.visitors.has_finished(client),
+        busy_visitors=site.visitors.busy,
         suggested_labels=site.suggested_labels,
         folder=str(site.folder.resolve()),
         commands=list(site.commands.items()),
@@ -134,10 +148,13 @@ def latest_episode(name: str) -> Any:
 @routes.get("/api/film.<any(mp4, gif):ending>")
 def film(ending: str) -> Any:
     site = _site()
-    if not site.film or not (site.folder / EPISODE_FILE).exists():
+    if not (site.folder / EPISODE_FILE).exists():
         abort(404, "The agent has not been filmed yet.")
     try:
-        return _download(site.film(f".{ending}"), f"agent.{ending}")
+        return _download(
+            video_out.of_film(Film.read(site.folder / EPISODE_FILE), f".{ending}"),
+            f"agent.{ending}",
+        )
     except RunError as error:  # which is no reason to end the run
         abort(503, str(error))
 
@@ -159,10 +176,9 @@ def people() -> Any:
 
 @routes.post("/api/presence")
 def presence() -> Any:
-    body, visitors = bodies.read(), _site().visitors
-    visitors.pop(bodies.text(body, "client"), None)
-    if body.get("open") and len(visitors) < MAX_VISITORS:
-        visitors[body["client"]] = time.monotonic()
+    body, site = bodies.read(), _site()
+    client = bodies.text(body, "client")
+    site.visitors.see(client, bool(body.get("open")))
     return {}
 
 
@@ -171,21 +187,27 @@ def teach_more() -> Any:
     site, count = _site(), bodies.read().get("labels")
     if type(count) is not int or not 0 <= count <= MAX_LESSON:
         abort(400, f"labels must be a whole number from 0 to {MAX_LESSON}.")
-    if not site.teach_more or not (site.lingers or (site.progress.phase == "training" and count)):
+    if not site.teaches_more or not (site.lingers or (site.progress.phase == "training" and count)):
         abort(
             409,
             "A lesson can begin only while the policy trains from people's labels, or after that.",
         )
-    site.teach_more(count)
+    site.ask_for_lesson(count)
     return {}, 202
 
 
 @routes.post("/api/done")
 def done() -> Any:
-    bodies.read()
-    if not _site().lingers:
+    body, site = bodies.read(), _site()
+    client = bodies.text(body, "client") if "client" in body else None
+    if not site.lingers:
         abort(409, "The run has not finished. Ctrl-C in its terminal stops it.")
-    _site().is_done = True
+    if client and body.get("done") is False:
+        site.visitors.rejoin(client)
+        return {}
+    site.visitors.finish(client)
+    if client and site.collector:
+        site.collector.release(client)
     return {}
 
 
@@ -203,10 +225,16 @@ def _held() -> list[str]:
     return [pair_id for pair_id in request.args.get("held", "").split(",") if pair_id]
 
 
+@functools.lru_cache(2**16)
+def _layout(store: LabelStore, clip_id: int) -> tuple[int, float]:
+    clip = store.clip(clip_id)
+    return clip.picture_count, store.spec.fps / clip.stride
+
+
 def _describe(pair: Pair | Label) -> dict[str, Any]:
     address, layouts = (
         f"api/pairs/{pair.pair_id}",
-        [_site().layout(getattr(pair, side)) for side in SIDES],
+        [_layout(_collector().store, getattr(pair, side)) for side in SIDES],
     )
     return {
         "pair_id": pair.pair_id,
@@ -227,7 +255,7 @@ def clip(pair_id: str, side: str, form: str) -> Any:
         404, "This clip was recorded without pictures."
     )
     if form == "png":
-        count, fps = _site().layout(clip_id)
+        count, fps = _layout(_collector().store, clip_id)
         picture = sheets.animate(sheets.decode(picture, count), fps)
     return picture, {"Content-Type": "image/png", "Cache-Control": "private, max-age=3600"}
 

@@ -6,10 +6,10 @@ import contextlib
 import json
 import logging
 import os
-import secrets
 import socket
 import threading
 import time
+from pathlib import Path
 from typing import Iterator
 
 import waitress
@@ -17,8 +17,7 @@ from waitress import channel, task, wasyncore
 
 from rlhp.config import PageSettings
 from rlhp.system.errors import UsageError
-from rlhp.system.files import write_atomically
-from rlhp.web import bodies, guard
+from rlhp.web import address, bodies, guard
 from rlhp.web.routes import make_app
 from rlhp.web.site import Site
 
@@ -44,10 +43,14 @@ class _Channel(channel.HTTPChannel):
     error_task_class = _JsonRefusal
 
 
-def listen(config: PageSettings) -> socket.socket:
-    """Take the port now, so that a clash is found before anything is started or written."""
-    problem = None
-    for port in (USUAL_PORT, 0) if config.port is None else (config.port,):
+def listen(config: PageSettings, folder: Path) -> socket.socket:
+    """Take the port now, so that a clash is found before anything is started or written.
+
+    Unless one is named, it is the run's last: a browser keeps unsent answers by port.
+    """
+    problem, last = None, address.last_port(folder)
+    ports = [config.port] if config.port else [last, USUAL_PORT if config.port is None else None, 0]
+    for port in (port for port in ports if port is not None):
         listener = socket.socket(socket.AF_INET6 if ":" in config.host else socket.AF_INET)
         try:
             # On Windows this option would let two runs share a port, and a restart needs none.
@@ -67,14 +70,21 @@ def listen(config: PageSettings) -> socket.socket:
 @contextlib.contextmanager
 def serving(site: Site, listener: socket.socket) -> Iterator[str]:
     """Serve the site and yield its address, which `ui.url` holds meanwhile."""
-    address, port = listener.getsockname()[:2]
-    token = None if guard.is_loopback(address) else _token(site)
-    host = socket.gethostname() if address in ("0.0.0.0", "::") else site.config.host
-    url = f"http://{f'[{host}]' if ':' in host else host}:{port}/{f'{token}/' if token else ''}"
+    interface, port = listener.getsockname()[:2]
+    token, last = address.token(site.folder), address.last_port(site.folder)
+    host = socket.gethostname() if interface in ("0.0.0.0", "::") else site.config.host
+    url = f"http://{f'[{host}]' if ':' in host else host}:{port}/{token}/"
+    if last not in (None, port):
+        log.warning(
+            "The page was on port %d before. A tab that is still open there keeps its unsent "
+            "answers until the run is served with --port %d again.",
+            last,
+            last,
+        )
     logging.getLogger("waitress").setLevel(logging.ERROR)
     channels: dict[int, wasyncore.dispatcher] = {}
     server = waitress.create_server(
-        guard.Guard(make_app(site), site.config.host, token),
+        guard.Guard(make_app(site), token, url),
         map=channels,
         sockets=[listener],
         threads=8,
@@ -85,25 +95,15 @@ def serving(site: Site, listener: socket.socket) -> Iterator[str]:
     server.channel_class = _Channel
     thread = threading.Thread(target=server.run, name="page", daemon=True)
     thread.start()
-    url_file = site.folder / "ui.url"
     try:
-        write_atomically(url_file, f"{url}\n".encode(), 0o600)
-        site.progress.url = url
-        log.info("%s at %s", "Label" if site.config.asks_people else "Watch", url)
-        yield url
+        with address.published(site.folder, url, port):
+            site.progress.url = url
+            log.info("%s at %s", "Label" if site.config.asks_people else "Watch", url)
+            yield url
     finally:
-        if time.monotonic() - site.last_visit < 2 * FAREWELL_SECONDS:
+        site.progress.url = None
+        if site.seconds_since_visit < 2 * FAREWELL_SECONDS:
             time.sleep(FAREWELL_SECONDS)
-        with contextlib.suppress(FileNotFoundError):
-            url_file.unlink()
         server.task_dispatcher.shutdown(timeout=2)
         server.trigger.pull_trigger(lambda: wasyncore.close_all(channels))
         thread.join(2)
-
-
-def _token(site: Site) -> str:
-    """Kept in the run's folder, so that open pages reconnect to a restarted run."""
-    path = site.folder / "ui.token"
-    if not path.is_file() or len(path.read_text().strip()) < 16:
-        write_atomically(path, secrets.token_hex(16).encode(), 0o600)
-    return path.read_text().strip()

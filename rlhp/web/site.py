@@ -2,54 +2,76 @@
 
 from __future__ import annotations
 
-import functools
 import secrets
 import time
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Callable
+from typing import Callable, Mapping
 
 from rlhp.config import Config
 from rlhp.core.progress import Progress
 from rlhp.core.specs import EnvSpec
 from rlhp.feedback.collector import Collector
+from rlhp.web.visitors import Visitors
 
-PRESENT_SECONDS = 75  # browsers let a hidden tab speak only once a minute
 
-
-@dataclass
 class Site:
-    """`fail` is told of any error that is not the request's own fault. `film` gives the newest film
-    as a video with some ending, and `teach_more` starts a lesson of so many labels. A finished run
-    `lingers` until someone `is_done`. `visitors` has the last sign of each open page."""
+    """`fail` is told of any error that is not the request's own fault. `commands` are what a user
+    may want to type next, by purpose. A run that `teaches_more` takes requests for a lesson, for
+    which the page proposes `suggested_labels`."""
 
-    folder: Path
-    config: Config
-    spec: EnvSpec
-    progress: Progress
-    collector: Collector | None
-    fail: Callable[[BaseException], None]
-    film: Callable[[str], bytes] | None = None
-    teach_more: Callable[[int], None] | None = None
-    commands: dict[str, str] = field(default_factory=dict)
-    last_visit: float = float("-inf")
-    visitors: dict[str, float] = field(default_factory=dict)
-    lingers: bool = False
-    is_done: bool = False
-    suggested_labels: int = 0
+    def __init__(
+        self,
+        folder: Path,
+        config: Config,
+        spec: EnvSpec,
+        progress: Progress,
+        collector: Collector | None,
+        fail: Callable[[BaseException], None],
+        commands: Mapping[str, str] | None = None,
+        teaches_more: bool = False,
+        suggested_labels: int = 0,
+    ) -> None:
+        self.folder, self.config, self.spec = folder, config, spec
+        self.progress, self.collector, self.fail = progress, collector, fail
+        self.commands = dict(commands or {})
+        self.teaches_more, self.suggested_labels = teaches_more, suggested_labels
+        self.identity = collector.store.identity() if collector else secrets.token_hex(8)
+        self.visitors = Visitors()
+        self._lingers, self._last_visit = False, float("-inf")
+        self._labels_wanted: int | None = None
 
-    def __post_init__(self) -> None:
-        self.identity = self.collector.store.identity() if self.collector else secrets.token_hex(8)
-        self.layout = functools.lru_cache(2**16)(self._layout)
-
-    def _layout(self, clip_id: int) -> tuple[int, float]:
-        """How many pictures a clip is shown as, and how many of them a second."""
-        assert self.collector is not None
-        clip = self.collector.store.clip(clip_id)
-        return clip.picture_count, self.spec.fps / clip.stride
+    def note_visit(self) -> None:
+        self._last_visit = time.monotonic()
 
     @property
-    def has_visitors(self) -> bool:
-        return any(
-            seen > time.monotonic() - PRESENT_SECONDS for seen in list(self.visitors.values())
-        )
+    def seconds_since_visit(self) -> float:
+        return time.monotonic() - self._last_visit
+
+    def ask_for_lesson(self, labels: int) -> None:
+        """With no new labels, the lesson only trains on what has changed."""
+        self._labels_wanted = labels
+
+    @property
+    def wants_lesson(self) -> bool:
+        return self._labels_wanted is not None
+
+    def take_lesson(self) -> int | None:
+        """How many new labels someone has asked for since the last call, if anyone has."""
+        labels = self._labels_wanted
+        if labels is not None:
+            self._labels_wanted = None
+        return labels
+
+    @property
+    def lingers(self) -> bool:
+        return self._lingers
+
+    def linger(self, goes_on: Callable[[], bool]) -> None:
+        """Wait until the visitors are done or want a lesson, or `goes_on`, called often, says no."""
+        self.visitors.start_over()
+        self._lingers = True
+        try:
+            while goes_on() and not (self.visitors.are_done or self.wants_lesson):
+                time.sleep(0.05)
+        finally:
+            self._lingers = False

@@ -8,7 +8,8 @@ export function request(method, path, query = {}, body = undefined) {
   const search = new URLSearchParams(query).toString();
   return fetch(path + (search && `?${search}`), {
     method,
-    headers: body && { "Content-Type": "application/json" },
+    headers: { "X-Requested-With": "rlhp", ...(body && { "Content-Type": "application/json" }) },
+    keepalive: method !== "GET", // so that it is sent even as the tab closes
     body: body && JSON.stringify(body),
     signal: AbortSignal.timeout(TIMEOUT_MS),
   });

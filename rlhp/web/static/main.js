@@ -30,7 +30,9 @@ onUpdate(() => {
 
 $("labeller").value = state.name;
 $("labeller").oninput = () => update({ name: $("labeller").value });
-$("labeller").onkeydown = (event) => ["Enter", "Escape"].includes(event.key) && event.target.blur();
+$("labeller").addEventListener("keydown", (event) => {
+  if (["Enter", "Escape"].includes(event.key) && !event.isComposing) event.target.blur();
+});
 
 // Whether the control that has the focus uses this key itself.
 function isForControl(target, key) {
@@ -47,7 +49,7 @@ addEventListener("keydown", (event) => {
 // A button that kept the focus after a click would take the space bar and Enter.
 addEventListener("click", (event) => event.detail && event.target.closest("button")?.blur());
 for (const kind of ["keydown", "pointerdown", "pointermove"]) addEventListener(kind, () => (touchedAt = performance.now()));
-addEventListener("pagehide", () => navigator.sendBeacon("api/presence", new Blob([JSON.stringify({ client, open: false })], { type: "application/json" })));
+addEventListener("pagehide", () => post("api/presence", { client, open: false }).catch(() => {}));
 
 async function poll() {
   // A tab that nobody is using lets its pairs go, so that it cannot hold up the run.

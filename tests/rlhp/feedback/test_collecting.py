@@ -86,7 +86,7 @@ def test_recent_clips_are_favoured_and_sides_are_random(recency, newer_half):
 def collector_with(folder, clips=20, budget=100, **given):
     collector = Collector(LabelStore.create(folder, DOT, 5), LabelSettings(**given), budget)
     collector.add_clips([random_clip(DOT, np.random.default_rng(seed)) for seed in range(clips)])
-    collector.allowed = budget
+    collector.allow(budget)
     return collector
 
 

@@ -7,10 +7,12 @@ import time
 import pytest
 
 from benchmarks.labeller import dot_path, teach
-from rlhp import Run
+from rlhp import Run, import_episodes
 from rlhp.media.films import Film
+from rlhp.training import planning
 from tests.commands import MAIN_JOB, summary
 from tests.rlhp.fakes import labelled_store
+from tests.rlhp.importers.recordings import write_table, write_walks
 
 PEOPLE = (MAIN_JOB, "--port", 0)
 
@@ -22,6 +24,14 @@ def test_the_policy_waits_for_people_unless_told_to_run_ahead(start, tmp_path, r
         *PEOPLE, "--test_mode", "--sittings", 4, "--log_dir", tmp_path, *["--run_ahead"] * run_ahead
     )
     page = command.page(tmp_path)
+
+    def sitting():
+        status = page.get("api/status")
+        return status["labels"] < status["labels_due"] and status["phase"] == "labelling" and status
+
+    def filmed_step():
+        return (page.get("api/episode") or {}).get("step")
+
     teach(page, 8)
     if not run_ahead:
         command.until(
@@ -32,7 +42,12 @@ def test_the_policy_waits_for_people_unless_told_to_run_ahead(start, tmp_path, r
         time.sleep(1)
         status = page.get("api/status")
         assert status["phase"] == "labelling" and 0 < status["step"] < 500
-        teach(page, 8)
+        # The film shows the agent that the sitting's clips are of, at this sitting and the next.
+        for _ in range(2):
+            status = command.until(sitting)
+            command.until(lambda at=status["step"]: filmed_step() == at, 30)
+            teach(page, 2)
+        teach(page, 4)
     command.finish()
     assert summary(tmp_path)["labels"] == (8 if run_ahead else 16)
 
@@ -53,6 +68,17 @@ def test_label_serves_a_finished_runs_clips(start, rlhp, tmp_path):
     assert "Wrote 17 labels" in rlhp("export_prefs", tmp_path, tmp_path / "while_live.csv")
     command.process.send_signal(signal.SIGINT)
     command.finish(130)
+
+
+def test_a_run_that_loads_labels_keeps_their_instructions(tmp_path):
+    write_walks(tmp_path / "walks", 4)
+    run = import_episodes(tmp_path / "walks", tmp_path / "run", instructions="Prefer the higher.")
+    run.import_prefs(write_table(tmp_path / "labels.csv", [("000", "001", "left")]))
+    given = {"mode": "pretrain_reward_predictor", "load_prefs_dir": str(run.folder)}
+    for more, expected in (({}, "Prefer the higher."), ({"instructions": "Low!"}, "Low!")):
+        plan = planning.new_run({**given, "log_dir": str(run.folder), **more})
+        plan.beginning.labels.close()
+        assert plan.config.instructions == expected
 
 
 def test_exports_keep_names_as_text(rlhp, tmp_path):

@@ -56,13 +56,13 @@ class Run:
         self._stack = contextlib.ExitStack()
         self.store = self._stack.enter_context(contextlib.closing(LabelStore(self.folder)))
         self.collector = Collector(self.store, self.config, self.config.n_prefs)
-        self.collector.allowed = self.config.n_prefs
+        self.collector.allow(self.config.n_prefs)
         self.progress = Progress("labelling", labels_due=50, budget=self.config.n_prefs)
         self.site = Site(
             self.folder, self.config, DOT, self.progress, self.collector, self.failures.append
         )
-        listener = self._stack.enter_context(server.listen(self.config))
-        self.config = dataclasses.replace(self.config, port=listener.getsockname()[1])
+        listener = self._stack.enter_context(server.listen(self.config, self.folder))
+        self.port = listener.getsockname()[1]
         self.page = Page(self._stack.enter_context(server.serving(self.site, listener)))
 
     def stop(self):
@@ -130,7 +130,8 @@ def visit(browser):
         tab.on("pageerror", lambda error: errors.append(error))
         tab.goto(url)
         if name:
-            tab.fill("#labeller", name)
+            tab.click("#labeller", click_count=3)
+            tab.keyboard.type(name)
             tab.keyboard.press("Enter")
         return tab
 

@@ -211,7 +211,7 @@ def test_a_tab_left_open_keeps_one_runs_answers_apart_from_the_next(serve, visit
     run.stop()
     press(tab, "r")
     (tmp_path / "next").mkdir()
-    other = Run(tmp_path / "next", port=run.config.port)
+    other = Run(tmp_path / "next", port=run.port)
     try:
         expect(tab.locator("#strays")).to_contain_text("1 unsent answer for an earlier run")
         expect(tab.locator("#undo")).to_be_disabled()

@@ -11,14 +11,13 @@ from PIL import Image, ImageSequence
 
 from rlhp.feedback.store.label_store import LabelStore
 from rlhp.media import sheets
-from tests.commands import Page
 from tests.rlhp.web.conftest import FRAMES, picture
 
 
 def test_label_repeat_change_and_undo(serve):
     run = serve()
     page, pair = run.page, run.page.pair()
-    run.collector.step = 40
+    run.collector.allow(200, step=40)
     assert page.label(pair, "left", "ann", seconds=2.5) == 201
     (first,) = LabelStore(run.folder, read_only=True).history()
     assert (first.choice, first.labeller, first.seconds, first.step) == ("left", "ann", 2.5, 40)
@@ -26,7 +25,7 @@ def test_label_repeat_change_and_undo(serve):
     assert run.store.history() == [first] and page.get("api/status")["labels"] == 1
 
     address = f"api/labels/{pair['pair_id']}"
-    run.collector.step = 90
+    run.collector.allow(200, step=90)
     assert page.request("PUT", address, {"choice": "skip"}) == (200, {"labels": 0})
     (changed,) = run.store.history()
     assert (
@@ -143,7 +142,6 @@ def test_repeats_show_agreement(serve, consistent):
         ({}, {"Content_Type": "text/plain"}, 415, "application/json"),
         ({}, {"Origin": "http://example.test"}, 403, "another website"),
         ({}, {"Origin": "null"}, 403, "another website"),
-        ({}, {"Host": "example.test"}, 403, "loopback Host"),
     ],
     ids=lambda value: str(value)[:20],
 )
@@ -183,28 +181,6 @@ def test_no_request_disturbs_the_run(serve):
         assert run.page.request("DELETE", f"api/labels/{quoted}")[0] < 500
 
     check()
-
-
-def test_a_tunnel_on_another_port_is_let_in(serve):
-    page = serve().page
-    assert (
-        page.request("GET", "api/status", Host="localhost:9", Origin="http://localhost:9")[0] == 200
-    )
-
-
-def test_off_loopback_the_token_is_required_and_outlasts_a_restart(serve):
-    run = serve(host="0.0.0.0")
-    token = run.page.url.split("/")[3]
-    run.stop(), run.start()
-    base = f"http://127.0.0.1:{run.config.port}/"
-    assert len(token) == 32 and (run.folder / "ui.url").read_text().strip().endswith(f"/{token}/")
-    for path in ("", "api/status", "api/pair", "static/main.js"):
-        assert (
-            Page(base).request("GET", path)[0]
-            == Page(f"{base}{'0' * 32}/").request("GET", path)[0]
-            == 403
-        )
-        assert Page(f"{base}{token}/").request("GET", path)[0] == 200
 
 
 def test_a_label_that_cannot_be_stored_is_not_acknowledged(serve):
