@@ -1,11 +1,8 @@
-"""Runs of the released commit, against what that commit read from them: see make_runs.py."""
+"""Runs of commit 4c8ba9b, against what that commit read from them: see make_format_1.py."""
 
 import contextlib
 import json
-import shutil
 import sqlite3
-import tarfile
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -17,25 +14,9 @@ from rlhp.run import checkpoints, saved
 from tests.rlhp.envs.samples import gym
 from tests.rlhp.fakes import contents
 
+ARCHIVE = "format_1.tar.xz"
 NAMES = ("dot", "pendulum", "pong", "fitted")
 HAS_PENDULUM = gym.__name__ == "gymnasium"
-
-
-@pytest.fixture(scope="module")
-def unpacked(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("released")
-    with tarfile.open(Path(__file__).with_name("runs.tar.xz")) as archive:
-        archive.extractall(folder)
-    return folder
-
-
-@pytest.fixture
-def old(unpacked, tmp_path):
-    def copy(name):
-        folder = shutil.copytree(unpacked / name, tmp_path / name)
-        return rlhp.Run(folder), json.loads((folder / "expected.json").read_text())
-
-    return copy
 
 
 def labels_of(run):

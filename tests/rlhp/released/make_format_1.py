@@ -1,6 +1,6 @@
-"""Make `runs.tar.xz`: small runs of the released commit, and what that commit reads from them.
+"""Make `format_1.tar.xz`: small runs of commit 4c8ba9b, and what that commit reads from them.
 
-Run it in a checkout of commit 4c8ba9b: PYTHONPATH=. python make_runs.py OUTPUT.tar.xz
+Run it in a checkout of commit 4c8ba9b: PYTHONPATH=. python make_format_1.py OUTPUT.tar.xz
 """
 
 import itertools
