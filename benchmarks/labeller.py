@@ -15,9 +15,10 @@ CENTRE, CORNER = (105, 80), (0, 0)  # as row and column
 def dot_path(page: Any, pair: dict[str, Any], side: int) -> np.ndarray:
     """`[frames, 2]`: the row and column of the bright spot in each frame of a clip."""
     sheet = np.asarray(Image.open(io.BytesIO(page.get(pair["sheets"][side]))).convert("L"))
-    rows = np.split(sheet, -(-pair["frames"] // pair["columns"]))
+    count = pair["side_frames"][side]
+    rows = np.split(sheet, -(-count // pair["columns"]))
     frames = [frame for row in rows for frame in np.split(row, pair["columns"], axis=1)]
-    return np.array([np.argwhere(frame > 128).mean(axis=0) for frame in frames[: pair["frames"]]])
+    return np.array([np.argwhere(frame > 128).mean(axis=0) for frame in frames[:count]])
 
 
 def teach(page: Any, labels: int, goal: tuple[int, int] = CORNER) -> None:

@@ -11,6 +11,7 @@ import numpy as np
 from scipy import special, stats
 
 from rlhp.analysis import report
+from rlhp.feedback.clips import Clip
 from rlhp.feedback.labels import LEFT_BETTER, Label
 from rlhp.feedback.store.label_store import LabelStore
 from rlhp.run import checkpoints
@@ -18,6 +19,7 @@ from rlhp.run import folder as folders
 from rlhp.system import runtime
 from rlhp.system.errors import UsageError
 from rlhp.system.files import write_atomically
+from rlhp.web import address
 
 MOST_LABELS, MOST_CLIPS, SHOWN = 20_000, 2000, 4
 CONFIDENCE_EDGES = np.linspace(0.5, 1, 6)
@@ -72,9 +74,11 @@ def inspect(folder: Path, device: str = "cpu", debug: bool = False) -> dict[str,
         figures = {
             "env": store.spec.name,
             "labels": store.n_labels,
+            "set_aside": len({x.pair_id for x in newest} - {x.pair_id for x in labels}),
+            "reward_is_behind": meta.get("revision", store.revision) != store.revision,
+            "advice": (folders.read_summary(folder) or {}).get("advice", []),
             **_accuracy(judged, config.rater_error),
-            "best_clips": ranked[:SHOWN],
-            "worst_clips": ranked[::-1][:SHOWN],
+            **_best_and_worst(ranked, store),
             "disputed": _disputed(judged, config.rater_error),
             "true_reward_correlation": None,
             "report": str(folder / folders.REPORT),
@@ -82,8 +86,34 @@ def inspect(folder: Path, device: str = "cpu", debug: bool = False) -> dict[str,
         points = np.array([true, predicted])[:, ~np.isnan(true)]
         if points.size and np.ptp(points, axis=1).all():
             figures["true_reward_correlation"] = float(np.corrcoef(points)[0, 1])
-        write_atomically(folder / folders.REPORT, report.page(figures, points, store).encode())
+        write_atomically(
+            folder / folders.REPORT, report.page(figures, points, store, folder).encode()
+        )
+        address.leave_signpost(folder)
     return figures
+
+
+def _best_and_worst(ranked: list[dict[str, Any]], store: LabelStore) -> dict[str, Any]:
+    """`ranked` has the best first. No two that are shown repeat one another."""
+    shown: list[Clip] = []
+    ends: dict[str, list[dict[str, Any]]] = {"best_clips": [], "worst_clips": []}
+    half = (len(ranked) + 1) // 2
+    for chosen, rows in zip(ends.values(), (ranked[:half], ranked[half:][::-1])):
+        for row in rows:
+            clip = store.clip(row["clip"])
+            if not any(_repeats(clip, other) for other in shown):
+                shown.append(clip)
+                chosen.append(row)
+            if len(chosen) == SHOWN:
+                break
+    return ends
+
+
+def _repeats(clip: Clip, other: Clip) -> bool:
+    """Whether they share steps of one recorded episode, or show the very same."""
+    if clip.episode is not None and clip.episode == other.episode:
+        return clip.start < other.start + len(other) and other.start < clip.start + len(clip)
+    return all(np.array_equal(array, other.frames[part]) for part, array in clip.frames.items())
 
 
 def _chance(margins: np.ndarray, rater_error: float) -> np.ndarray:

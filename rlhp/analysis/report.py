@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import functools
+import time
 from pathlib import Path
 from typing import Any
 
@@ -12,21 +13,22 @@ import numpy as np
 
 from rlhp.feedback import playback
 from rlhp.feedback.store.label_store import LabelStore
-from rlhp.media import plots, sheets
+from rlhp.media import endings, plots
+from rlhp.run import folder as folders
+from rlhp.system.commands import command
+from rlhp.web import address
 
 
-def page(figures: dict[str, Any], points: np.ndarray, store: LabelStore) -> str:
+def page(figures: dict[str, Any], points: np.ndarray, store: LabelStore, folder: Path) -> str:
     """`points` are the clips' true and predicted rewards per step, `[2, clips]`."""
 
     @functools.lru_cache(None)
     def shown(clip_id: int) -> dict[str, Any]:
         clip = store.clip(clip_id)
-        frames = sheets.decode(
-            playback.sheet_of(store, clip_id) or playback.traces(store, clip), clip.picture_count
-        )
-        animation = sheets.animate(frames, store.spec.fps / clip.stride, "WEBP")
+        sheet = playback.sheet_of(store, clip_id) or playback.charts(store, clip)
         return {
-            "src": _inline(animation, "webp"),
+            "src": _inline(playback.animation(store, clip, sheet, "WEBP"), "webp"),
+            "ending": endings.WORDS.get(playback.ending_of(clip) or ""),
             "episode": clip.episode,
             "start": clip.start,
             "step": clip.step,
@@ -39,7 +41,13 @@ def page(figures: dict[str, Any], points: np.ndarray, store: LabelStore) -> str:
         "calibration_chart": _calibration(figures["calibration"]),
         "true_chart": _against_truth(points),
     }
-    return template.render(**figures, **charts, shown=shown)
+    about = {
+        "made": time.strftime("%Y-%m-%d at %H:%M %Z"),
+        "is_unfinished": folders.read_summary(folder) is None,
+        "again": command("inspect", folder),
+        "signpost": address.SIGNPOST,
+    }
+    return template.render(**figures, **charts, **about, shown=shown)
 
 
 def _inline(image: bytes, kind: str = "png") -> str:

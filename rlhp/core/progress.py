@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 CURVES_FILE, EPISODE_FILE = "curves.json", "episode.json"
-FIRST_EPISODE_FILE = "first_episode.json"
+FIRST_EPISODE_FILE, REPORT_FILE = "first_episode.json", "report.html"
 PHASES = {
     "starting": "Starting",
     "gathering": "Recording clips",
@@ -48,6 +48,7 @@ class Progress:
     held_out: tuple[int, int] = (0, 0)
     untrained_on: int = 0
     goal_changed: bool = False
+    trains_from: int = 0  # the position of the first label that is trained on
     metrics: dict[str, float] = field(default_factory=dict)
     curves: list[dict[str, float]] = field(default_factory=list)  # metrics, with their "step"
     advice: list[str] = field(default_factory=list)

@@ -12,7 +12,7 @@ from rlhp import envs
 from rlhp.core.interfaces import RewardModel
 from rlhp.core.specs import EnvSpec
 from rlhp.envs.player import Act, Player
-from rlhp.media import sheets
+from rlhp.media import endings, sheets
 from rlhp.media.films import MAX_FPS, SHEET_FRAMES, Film
 
 MAX_STEPS = 1000  # of a longer episode, only the beginning is kept
@@ -48,4 +48,4 @@ def shoot(
                 rewards += each.mean(axis=1, dtype=float).round(4).tolist()
                 done.append(sheets.encode(pictures))
                 pictures, pieces = [], []
-    return Film(done, rewards, spec.fps / stride, reward is not None, step)
+    return Film(done, rewards, spec.fps / stride, reward is not None, step, endings.of(piece))

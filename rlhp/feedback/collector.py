@@ -167,11 +167,11 @@ class Collector:
         return lost
 
     def release(self, holder: str) -> None:
-        """Let others have the holder's pairs at once."""
+        """Let others have the holder's pairs at once. Those that nobody takes are still its own."""
         with self._lock:
             for lease in self._open.values():
                 if lease.holder == holder:
-                    lease.holder, lease.until = None, 0.0
+                    lease.until = 0.0
 
     def _has_company(self, labeller: str | None) -> bool:
         with self._lock:

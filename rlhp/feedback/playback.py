@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-import functools
-
 import numpy as np
-from PIL import Image, ImageDraw
 
 from rlhp import envs
 from rlhp.core.specs import select
+from rlhp.feedback import features
 from rlhp.feedback.clips import Clip
 from rlhp.feedback.store.clip_store import ClipStore
-from rlhp.media import sheets
+from rlhp.media import endings, sheets, traces
 
-TRACES, TRACE_SIZE = 12, 240
+TRACES = 6
 
 
 def sheet_of(store: ClipStore, clip_id: int) -> bytes | None:
@@ -30,33 +28,30 @@ def sheet_of(store: ClipStore, clip_id: int) -> bytes | None:
     drawn = envs.redraw(store.spec, select(clip.next_frames, np.s_[:: clip.stride]))
     if drawn:
         return sheets.encode(drawn)
-    return traces(store, clip) if store.spec.kind == envs.RECORDED else None
+    return charts(store, clip) if store.spec.kind == envs.RECORDED else None
 
 
-def traces(store: ClipStore, clip: Clip) -> bytes:
-    """For vectors that have no picture: a line for each of the first features, drawn as time passes."""
-    low, high = _ranges(store)
-    values = np.clip((clip.next_frames["vector"] - low) / np.maximum(high - low, 1e-9), 0, 1)[
-        :, :TRACES
-    ]
-    band, xs = TRACE_SIZE / values.shape[1], np.linspace(24, TRACE_SIZE - 6, len(clip))
-    ys = band * (np.arange(values.shape[1]) + 0.9 - 0.8 * values)
-    drawn = []
-    for t in range(0, len(clip), clip.stride):
-        image = Image.new("RGB", (TRACE_SIZE, TRACE_SIZE), "#12141b")
-        draw = ImageDraw.Draw(image)
-        for feature, line in enumerate(ys.T):
-            points = list(zip(xs.tolist(), line.tolist()))
-            draw.line([0, band * feature, TRACE_SIZE, band * feature], "#323748")
-            draw.text((4, band * (feature + 0.5) - 6), str(feature), "#9aa2b8")
-            draw.line(points, "#4a5170")
-            draw.line(points[: t + 1], "#8098ff", 2)
-        drawn.append(np.asarray(image))
-    return sheets.encode(drawn)
+def is_only_numbers(store: ClipStore, clip: Clip) -> bool:
+    """Whether its sheet would be `charts`."""
+    if store.spec.kind != envs.RECORDED or store.spec.image_shape:
+        return False
+    return not (store.sheet(clip.id or 0) or (clip.episode and store.video(clip.episode)))
 
 
-@functools.lru_cache(1)
-def _ranges(store: ClipStore) -> tuple[np.ndarray, np.ndarray]:
-    """The same for every clip, so that two can be compared."""
-    vectors = np.concatenate([store.clip(i).frames["vector"] for i in store.typical_clips(200)])
-    return vectors.min(axis=0), vectors.max(axis=0)
+def charts(store: ClipStore, clip: Clip) -> bytes:
+    """A sheet of the first features that vary, each on the scale that it has in every other clip."""
+    described, values = features.describe(store), features.values(store, clip)
+    shown = features.first_that_vary(described, TRACES)
+    steps, span = range(1, len(clip) + 1, clip.stride), max(len(clip), store.clip_steps)
+    chosen = [described[index] for index in shown]
+    return sheets.encode(traces.draw(values[:, shown], chosen, steps, span, store.spec.fps))
+
+
+def ending_of(clip: Clip) -> str | None:
+    return endings.of(clip.trajectory)
+
+
+def animation(store: ClipStore, clip: Clip, sheet: bytes, kind: str = "PNG") -> bytes:
+    """The clip's sheet at real speed. If its episode ended, the last picture is held and says so."""
+    pictures, fps = sheets.decode(sheet, clip.picture_count), store.spec.fps / clip.stride
+    return sheets.animate(endings.held(pictures, ending_of(clip), fps), fps, kind)

@@ -19,13 +19,17 @@ SHEET_FRAMES, MAX_FPS = 50, 30
 
 @dataclass(frozen=True)
 class Film:
-    """`sheets` hold `SHEET_FRAMES` pictures each. `rewards` are `predicted`, or else the true ones."""
+    """`sheets` hold `SHEET_FRAMES` pictures each. `rewards` are `predicted`, or else the true ones.
+
+    `ending` is as in `endings`; a film without one shows only the beginning of its episode.
+    """
 
     sheets: list[bytes]
     rewards: list[float]
     fps: float
     predicted: bool
     step: int = 0
+    ending: str | None = None
 
     def pictures(self) -> Iterator[np.ndarray]:
         for number, sheet in enumerate(self.sheets):
@@ -42,5 +46,8 @@ class Film:
     @classmethod
     def read(cls, path: Path) -> Film:
         stored = json.loads(path.read_bytes())
-        about = (stored[name] for name in ("rewards", "fps", "predicted", "step"))
+        about = [
+            *(stored[name] for name in ("rewards", "fps", "predicted", "step")),
+            stored.get("ending"),
+        ]
         return cls([base64.b64decode(sheet) for sheet in stored["sheets"]], *about)

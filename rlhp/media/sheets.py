@@ -67,6 +67,11 @@ def animate(pictures: Iterable[np.ndarray], fps: float, kind: str = "PNG") -> by
     """A looping animation in a format that Pillow writes: PNG, GIF or WEBP."""
     images = map(Image.fromarray, pictures)
     first, buffer = next(images), io.BytesIO()
-    rest = images if kind == "GIF" else list(images)  # only that writer takes them one by one
-    first.save(buffer, kind, save_all=True, append_images=rest, duration=round(1000 / fps), loop=0)
+    rest: Any = images  # only the GIF writer takes them one by one
+    duration: Any = round(1000 / fps)
+    if kind != "GIF":
+        rest = list(images)
+        # Given one number, older Pillows lose the time of a picture that repeats the last.
+        duration = [duration] * (len(rest) + 1) if rest else duration
+    first.save(buffer, kind, save_all=True, append_images=rest, duration=duration, loop=0)
     return buffer.getvalue()

@@ -6,16 +6,15 @@ import itertools
 import math
 import tempfile
 from pathlib import Path
-from typing import Iterable, Iterator
+from typing import Iterator
 
 import imageio_ffmpeg
 import numpy as np
 from PIL import Image, ImageDraw
 
-from rlhp.media import sheets
+from rlhp.media import endings, sheets
 from rlhp.media.films import MAX_FPS, Film
 from rlhp.system.errors import RunError, UsageError
-from rlhp.system.files import write_atomically
 
 BY_PILLOW = {".gif": "GIF", ".webp": "WEBP", ".png": "PNG"}
 BY_FFMPEG = {".mp4": "libx264", ".webm": "libvpx"}
@@ -32,28 +31,25 @@ def require_writable(path: Path) -> None:
         raise UsageError(f"Cannot write {path}: name a file in a folder that exists.")
 
 
-def write(
-    path: Path, pictures: Iterable[np.ndarray], rewards: np.ndarray, title: str, fps: float
-) -> None:
-    write_atomically(path, _encode(path.suffix.lower(), pictures, rewards, title, fps))
-
-
 def of_film(film: Film, ending: str) -> bytes:
-    title = "predicted reward" if film.predicted else "true reward"
-    return _encode(ending.lower(), film.pictures(), np.array(film.rewards), title, film.fps)
+    """`ending` is that of the file's name."""
+    title, every = (
+        "predicted reward" if film.predicted else "true reward",
+        math.ceil(film.fps / MAX_FPS),
+    )
+    frames = _compose(film.pictures(), np.array(film.rewards), title, every)
+    return _encode(
+        ending.lower(), endings.held(frames, film.ending, film.fps / every), film.fps / every
+    )
 
 
-def _encode(
-    ending: str, pictures: Iterable[np.ndarray], rewards: np.ndarray, title: str, fps: float
-) -> bytes:
-    every = math.ceil(fps / MAX_FPS)
-    frames = _compose(iter(pictures), rewards, title, every)
+def _encode(ending: str, frames: Iterator[np.ndarray], fps: float) -> bytes:
     if ending in BY_PILLOW:
-        return sheets.animate(frames, fps / every, BY_PILLOW[ending])
+        return sheets.animate(frames, fps, BY_PILLOW[ending])
     first = next(frames)
     with tempfile.TemporaryDirectory() as scratch:
         result = Path(scratch, f"video{ending}")
-        how = {"fps": fps / every, "codec": BY_FFMPEG[ending], "quality": 7, "macro_block_size": 2}
+        how = {"fps": fps, "codec": BY_FFMPEG[ending], "quality": 7, "macro_block_size": 2}
         try:
             writer = imageio_ffmpeg.write_frames(str(result), first.shape[1::-1], **how)
             for frame in itertools.chain([None, first], frames):

@@ -16,17 +16,17 @@ import filelock
 
 from rlhp.config import Config, RunSettings
 from rlhp.core.bundle import FORMAT
-from rlhp.core.progress import CURVES_FILE, EPISODE_FILE, FIRST_EPISODE_FILE
+from rlhp.core.progress import CURVES_FILE, EPISODE_FILE, FIRST_EPISODE_FILE, REPORT_FILE
 from rlhp.core.specs import EnvSpec
 from rlhp.feedback.store import database
 from rlhp.run import checkpoints, experience, metadata
 from rlhp.run.metadata import Metadata
 from rlhp.system.commands import command
 from rlhp.system.errors import UsageError
-from rlhp.system.files import flush_folder
+from rlhp.system.files import flush_folder, write_atomically
 
 log = logging.getLogger(__name__)
-CONFIG, SUMMARY, REPORT = metadata.FILE_NAME, "summary.json", "report.html"
+CONFIG, SUMMARY, REPORT = metadata.FILE_NAME, "summary.json", REPORT_FILE
 EVALUATION = "evaluation.json"
 # What a run leaves, apart from its labels.
 _RESULTS = (
@@ -46,6 +46,7 @@ _RESULTS = (
     ),
     "events.out.tfevents.*",
 )
+_HIDDEN_WARNING = b'id="stale" hidden'
 _NEXT, _READY, _EARLIER = ".next", ".ready", "earlier"
 
 
@@ -150,7 +151,19 @@ def locked(folder: Path) -> Iterator[None]:
     try:
         yield
     finally:
+        with contextlib.suppress(OSError):
+            _mark_an_old_report(folder)
         lock.release()
+
+
+def _mark_an_old_report(folder: Path) -> None:
+    """Uncover the report's warning, if the labels or the reward have been written to since."""
+    report, reward = folder / REPORT, checkpoints.folder_of(folder, checkpoints.REWARD)
+    made = report.stat().st_mtime
+    if any(path.stat().st_mtime > made for path in _found(folder, database.FILE_NAME, reward.name)):
+        text = report.read_bytes()
+        if _HIDDEN_WARNING in text:
+            write_atomically(report, text.replace(_HIDDEN_WARNING, b'id="stale"', 1))
 
 
 def read_metadata(folder: Path) -> Metadata:

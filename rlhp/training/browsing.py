@@ -45,13 +45,16 @@ def browse(folder: Path, changes: dict[str, Any]) -> str:
         store = stack.enter_context(contextlib.closing(LabelStore(folder)))
         _require_something_to_see(store)
         collector = Collector(store, config.section(LabelSettings), NO_BUDGET)
-        collector.allow(NO_BUDGET, (folders.read_summary(folder) or {}).get("steps", 0))
+        summary = folders.read_summary(folder) or {}
+        collector.allow(NO_BUDGET, summary.get("steps", 0))
         rng, topped_up = (
             np.random.default_rng([config.seed, store.n_labels]),
             store.n_labels - TOP_UP * bool(store.n_labels),
         )
         source = EpisodeClips(store, rng) if store.spec.kind == RECORDED else None
-        progress = Progress("browsing", curves=read_curves(folder))
+        progress = Progress(
+            "browsing", curves=read_curves(folder), advice=summary.get("advice", [])
+        )
         listener = stack.enter_context(server.listen(config, folder))
         commands = pages.next_commands(folder.resolve(), metadata)
         site = Site(folder, config, metadata.spec, progress, collector, stop.fail, commands)

@@ -17,7 +17,7 @@ from rich.text import Text
 from rlhp.core.progress import PHASES, Progress
 from rlhp.system.printing import say
 
-LINE_SECONDS, REMINDER_SECONDS = 5, 30
+POLL_SECONDS, LINE_SECONDS, REMINDER_SECONDS = 0.5, 5, 30
 _HEADLINES = {
     "return/true": "true return {:.1f}",
     "return/success_rate": "successes {:.0%}",
@@ -114,7 +114,7 @@ def _gist(sentence: str) -> str:
 def _print_lines(progress: Progress, done: threading.Event) -> None:
     phase, line, printed = "starting", "", time.monotonic()
     advised: list[str] = []
-    while not done.wait(0.5):
+    while not done.wait(POLL_SECONDS):
         advice = progress.advice
         for sentence in (new for new in advice if _gist(new) not in advised):
             say(sentence)

@@ -72,6 +72,7 @@ class Fitting:
         if trainer.focus != lesson.focus:
             self._take_up(lesson)
         self._revision, progress.goal_changed = self._store.revision, bool(trainer.since)
+        progress.trains_from = trainer.since
         steady = (
             max(0, step - lesson.step) / settings.steps_per_pair if settings.steps_per_pair else 0
         )

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import io
 import re
 from pathlib import PurePath
@@ -12,21 +11,19 @@ import flask
 from flask import abort, request
 from werkzeug.exceptions import HTTPException
 
-from rlhp.core.progress import EPISODE_FILE, FIRST_EPISODE_FILE, PHASES
+from rlhp.core.progress import EPISODE_FILE, FIRST_EPISODE_FILE, PHASES, REPORT_FILE
 from rlhp.feedback import label_export, labels, playback
 from rlhp.feedback.collector import AlreadyLabelled, Collector, UnknownPair
 from rlhp.feedback.labels import Label, Pair
-from rlhp.feedback.store.label_store import LabelStore
-from rlhp.media import sheets, video_out
+from rlhp.media import video_out
 from rlhp.media.films import Film
 from rlhp.system.errors import RunError
-from rlhp.web import bodies
+from rlhp.web import address, bodies, pairs
 from rlhp.web.bodies import MAX_BODY, TOO_LONG
 from rlhp.web.site import Site
 
 HISTORY_PAGE, MAX_HISTORY = 50, 10**5
 MAX_LESSON = 10**5
-SIDES = ("left", "right")
 # Windows takes these from its registry, where other programs may have changed them.
 MIME_TYPES = {
     ".html": "text/html",
@@ -37,6 +34,7 @@ MIME_TYPES = {
 # Framing is allowed, for notebooks: a website that lacks the token has nothing to frame.
 HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src 'self' data:",
+    "Cache-Control": "no-store",
     "Referrer-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
 }
@@ -72,16 +70,26 @@ def _explain(error: Exception) -> Any:
 
 @routes.after_app_request
 def _add_headers(response: flask.Response) -> flask.Response:
-    response.headers.update(HEADERS)
-    response.headers.setdefault("Cache-Control", "no-store")
+    for name, value in HEADERS.items():
+        response.headers.setdefault(name, value)
     return response
 
 
 @routes.get("/")
+@routes.get(f"/{address.SIGNPOST}")
 @routes.get("/static/<name>")
 def page(name: str = "index.html") -> Any:
     kind = MIME_TYPES.get(PurePath(name).suffix) or abort(404, f"The page has no file {name!r}.")
     return flask.send_from_directory("static", name, mimetype=kind)
+
+
+@routes.get(f"/{REPORT_FILE}")
+def report() -> Any:
+    path = _site().folder / REPORT_FILE
+    if not path.is_file():
+        abort(404, "This run has no report yet. `inspect` writes one.")
+    policy = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
+    return path.read_bytes(), {"Content-Security-Policy": policy}
 
 
 @routes.before_app_request
@@ -112,9 +120,10 @@ def status() -> Any:
         films=config.is_filmed or bool(answer["episode"]),
         lingers=site.lingers,
         teaches_more=site.teaches_more,
-        is_done=bool(client) and site.visitors.has_finished(client),
+        is_done=bool(client) and site.lingers and site.visitors.has_finished(client),
         busy_visitors=site.visitors.busy,
         suggested_labels=site.suggested_labels,
+        has_report=(site.folder / REPORT_FILE).is_file(),
         folder=str(site.folder.resolve()),
         commands=list(site.commands.items()),
     )
@@ -179,6 +188,8 @@ def presence() -> Any:
     body, site = bodies.read(), _site()
     client = bodies.text(body, "client")
     site.visitors.see(client, bool(body.get("open")))
+    if site.collector and not body.get("open"):
+        site.collector.release(client)
     return {}
 
 
@@ -218,46 +229,33 @@ def next_pair() -> Any:
         pair = site.collector.next_pair(
             request.args.get("client"), _held(), request.args.get("labeller")
         )
-    return _describe(pair) if pair else ("", 204)
+    return pairs.describe(_collector().store, pair) if pair else ("", 204)
 
 
 def _held() -> list[str]:
     return [pair_id for pair_id in request.args.get("held", "").split(",") if pair_id]
 
 
-@functools.lru_cache(2**16)
-def _layout(store: LabelStore, clip_id: int) -> tuple[int, float]:
-    clip = store.clip(clip_id)
-    return clip.picture_count, store.spec.fps / clip.stride
-
-
-def _describe(pair: Pair | Label) -> dict[str, Any]:
-    address, layouts = (
-        f"api/pairs/{pair.pair_id}",
-        [_layout(_collector().store, getattr(pair, side)) for side in SIDES],
-    )
-    return {
-        "pair_id": pair.pair_id,
-        **{side: f"{address}/{side}.png" for side in SIDES},
-        "sheets": [f"{address}/{side}.sheet.png" for side in SIDES],
-        "frames": max(count for count, _ in layouts),
-        "side_frames": [count for count, _ in layouts],
-        "columns": sheets.COLUMNS,
-        "fps": min(fps for _, fps in layouts),
-    }
+def _stored_pair(pair_id: str) -> Pair:
+    return _collector().store.pair(pair_id) or abort(404, f"This run has no pair {pair_id!r}.")
 
 
 @routes.get("/api/pairs/<pair_id>/<any(left, right):side>.<any('png', 'sheet.png'):form>")
 def clip(pair_id: str, side: str, form: str) -> Any:
-    store = _collector().store
-    clip_id = getattr(store.pair(pair_id) or abort(404, f"This run has no pair {pair_id!r}."), side)
+    store, clip_id = _collector().store, getattr(_stored_pair(pair_id), side)
     picture = playback.sheet_of(store, clip_id) or abort(
         404, "This clip was recorded without pictures."
     )
     if form == "png":
-        count, fps = _layout(_collector().store, clip_id)
-        picture = sheets.animate(sheets.decode(picture, count), fps)
+        picture = playback.animation(store, store.clip(clip_id), picture)
     return picture, {"Content-Type": "image/png", "Cache-Control": "private, max-age=3600"}
+
+
+@routes.get("/api/pairs/<pair_id>/traces.json")
+def traces(pair_id: str) -> Any:
+    if not _site().spec.vector_size:
+        abort(404, "This run's clips hold pictures alone.")
+    return pairs.traces(_collector().store, _stored_pair(pair_id))
 
 
 @routes.post("/api/labels")
@@ -272,11 +270,14 @@ def add_label() -> Any:
 def history() -> Any:
     store, before = _collector().store, _whole_number("before", 2**62, 2**62)
     limit = _whole_number("limit", HISTORY_PAGE, MAX_HISTORY)
-    found = store.history(limit + 1, before, request.args.get("labeller"), given_only=True)
+    if "pair" in request.args:
+        found = store.answers(request.args["pair"])[::-1]
+    else:
+        found = store.history(limit + 1, before, request.args.get("labeller"), given_only=True)
 
     def entry(label: Label) -> dict[str, Any]:
         answers = [(other.labeller, other.choice) for other in store.answers(label.pair_id)]
-        return {**label._asdict(), **_describe(label), "answers": answers}
+        return {**label._asdict(), **pairs.describe(store, label), "answers": answers}
 
     return {"labels": [entry(label) for label in found[:limit]], "more": len(found) > limit}
 

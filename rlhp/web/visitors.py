@@ -6,6 +6,7 @@ import threading
 import time
 
 PRESENT_SECONDS = 75  # browsers let a hidden tab speak only once a minute
+RELOAD_SECONDS = 3  # for which a tab that has closed may only be reloading
 MAX_VISITORS = 1000
 
 
@@ -16,12 +17,15 @@ class Visitors:
         self._lock = threading.Lock()
         self._seen: dict[str, float] = {}
         self._done: set[str | None] = set()
+        self._closed_at = float("-inf")
 
     def see(self, client: str, is_open: bool) -> None:
         with self._lock:
             self._seen.pop(client, None)
             if is_open and len(self._seen) < MAX_VISITORS:
                 self._seen[client] = time.monotonic()
+            elif client not in self._done:
+                self._closed_at = time.monotonic()
 
     def finish(self, client: str | None) -> None:
         """With no `client`, for everyone."""
@@ -48,4 +52,5 @@ class Visitors:
 
     @property
     def are_done(self) -> bool:
-        return None in self._done or (bool(self._done) and not self.busy)
+        may_return = time.monotonic() < self._closed_at + RELOAD_SECONDS
+        return None in self._done or (bool(self._done) and not self.busy and not may_return)

@@ -17,7 +17,7 @@ export function request(method, path, query = {}, body = undefined) {
 
 async function checked(...args) {
   const response = await request(...args);
-  if (!response.ok) throw new Error((await response.json()).error);
+  if (!response.ok) throw Object.assign(new Error((await response.json()).error), { status: response.status });
   return response;
 }
 
@@ -29,7 +29,7 @@ export async function get(path, query) {
 
 export const post = (path, body) => checked("POST", path, {}, body);
 
-export const getClips = (pair) => Promise.all(pair.sheets.map(async (path) => createImageBitmap(await (await checked("GET", path)).blob())));
+export const getImage = async (path) => createImageBitmap(await (await checked("GET", path)).blob());
 
 // Returns a function that starts `job` unless it is still going. A failure is left to the next
 // call: the status line says why.

@@ -3,7 +3,9 @@
 import { element } from "./dom.js";
 
 const SVG = "http://www.w3.org/2000/svg";
-export const short = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 }).format;
+const inNotation = (notation, digits) => new Intl.NumberFormat("en", { notation, maximumSignificantDigits: digits }).format;
+const [compact, scientific] = [inNotation("compact", 3), inNotation("scientific", 2)];
+export const short = (value) => (value && Math.abs(value) < 0.001 ? scientific : compact)(value);
 
 const axis = (className, ...texts) => element("div", { className }, ...texts.map((text) => element("span", {}, text)));
 
@@ -13,11 +15,12 @@ function shape(tag, attributes) {
   return node;
 }
 
-// `points` are [x, y], with x rising from 0. Returns a function that puts a cursor at an x.
-export function drawChart(box, points, format = short, unit = "steps") {
+// `points` are [x, y], with x rising from 0. The axes span them, unless `low`, `high` or `end` is given.
+// Returns a function that puts a cursor at an x.
+export function drawChart(box, points, options = {}) {
   if (!points.length) return () => {};
-  const values = points.map(([, y]) => y), end = points.at(-1)[0];
-  const low = Math.min(...values), high = Math.max(...values);
+  const values = points.map(([, y]) => y);
+  const { format = short, unit = "steps", low = Math.min(...values), high = Math.max(...values), end = points.at(-1)[0] } = options;
   const across = (x) => (100 * x) / (end || 1), down = (y) => (high > low ? (100 * (high - y)) / (high - low) : 50);
   const svg = shape("svg", { viewBox: "0 0 100 100", preserveAspectRatio: "none", "aria-hidden": true });
   svg.append(shape("path", { d: `M${points.map(([x, y]) => `${across(x)} ${down(y)}`).join("L")}h0` }));

@@ -1,43 +1,58 @@
 // The history view: every label, newest first, to replay and to change.
 
-import { get, getClips, oneAtATime } from "./api.js";
+import { get, oneAtATime } from "./api.js";
 import { $, CHOICE_NAMES, element, number, say, whenChanged } from "./dom.js";
 import * as outbox from "./outbox.js";
-import { Player } from "./player.js";
-import { labeller, onUpdate, state, update } from "./state.js";
-import { hasClosed } from "./status.js";
+import { getClips, Stage } from "./stage.js";
+import { labeller, notify, onUpdate, state, update } from "./state.js";
+import { hasClosed, isDone } from "./status.js";
 
 const PAGE = 50;
-const player = new Player($("replay-transport"));
+const stage = new Stage("replay-");
 let wanted = PAGE;
 
-export const onKey = (key) => player.onKey(key);
+export const onKey = (key) => stage.player.onKey(key);
 
+const isSame = (one, other) => one.pair_id === other?.pair_id && one.labeller === other.labeller;
+const answersTo = async (pairId) => (await get("api/labels", { pair: pairId })).labels;
+
+// Whatever happens to the list, the pair on screen stays until the viewer picks another.
 export const refresh = oneAtATime(async () => {
+  if (!state.status.has_labels) return update({ history: { entries: [], more: false, loaded: "none" } });
+  if (state.linked && state.linked !== state.selected?.entry.pair_id) await follow(state.linked);
   const query = { limit: wanted, ...(state.mine && { labeller: labeller() }) };
-  const loaded = JSON.stringify([state.run, state.status.revision, query]);
+  const loaded = JSON.stringify([state.run, state.status.revision, query]), { selected } = state;
   if (loaded !== state.history.loaded) {
-    const page = state.status.has_labels ? await get("api/labels", query) : { labels: [], more: false };
-    const same = page.labels.find((entry) => entry.position === state.selected?.entry.position);
-    const selected = same ? Object.assign(state.selected, { entry: same }) : page.labels[0] && { entry: page.labels[0] };
-    update({ history: { entries: page.labels, more: page.more, loaded }, selected });
+    const [page, answers] = await Promise.all([get("api/labels", query), selected && answersTo(selected.entry.pair_id)]);
+    const entry = answers?.find((one) => isSame(one, selected.entry)) ?? answers?.[0];
+    if (selected) Object.assign(selected, { entry: entry ?? selected.entry, isUndone: !entry });
+    update({ history: { entries: page.labels, more: page.more, loaded }, selected: state.selected ?? (page.labels[0] && { entry: page.labels[0] }) });
   }
   if (state.selected?.error || (state.selected && !state.selected.started)) loadClips(state.selected);
 });
 
+async function follow(pairId) {
+  const [entry] = await answersTo(pairId);
+  if (state.linked !== pairId) return;
+  if (entry) return update({ selected: { entry } });
+  notify(`This run has no label for the pair ${pairId}.`);
+  location.replace("#history");
+}
+
 async function loadClips(selected) {
   selected.started = true;
   try {
-    Object.assign(selected, { images: await getClips(selected.entry), error: null });
+    Object.assign(selected, { clips: await getClips(selected.entry), error: null });
   } catch (error) {
     selected.error = error.message;
   }
   update();
 }
 
-function select(position) {
-  if (position === state.selected?.entry.position) return;
-  update({ selected: { entry: state.history.entries.find((entry) => entry.position === position) } });
+function select(entry) {
+  if (isSame(entry, state.selected?.entry)) return;
+  window.history.replaceState(null, "", `#history/${encodeURIComponent(entry.pair_id)}`);
+  update({ selected: { entry }, linked: entry.pair_id });
   loadClips(state.selected);
 }
 
@@ -54,20 +69,18 @@ const drawList = whenChanged((entries) => {
   for (const row of [...list.children]) if (!kept.has(row.value)) row.remove();
   entries.forEach((entry, index) => {
     if (list.children[index]?.value !== entry.position) {
-      const row = element("li", { value: entry.position }, element("button", { onclick: () => select(entry.position) }));
+      const row = element("li", { value: entry.position }, element("button", { onclick: () => select(row.entry) }));
       list.insertBefore(row, list.children[index] ?? null);
     }
+    list.children[index].entry = entry;
     fill(list.children[index].firstChild, entry);
   });
 });
 
-const play = whenChanged((images) => {
-  images ? player.showPair(state.selected.entry, images, [$("replay-left"), $("replay-right")]) : player.show(null);
-  $("replay-stage").toggleAttribute("data-pair", Boolean(images));
-});
-
-function consequence({ phase, learns_reward: trains, teaches_more: more }) {
+function consequence({ position }, { phase, learns_reward: trains, teaches_more: more, trains_from: first }) {
   if (hasClosed()) return "The run has closed, so nothing can be changed here.";
+  if (isDone()) return "You have pressed Done, so nothing can be changed here.";
+  if (position < first) return "It was given before the goal changed, so it is kept but no longer trained on.";
   if (phase === "browsing") return "No training is going on. Progress has the command that trains on your changes.";
   if (phase === "finished") return more ? "After a change, Progress offers to train on it." : "A change is saved, but this run has ended.";
   return trains ? "Change it, and training follows." : "A change is saved with the other labels.";
@@ -76,29 +89,29 @@ function consequence({ phase, learns_reward: trains, teaches_more: more }) {
 onUpdate(() => {
   const { history, selected } = state;
   drawList(history.entries);
-  for (const row of $("entries").children) row.firstChild.ariaCurrent = row.value === selected?.entry.position ? "true" : null;
+  for (const row of $("entries").children) row.firstChild.ariaCurrent = isSame(row.entry, selected?.entry) ? "true" : null;
   $("older").hidden = !history.more;
   $("no-entries").hidden = history.entries.length > 0;
   const empty = state.mine ? `No labels by ${labeller()} yet.` : "No labels yet. Those you give appear here, to replay and change.";
   say($("no-entries"), history.loaded ? empty : state.online ? "Loading…" : "The labels cannot be shown while the run is not answering.");
   $("replay").hidden = !selected;
-  play(selected?.images);
+  stage.show(selected?.entry, selected?.clips);
   if (!selected) return;
 
   const { entry } = selected, pending = outbox.unsentHere().findLast((item) => item.pairId === entry.pair_id && item.method === "PUT");
-  const own = pending?.body.choice ?? entry.answers.find(([name]) => name === labeller())?.[1];
+  const own = pending?.body.choice ?? (selected.isUndone ? null : entry.answers.find(([name]) => name === labeller())?.[1]);
   for (const button of $("changes").children) {
     button.ariaPressed = button.dataset.choice === own;
-    button.disabled = !selected.images || hasClosed();
+    button.disabled = !selected.clips || isDone();
   }
   say($("replay-empty"), selected.error ? `Cannot load these clips. ${selected.error}` : "Loading the clips…");
   const whose = entry.labeller === labeller() ? "" : `${entry.labeller} answered “${CHOICE_NAMES[entry.choice]}”; the buttons give your own answer beside it. `;
-  say($("replay-about"), pending ? "Saving…" : `${whose}Given at step ${number(entry.step)}. ${consequence(state.status)}`);
+  say($("replay-about"), pending ? "Saving…" : selected.isUndone ? "This answer has been undone." : `${whose}Given at step ${number(entry.step)}. ${consequence(entry, state.status)}`);
 });
 
 $("changes").onclick = (event) => {
   const choice = event.target.closest("button:enabled")?.dataset.choice, pairId = state.selected?.entry.pair_id;
-  if (choice) outbox.add("PUT", `api/labels/${pairId}`, pairId, { body: { choice, labeller: labeller() } });
+  if (choice) outbox.add("PUT", `api/labels/${encodeURIComponent(pairId)}`, pairId, { body: { choice, labeller: labeller() } });
 };
 $("older").onclick = () => {
   wanted += PAGE;

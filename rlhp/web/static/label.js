@@ -1,33 +1,35 @@
 // The labelling view: the pair on screen, the next ones loaded behind it, and Undo.
 
-import { get, getClips, oneAtATime } from "./api.js";
+import { get, oneAtATime } from "./api.js";
 import { $, CHOICE_NAMES, say, whenChanged } from "./dom.js";
 import * as outbox from "./outbox.js";
-import { Player } from "./player.js";
+import { getClips, Stage } from "./stage.js";
 import { client, labeller, notify, onUpdate, state, update } from "./state.js";
-import { hasClosed } from "./status.js";
+import { isDone } from "./status.js";
 
 const PRELOADED = 3, UNDO_DEPTH = 100;
 const SHORTEST_LOOK_MS = 500; // nobody can judge a pair sooner, so such a press was meant for the last one
 const KEYS = { arrowleft: "left", l: "left", arrowright: "right", r: "right", arrowdown: "equal", e: "equal", arrowup: "skip", s: "skip" };
-const player = new Player($("transport"));
-let shownAt = 0, undoneAt = -Infinity;
+const DOUBLE_CLICK_MS = 250;
+const stage = new Stage("");
+let shownAt = 0, answeredAt = -Infinity, undoneAt = -Infinity;
 
-const shown = () => (state.queue[0]?.images ? state.queue[0] : null);
+const shown = () => (state.queue[0]?.clips && !isDone() ? state.queue[0] : null);
 export const held = () => state.queue.map(({ pair }) => pair.pair_id);
 
 // Pairs that this tab has answered or taken back, and that the run may not know about yet.
 const inTransit = () => outbox.unsentHere().map((item) => item.pairId);
-export const toRenew = () => state.queue.filter((entry) => !entry.undone).map(({ pair }) => pair.pair_id);
+export const toRenew = () => held().filter((pairId) => !inTransit().includes(pairId));
 
+// An undone pair stays: its labeller may answer it again, even if someone else has.
 export function drop(pairIds) {
   const lost = (entry) => !entry.undone && pairIds.includes(entry.pair.pair_id);
   if (state.queue.some(lost)) update({ queue: state.queue.filter((entry) => !lost(entry)) });
 }
 
 const loadClips = oneAtATime(async () => {
-  for (let entry; (entry = state.queue.find(({ images }) => !images)); update()) {
-    entry.images = await getClips(entry.pair).catch((error) => {
+  for (let entry; (entry = state.queue.find(({ clips }) => !clips)); update()) {
+    entry.clips = await getClips(entry.pair).catch((error) => {
       if (entry === state.queue[0] && state.online) notify(`Cannot load this pair’s clips. ${error.message}`);
       throw error;
     });
@@ -39,7 +41,7 @@ export const refill = oneAtATime(async () => {
   while (state.queue.length < PRELOADED) {
     const { run } = state, known = [...held(), ...inTransit()];
     const pair = await get("api/pair", { client, labeller: labeller(), held: known.join() });
-    if (!pair || run !== state.run) return;
+    if (!pair || run !== state.run || isDone()) return;
     if (!held().includes(pair.pair_id)) update({ queue: [...state.queue, { pair }] });
     loadClips();
   }
@@ -47,8 +49,11 @@ export const refill = oneAtATime(async () => {
 
 function answer(choice) {
   const looked = performance.now() - shownAt;
+  if (performance.now() - answeredAt < SHORTEST_LOOK_MS) return notify("Your answer counts once. The second press came too soon to be meant for another pair.");
+  if (isDone()) return notify("Not counted: labelling has ended on this page.");
   if (!shown()) return notify(state.queue.length ? "Not counted: the pair is still loading." : "Not counted: there is no pair on screen.");
   if (looked < SHORTEST_LOOK_MS) return notify("Not counted: this pair had only just appeared.");
+  answeredAt = performance.now();
   const { pair } = shown(), name = labeller();
   const body = { pair_id: pair.pair_id, choice, labeller: name, seconds: Math.round(looked) / 1000, beside_others: true };
   document.querySelector(`#choices [data-choice=${choice}]`).animate({ scale: [0.95, 1] }, 180);
@@ -62,40 +67,39 @@ function answer(choice) {
   refill();
 }
 
-const canUndo = () => state.answered.length > 0 && Boolean(state.status) && !hasClosed();
+const canUndo = () => state.answered.length > 0 && Boolean(state.status) && !isDone();
 
 function undo() {
-  if (!canUndo() || performance.now() - undoneAt < SHORTEST_LOOK_MS) return;
-  undoneAt = performance.now();
+  if (!canUndo()) return;
+  [undoneAt, answeredAt] = [performance.now(), -Infinity];
   const { pair, labeller: name } = state.answered.at(-1);
   outbox.add("DELETE", `api/labels/${pair.pair_id}`, pair.pair_id, { query: { client, labeller: name } });
-  update({ answered: state.answered.slice(0, -1), queue: [{ pair, undone: true }, ...state.queue], last: "Undone. Here is that pair again." });
+  update({ answered: state.answered.slice(0, -1), queue: [{ pair, undone: true }, ...state.queue.filter((entry) => entry.pair.pair_id !== pair.pair_id)], last: "Undone. Here is that pair again." });
   loadClips();
 }
 
 export function onKey(key, repeat) {
   const isUndo = ["z", "u", "backspace"].includes(key);
-  if (!isUndo && !Object.hasOwn(KEYS, key)) return player.onKey(key);
+  if (!isUndo && !Object.hasOwn(KEYS, key)) return stage.player.onKey(key);
   if (!repeat) isUndo ? undo() : answer(KEYS[key]);
   return true;
 }
 
-const play = whenChanged((entry) => (entry ? player.showPair(entry.pair, entry.images, [$("left"), $("right")]) : player.show(null)));
 // Time spent on another view or tab is not time spent on this pair.
 const startClock = whenChanged(() => (shownAt = performance.now()));
 
 onUpdate(() => {
+  if (isDone()) state.queue = []; // the run has taken them back
   const entry = shown(), undoing = outbox.unsentHere().at(-1)?.method === "DELETE";
-  play(entry);
+  stage.show(entry?.pair, entry?.clips);
   startClock(entry, state.view, document.hidden);
-  entry ? ($("stage").dataset.pair = entry.pair.pair_id) : delete $("stage").dataset.pair;
   for (const button of $("choices").children) button.ariaDisabled = !entry;
   $("undo").disabled = !canUndo();
   say($("last"), undoing ? "Undoing…" : state.last);
 });
 
-$("undo").onclick = (event) => event.detail < 2 && undo();
+$("undo").onclick = (event) => (event.detail < 2 || performance.now() - undoneAt > DOUBLE_CLICK_MS) && undo();
 $("choices").onclick = (event) => {
   const choice = event.target.closest("button")?.dataset.choice;
-  if (choice && event.detail < 2) answer(choice);
+  if (choice) answer(choice);
 };

@@ -3,18 +3,24 @@
 import { get, post, sleep } from "./api.js";
 import { $ } from "./dom.js";
 import * as history from "./history.js";
+import * as keyboard from "./keyboard.js";
 import * as label from "./label.js";
 import * as outbox from "./outbox.js";
 import * as progress from "./progress.js";
 import { blankRun, client, labeller, onUpdate, state, update } from "./state.js";
+import { isDone } from "./status.js";
 
 const POLL_MS = 500, PRESENCE_MS = 10000, IDLE_MS = 120000;
 const views = { label, history, progress };
 let touchedAt = performance.now(), presentAt = -Infinity;
 
+function decoded(text) {
+  try { return decodeURIComponent(text); } catch { return text; }
+}
+
 function chooseView() {
-  const named = location.hash.slice(1);
-  update({ view: Object.hasOwn(views, named) ? named : state.status?.asks === false ? "progress" : "label" });
+  const [named, pairId] = location.hash.slice(1).split("/").map(decoded);
+  update({ linked: pairId, view: Object.hasOwn(views, named) ? named : state.status?.asks === false ? "progress" : "label" });
   if (state.online) views[state.view].refresh?.();
 }
 addEventListener("hashchange", chooseView);
@@ -34,30 +40,20 @@ $("labeller").addEventListener("keydown", (event) => {
   if (["Enter", "Escape"].includes(event.key) && !event.isComposing) event.target.blur();
 });
 
-// Whether the control that has the focus uses this key itself.
-function isForControl(target, key) {
-  if (target.matches("input[type=range]")) return /^(arrow|page|home|end)/.test(key);
-  return target.matches("input, select") || (key === " " && target.matches("button:focus-visible"));
-}
-
-addEventListener("keydown", (event) => {
-  const key = event.key.toLowerCase(), isUndo = key === "z" && !event.shiftKey;
-  if (key === "enter" && event.repeat) event.preventDefault(); // or it would press a button again and again
-  if (isForControl(event.target, key) || event.altKey || ((event.ctrlKey || event.metaKey) && !isUndo)) return;
-  if (views[state.view].onKey(key, event.repeat)) event.preventDefault();
-});
-// A button that kept the focus after a click would take the space bar and Enter.
-addEventListener("click", (event) => event.detail && event.target.closest("button")?.blur());
+keyboard.listen((key, isRepeat) => views[state.view].onKey(key, isRepeat));
 for (const kind of ["keydown", "pointerdown", "pointermove"]) addEventListener(kind, () => (touchedAt = performance.now()));
 addEventListener("pagehide", () => post("api/presence", { client, open: false }).catch(() => {}));
 
 async function poll() {
   // A tab that nobody is using lets its pairs go, so that it cannot hold up the run.
   const watching = state.view === "label" && !document.hidden;
-  const present = watching && performance.now() - touchedAt < IDLE_MS;
+  const present = watching && !isDone() && performance.now() - touchedAt < IDLE_MS;
+  const { acknowledged } = state;
   const status = await get("api/status", { client, ...(present && { labeller: labeller(), held: label.toRenew().join() }) });
+  // A reply that an answer or an undo has overtaken is out of date.
+  if (acknowledged !== state.acknowledged && status.run === state.run) Object.assign(status, { labels: state.status.labels, lost: [] });
   const isNew = !state.online || status.run !== state.run, ends = status.phase === "finished" && state.status?.phase !== "finished";
-  update({ ...(status.run !== state.run && blankRun()), run: status.run, status, online: true, hasPolled: true });
+  update({ ...(status.run !== state.run && blankRun()), run: status.run, status, online: true, isRefused: false, hasPolled: true });
   if (isNew || performance.now() - presentAt > PRESENCE_MS) {
     presentAt = performance.now();
     post("api/presence", { client, open: true }).catch(() => (presentAt = -Infinity));
@@ -65,12 +61,12 @@ async function poll() {
   label.drop(status.lost ?? []);
   if (ends && status.lingers && state.view === "label" && !state.queue.length) location.hash = "#progress";
   chooseView();
-  if (status.asks && (present || (watching && !state.queue.length))) label.refill();
+  if (status.asks && !isDone() && (present || (watching && !state.queue.length))) label.refill();
 }
 
 chooseView();
 for (;;) {
-  await poll().catch(() => update({ online: false, hasPolled: true }));
+  await poll().catch((error) => update({ online: false, isRefused: error.status === 403, hasPolled: true }));
   outbox.send();
   await sleep(POLL_MS);
 }

@@ -32,7 +32,7 @@ const drain = oneAtATime(async () => {
     if (response.status >= 500 || [403, ANOTHER_RUN].includes(response.status)) return;
     const reply = await response.json();
     browserWide.remove(item.key);
-    if (response.ok) state.status = { ...state.status, ...reply };
+    if (response.ok) update({ status: { ...state.status, ...reply }, acknowledged: state.acknowledged + 1 });
     else {
       update({ answered: state.answered.filter(({ pair }) => pair.pair_id !== item.pairId), last: "" });
       notify(`That was not saved. ${reply.error}`);

@@ -2,7 +2,8 @@
 
 import { $ } from "./dom.js";
 
-const REST_SECONDS = 0.35; // on the last frame, so that the eye sees where the loop restarts
+// On the last frame, so that the eye sees where the loop restarts, and how an episode ended.
+const REST_SECONDS = 0.35, ENDING_SECONDS = 0.9;
 
 // Draw one frame of a sheet that holds `frames` pictures, `columns` to a row.
 export function drawFrame(canvas, sheet, frames, columns, index) {
@@ -14,7 +15,7 @@ export function drawFrame(canvas, sheet, frames, columns, index) {
 }
 
 export class Player {
-  #film = null; // {frames, fps, draw(index)}
+  #film = null; // {frames, fps, draw(index), ends}
   #position = 0; // in frames
   #drawn = -1;
   #paused = false;
@@ -46,11 +47,6 @@ export class Player {
     this.#draw();
   }
 
-  showPair(pair, images, canvases) {
-    const draw = (index) => pair.side_frames.forEach((frames, side) => drawFrame(canvases[side], images[side], frames, pair.columns, Math.min(index, frames - 1)));
-    this.show({ frames: pair.frames, fps: pair.fps, draw });
-  }
-
   pause(paused) {
     this.#paused = paused;
     this.bar.classList.toggle("paused", paused);
@@ -79,7 +75,7 @@ export class Player {
     if (!this.#film || this.#paused || !this.bar.offsetParent) return;
     const rate = this.#film.fps * this.speed.value;
     this.#position += seconds * rate;
-    if (this.#position >= this.#film.frames + REST_SECONDS * rate) this.#position = 0;
+    if (this.#position >= this.#film.frames + (this.#film.ends ? ENDING_SECONDS : REST_SECONDS) * rate) this.#position = 0;
     this.#draw();
   }
 

@@ -2,11 +2,12 @@
 
 import { get, oneAtATime, post } from "./api.js";
 import { drawChart, short } from "./chart.js";
-import { $, counted, element, number, percent, say, whenChanged } from "./dom.js";
+import { $, element, number, percent, say, whenChanged } from "./dom.js";
 import * as outbox from "./outbox.js";
 import { drawFrame, Player } from "./player.js";
-import { notify, onUpdate, state, update } from "./state.js";
-import { hasClosed } from "./status.js";
+import { endsAt } from "./stage.js";
+import { client, notify, onUpdate, state, update } from "./state.js";
+import { hasClosed, stillOpen } from "./status.js";
 
 const FEWEST_SCORED = 5;
 const player = new Player($("episode-transport"));
@@ -35,30 +36,44 @@ export const refresh = oneAtATime(async () => {
   }
 });
 
+function showEnding(figure, film, index) {
+  const caption = figure.querySelector(".ending"), frames = film?.rewards.length;
+  say(caption, film?.ending ? endsAt(film.ending, frames / film.fps) : "");
+  caption.dataset.ending = film?.ending ?? "";
+  figure.classList.toggle("over", Boolean(film?.ending) && index >= frames - 1);
+}
+
 function drawFilm(canvas, film, index) {
   canvas.hidden = !film;
+  showEnding(canvas.parentNode, film, index);
   if (!film) return;
   const { images, rewards, sheet_frames: perSheet, columns } = film, at = Math.min(index, rewards.length - 1);
   const sheet = Math.floor(at / perSheet), frames = Math.min(perSheet, rewards.length - sheet * perSheet);
   if (images[sheet].width) drawFrame(canvas, images[sheet], frames, columns, at % perSheet);
 }
 
-const play = whenChanged((first, latest, isFinal) => {
+const play = whenChanged((first, latest) => {
   const main = latest ?? first;
   $("episode").hidden = !main;
   $("episode-waiting").hidden = Boolean(latest);
   $("episode-rewards").hidden = !latest;
-  say($("episode-about"), isFinal ? "Final agent" : latest ? `At step ${number(latest.step)}` : "Your agent");
   if (!main) return player.show(null);
-  const putCursor = drawChart($("episode-chart"), main.rewards.map((reward, index) => [(index + 1) / main.fps, reward]), short, "s");
+  const putCursor = drawChart($("episode-chart"), main.rewards.map((reward, index) => [(index + 1) / main.fps, reward]), { unit: "s" });
   const draw = (index) => {
     drawFilm($("first-canvas"), first, index);
     drawFilm($("episode-canvas"), latest, index);
-    putCursor((index + 1) / main.fps);
-    say($("episode-reward"), `${main.predicted ? "Predicted" : "True"} reward: ${main.rewards[index].toFixed(3)}`);
+    const at = Math.min(index, main.rewards.length - 1);
+    putCursor((at + 1) / main.fps);
+    say($("episode-reward"), `${main.predicted ? "Predicted" : "True"} reward: ${main.rewards[at].toFixed(3)}`);
   };
-  player.show({ frames: main.rewards.length, fps: main.fps, draw });
+  player.show({ frames: Math.max(main.rewards.length, first?.rewards.length ?? 0), fps: main.fps, draw, ends: Boolean(main.ending) });
 });
+
+function aboutFilm(film, { phase, step }) {
+  if (!film) return "Your agent";
+  if (film.step < step) return `At step ${number(film.step)}; it is now at ${number(step)}`;
+  return phase === "finished" ? "Final agent" : `At step ${number(film.step)}`;
+}
 
 function accuracy({ held_out: [right, all], learns_reward: learns, goal_changed: changed }) {
   if (!learns) return "";
@@ -75,7 +90,7 @@ const drawCurves = whenChanged((points) => {
     const perStep = Boolean(instead) && lineOf(curve).length < 2, line = lineOf(perStep ? instead : curve);
     card.hidden = !line.length;
     card.classList.toggle("per-step", perStep);
-    drawChart(card.querySelector(".chart"), line, format);
+    drawChart(card.querySelector(".chart"), line, { format });
     say(card.querySelector("output"), line.length ? format(line.at(-1)[1]) : "");
   }
 });
@@ -97,31 +112,47 @@ onUpdate(() => {
   const { status, films, online } = state;
   drawCurves(state.curves);
   drawPeople(state.people);
-  play(films.first, films.latest, status?.phase === "finished" && films.latest?.step === status.step);
+  play(films.first, films.latest);
   if (!status) return;
+  say($("episode-about"), aboutFilm(films.latest, status));
   $("films").hidden = !status.films;
   $("no-episode").hidden = !$("episode").hidden;
   say($("no-episode"), online ? "The untrained agent is filmed once the first clips exist." : "The films cannot be shown while the run is not answering.");
   say($("accuracy"), accuracy(status));
 
   const isIdle = status.phase === "finished" || (status.phase === "training" && status.labels >= status.labels_due);
-  $("more").hidden = !(online && status.teaches_more && isIdle);
+  $("more").hidden = !(online && status.teaches_more && isIdle) || status.is_done;
+  const planned = status.budget - status.labels;
+  say($("more-instead"), planned > 0 && !status.lingers ? `, in place of the ${number(planned)} that are still planned` : "");
   $("catch-up").hidden = !(status.lingers && status.untrained_on > 0);
-  say($("catch-up"), `Train on ${counted(status.untrained_on, "change")}`);
-  $("done").hidden = !status.lingers || hasClosed();
+  $("done").hidden = !status.lingers || hasClosed() || status.is_done;
+  $("finished").hidden = !(online && status.is_done);
+  say($("others"), stillOpen(status));
   $("done").disabled = outbox.unsentHere().length > 0;
-  $("decide").hidden = $("more").hidden && $("done").hidden;
+  $("decide").hidden = $("more").hidden && $("done").hidden && $("finished").hidden;
   suggestCount(status.suggested_labels);
   $("get-film").hidden = !(online && status.episode);
   $("get-labels").hidden = !(online && status.has_labels);
+  $("get-report").hidden = !(online && status.has_report);
   say($("folder"), status.folder);
   drawCommands(JSON.stringify(status.commands));
 });
 
-const attempt = (job) => job.catch((error) => notify(`That did not work. ${error.message}`));
+// A second press, before the page has heard of the first one's effect, is the same wish.
+const attempt = oneAtATime(async (path, body, then) => {
+  try {
+    await post(path, body);
+  } catch (error) {
+    return notify(`That did not work. ${error.message}`);
+  }
+  update({ status: { ...state.status, ...then } });
+  if (body.labels) location.hash = "#label";
+});
+const BEGUN = { phase: "gathering", lingers: false };
 $("more").onsubmit = (event) => {
   event.preventDefault();
-  attempt(post("api/more", { labels: $("more-count").valueAsNumber }).then(() => (location.hash = "#label")));
+  attempt("api/more", { labels: $("more-count").valueAsNumber }, BEGUN);
 };
-$("catch-up").onclick = () => attempt(post("api/more", { labels: 0 }));
-$("done").onclick = () => attempt(post("api/done", {}).then(() => update({ status: { ...state.status, phase: "finished", lingers: false } })));
+$("catch-up").onclick = () => attempt("api/more", { labels: 0 }, BEGUN);
+$("done").onclick = () => attempt("api/done", { client }, { is_done: true, busy_visitors: Math.max(0, state.status.busy_visitors - 1) });
+$("rejoin").onclick = () => attempt("api/done", { client, done: false }, { is_done: false });

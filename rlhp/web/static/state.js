@@ -25,11 +25,11 @@ addEventListener("pagehide", () => thisTab.set("rlhp.client", client));
 
 // What belongs to one run, and is forgotten when another takes the address.
 export const blankRun = () => ({
-  queue: [], // {pair, images}; the first is on screen, once it has its images
+  queue: [], // {pair, clips, undone}; the first is on screen, once it has its clips
   answered: [], // {pair, labeller}, for Undo
   last: "",
   history: { entries: [], more: false, loaded: null },
-  selected: null, // {entry, images, error}
+  selected: null, // {entry, clips, error, isUndone}
   curves: [],
   people: [],
   films: { first: null, latest: null, loaded: null },
@@ -39,7 +39,11 @@ export const state = {
   ...blankRun(),
   status: null, // the latest that the run gave
   online: false,
+  isRefused: false,
+  acknowledged: 0, // how many requests have left the outbox
   view: null,
+  linked: undefined, // the pair that the address names
+  features: null, // see traces.js
   mine: false,
   unsent: [], // see outbox.js
   notice: "",

@@ -1,12 +1,18 @@
 // Say what is going on: in the status line and, when there is no pair to show, in its place.
 
-import { $, counted, number, say } from "./dom.js";
+import { $, counted, element, number, say, whenChanged } from "./dom.js";
 import { unsentHere } from "./outbox.js";
 import { onUpdate, state } from "./state.js";
 
 const OVER = ["finished", "interrupted", "failed"];
 
-export const hasClosed = () => state.status?.phase === "finished" && !(state.online && state.status.lingers);
+// A run that stops answering after Done has ended, even if this page missed its last word.
+const hasFinished = () => state.status?.phase === "finished" || (!state.online && Boolean(state.status?.is_done));
+export const hasClosed = () => hasFinished() && !(state.online && state.status.lingers);
+
+export const isDone = () => hasClosed() || Boolean(state.status?.is_done);
+
+export const stillOpen = ({ busy_visitors: others }) => (others ? `The run stays up for ${counted(others, "other open page")}, until Done is pressed there too.` : "");
 
 const inAbout = (seconds) => `in about ${seconds < 90 ? `${Math.max(5, 5 * Math.round(seconds / 5))} s` : `${Math.round(seconds / 60)} min`}`;
 
@@ -22,7 +28,9 @@ function whatIsSaved() {
 
 function reasonForNoPair(status, phase) {
   if (state.queue.length) return ["Loading the clips…", ""];
+  if (state.online && status.is_done) return ["You are done", `${whatIsSaved()} ${stillOpen(status)}`];
   switch (phase) {
+    case "refused": return ["This address no longer leads to your run", `${whatIsSaved()} Another run has taken the port, or the token has changed. Open the address that the terminal shows.`];
     case "connecting": return ["Connecting…", ""];
     case "gone": return ["The run is not answering", `${whatIsSaved()} This page reconnects by itself.`];
     case "finished": return ["The run has finished", `${whatIsSaved()} ${hasClosed() ? "You can close this page." : "Progress shows the result, and what you can do next."}`];
@@ -37,13 +45,14 @@ function reasonForNoPair(status, phase) {
   if (phase === "browsing") return status.out_of_clips ? ["No pair is left", "Every pair of the stored clips has been asked."] : ["Fetching a pair", ""];
   if (labels >= budget) return ["That was the last label", status.total_steps ? "Training goes on without you. You can watch it under Progress." : ""];
   if (labels < due) return [unsentHere().length ? "Saving your answers" : "Fetching a pair", ""];
-  if (phase === "pretraining") return ["The predictors are learning from your labels", `Batch ${number(status.batches)} of ${number(status.batches_due)}. More pairs follow when the policy has practised.`];
+  if (phase === "pretraining") return ["The reward is learning from your labels", "More pairs follow when the agent has practised."];
   const next = nextSitting(status);
   return ["The agent is practising what you taught", next ? `The ${next}. You can watch it under Progress.` : "The next pair appears here when it is due."];
 }
 
 function activity(status, phase) {
   if (phase === "connecting") return "Connecting…";
+  if (phase === "refused") return "Refused: this address is out of date";
   if (phase === "gone") return "Server gone. Reconnecting…";
   if (phase === "pretraining") return `${status.activity}: batch ${number(status.batches)} of ${number(status.batches_due)}`;
   const stopped = phase === "interrupted" && unsentHere().length;
@@ -53,14 +62,18 @@ function activity(status, phase) {
 
 function counts(status, phase) {
   const { labels, budget, labels_due: due, sitting } = status, left = due - labels;
+  // Between sittings, `sitting` is the size of the next, which an undone label is no part of.
+  const isSitting = ["labelling", "gathering"].includes(phase) && sitting >= left;
   const parts = [budget >= labels && budget ? `${number(labels)} of ${number(budget)} labels` : counted(labels, "label")];
-  if (status.asks && !OVER.includes(phase)) parts.push(left > 0 ? (sitting >= left ? `${number(left)} left of this sitting’s ${number(sitting)}` : `${number(left)} due now`) : nextSitting(status));
+  if (status.asks && phase !== "browsing" && !OVER.includes(phase)) parts.push(left > 0 ? (isSitting ? `${number(left)} left of this sitting’s ${number(sitting)}` : `${number(left)} due now`) : nextSitting(status));
   return status.has_labels ? parts : [];
 }
 
+const drawAdvice = whenChanged((json) => $("advice").replaceChildren(...JSON.parse(json).map((sentence) => element("li", {}, sentence))));
+
 onUpdate(() => {
   const { status, online } = state;
-  const phase = online || OVER.includes(status?.phase) ? status.phase : state.hasPolled ? "gone" : "connecting";
+  const phase = hasFinished() ? "finished" : online || OVER.includes(status?.phase) ? status.phase : state.isRefused ? "refused" : state.hasPolled ? "gone" : "connecting";
   const unsent = online ? 0 : unsentHere().length, strays = state.run ? state.unsent.length - unsentHere().length : 0;
   document.body.dataset.phase = phase;
   say($("activity"), [activity(status, phase), unsent && `${counted(unsent, "answer")} not yet saved`].filter(Boolean).join(" · "));
@@ -73,6 +86,7 @@ onUpdate(() => {
   say($("counts"), counts(status, phase).filter(Boolean).join(" · "));
   $("meter-done").style.width = share(status.labels);
   $("meter-due").style.width = share(status.labels_due);
+  drawAdvice(JSON.stringify(status.advice));
   say($("env"), status.env);
   say($("instructions"), status.instructions);
   document.title = `${status.asks && status.labels < status.labels_due && !OVER.includes(phase) ? "● " : ""}rlhp · ${status.env}`;

@@ -76,7 +76,7 @@ def test_from_arrays_and_a_table_to_a_fitted_reward_and_its_report(rlhp, run, wa
     assert (
         "&lt;i&gt;ann" in page
         and "<i>" not in page
-        and not re.search(r'(src|href)="(?!data:)', page)
+        and not re.search(r'(src|href)="(?!data:|ui.html#)', page)
     )
     assert base64.b64decode(re.search(r"webp;base64,([^\"]+)", page)[1])[8:12] == b"WEBP"
     seen = np.float32([[-1, 0, 0], [0, 0, 0], [1, 0, 0]])

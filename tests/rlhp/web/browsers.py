@@ -17,8 +17,14 @@ def shown(tab):
     pair_id = tab.wait_for_selector("#stage[data-pair]", state="attached").get_attribute(
         "data-pair"
     )
-    tab.wait_for_timeout(LOOK_MS)
+    tab.clock.fast_forward(LOOK_MS)
     return pair_id
+
+
+def poll(tab):
+    """Have the page ask for the run's status now, and wait for the reply."""
+    with tab.expect_response("**/api/status*"):
+        tab.clock.fast_forward(LOOK_MS)
 
 
 def press(tab, *keys):

@@ -1,18 +1,21 @@
 import contextlib
 import dataclasses
+import functools
 import os
 import shutil
+import threading
 
 import numpy as np
 import pytest
 
 from rlhp.core.progress import Progress
+from rlhp.feedback.clips import Clip
 from rlhp.feedback.collector import Collector
 from rlhp.feedback.store.label_store import LabelStore
 from rlhp.media import sheets
 from rlhp.web import server
 from rlhp.web.site import Site
-from tests.commands import Page
+from tests.commands import Page, wait_for
 from tests.rlhp.fakes import DOT, config_for, random_clip
 from tests.rlhp.web.firefox import Firefox
 
@@ -35,20 +38,30 @@ def picture(clip_id, frame):
     return pixels
 
 
+@functools.lru_cache(None)
+def filmed(clip_id, steps=FRAMES, ending=None, stride=1):
+    """`ending` is "terminated" or "truncated"."""
+    clip = random_clip(DOT, np.random.default_rng(clip_id), steps)
+    played = clip.trajectory
+    if ending:
+        last = {ending: np.arange(steps)[None] == steps - 1}
+        played = dataclasses.replace(
+            played, **last, final={"vector": played.frames["vector"][:, -1]}
+        )
+    sheet = sheets.encode([picture(clip_id, frame) for frame in range(0, steps, stride)])
+    return Clip(trajectory=played, sheet=sheet, stride=stride)
+
+
 class Run:
     """The real store, collector and server, without training."""
 
-    def __init__(self, folder, **given):
+    def __init__(self, folder, clips=None, spec=DOT, meta=(), **given):
         self.folder, self.failures = folder, []
         self.config = config_for(**{"port": 0, "repeat_share": 0.0, "n_prefs": 200, **given})
-        store, rng = LabelStore.create(folder, DOT, FRAMES), np.random.default_rng(0)
-        store.add_clips(
-            dataclasses.replace(
-                random_clip(DOT, rng, FRAMES),
-                sheet=sheets.encode([picture(clip_id, frame) for frame in range(FRAMES)]),
-            )
-            for clip_id in range(1, 41)
-        )
+        store = LabelStore.create(folder, spec, FRAMES, durable=False)
+        store.add_clips(clips or [filmed(clip_id) for clip_id in range(1, 41)])
+        for key, value in dict(meta).items():
+            store.remember(key, value)
         store.close()
         self.start()
 
@@ -59,11 +72,28 @@ class Run:
         self.collector.allow(self.config.n_prefs)
         self.progress = Progress("labelling", labels_due=50, budget=self.config.n_prefs)
         self.site = Site(
-            self.folder, self.config, DOT, self.progress, self.collector, self.failures.append
+            self.folder,
+            self.config,
+            self.store.spec,
+            self.progress,
+            self.collector,
+            self.failures.append,
+            teaches_more=True,
+            suggested_labels=10,
         )
         listener = self._stack.enter_context(server.listen(self.config, self.folder))
         self.port = listener.getsockname()[1]
         self.page = Page(self._stack.enter_context(server.serving(self.site, listener)))
+
+    def linger(self, phase="finished"):
+        """Return the thread that waits for Done."""
+        closed = threading.Event()
+        self._stack.callback(closed.set)
+        thread = threading.Thread(target=self.site.linger, args=[lambda: not closed.is_set()])
+        thread.start()
+        wait_for(lambda: self.site.lingers)
+        self.progress.phase = phase
+        return thread
 
     def stop(self):
         with pytest.MonkeyPatch.context() as patch:
@@ -88,13 +118,13 @@ def serve(tmp_path):
         assert not run.failures
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def driver():
     with pytest.importorskip("playwright.sync_api").sync_playwright() as driver:
         yield driver
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def browser(driver):
     if not CHROMIUM:
         pytest.skip("needs Chromium on PATH, or named in CHROMIUM")
@@ -126,6 +156,8 @@ def visit(browser):
     def visit(url, name=None, beside=None, **options):
         """`beside` is another tab of the same browser."""
         contexts.append(beside.context if beside else browser.new_context(**options))
+        if not beside:
+            contexts[-1].clock.install()  # it runs as usual, and a test can skip ahead
         tab = contexts[-1].new_page()
         tab.on("pageerror", lambda error: errors.append(error))
         tab.goto(url)

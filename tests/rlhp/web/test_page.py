@@ -3,8 +3,15 @@
 import pytest
 
 from tests.commands import wait_for
-from tests.rlhp.web.browsers import expect, pixel, press, settle, shown
+from tests.rlhp.web.browsers import expect, pixel, poll, press, settle, shown
 from tests.rlhp.web.conftest import Run
+
+
+def until_preloaded(tab):
+    script = (
+        "import('./static/state.js').then(({state}) => state.queue.filter((x) => x.clips).length)"
+    )
+    wait_for(lambda: tab.evaluate(script) == 3, 30)
 
 
 def test_every_key_and_button_gives_its_label(serve, visit):
@@ -43,7 +50,7 @@ def test_frames_are_upright_on_their_own_side_and_in_step(serve, visit):
         assert pixel(tab, "left", 0, 0) == [255, pair.left, 10 * frame]
         assert pixel(tab, "right", 4, 4) == [255, pair.right, 10 * frame]
     assert pixel(tab, "left", 0, 20) == pixel(tab, "left", 15, 0) == [0, 0, 0]
-    tab.wait_for_timeout(300)
+    tab.clock.run_for(300)
     expect(tab.locator("#transport output")).to_have_text("6 / 7")
     tab.keyboard.press("-")
     expect(tab.locator("#transport select")).to_have_value("0.5")
@@ -72,12 +79,12 @@ def test_undo_and_reload(serve, visit):
 
 
 def test_two_labellers_get_different_pairs_and_an_abandoned_one_returns(serve, visit):
-    run = serve(n_prefs=6, lease_seconds=3.0)
+    run = serve(n_prefs=6)
     ann, bob = visit(run.page.url, "ann"), visit(run.page.url, "bob")
     assert shown(ann) != shown(bob)
     press(bob, "r")
     settle(run, ["right"])
-    bob.close()
+    bob.goto("about:blank")
     press(ann, *"lllll")
     settle(run, ["right"] + ["left"] * 5)
     assert [label.labeller for label in run.store.history()] == ["ann"] * 5 + ["bob"]
@@ -89,7 +96,7 @@ def test_answers_given_while_the_server_is_gone_arrive_after_its_restart(serve, 
     tab = visit(run.page.url)
     press(tab, "l")
     settle(run, ["left"])
-    tab.wait_for_timeout(1500)  # for the preloading
+    until_preloaded(tab)
     run.stop()
     expect(tab.locator("#activity")).to_contain_text("Server gone")
     press(tab, "r", "e")
@@ -117,9 +124,9 @@ def test_history_replays_and_changes_a_label_and_text_stays_text(serve, visit):
     expect(tab.locator("#entries li:last-child span")).to_contain_text("<b>x</b>")
 
 
-@pytest.mark.parametrize("width, height", [(360, 640), (375, 667), (844, 340)])
+@pytest.mark.parametrize("width, height", [(375, 553), (844, 340)])
 def test_on_a_phone_everything_fits_and_a_tap_labels(serve, visit, width, height):
-    run = serve()
+    run = serve(instructions="Prefer the dot that is nearer to the centre, or heading there. " * 2)
     tab = visit(
         run.page.url, viewport={"width": width, "height": height}, has_touch=True, is_mobile=True
     )
@@ -131,6 +138,9 @@ def test_on_a_phone_everything_fits_and_a_tap_labels(serve, visit, width, height
             and box["y"] + box["height"] <= height
             and box["height"] >= 44
         )
+    assert tab.locator("#left").bounding_box()["width"] > (170 if height > width else 100)
+    overflowing = "all => all.filter(x => x.scrollWidth > x.clientWidth || x.scrollHeight > x.clientHeight).length"
+    assert not tab.locator("#choices button, #undo, nav, header, main").evaluate_all(overflowing)
     expect(tab.locator("#choices")).to_contain_text("teaches nothing", use_inner_text=True)
     tab.tap("#choices [data-choice=right]")
     settle(run, ["right"])
@@ -145,12 +155,12 @@ def test_no_slip_of_the_hand_gives_or_takes_a_label(serve, visit):
     tab = visit(run.page.url)
     press(tab, "r", "r")
     shown(tab)
-    tab.keyboard.press("l"), tab.wait_for_timeout(200), tab.keyboard.press("l")
-    expect(tab.locator("#notice")).to_contain_text("Not counted")
+    tab.keyboard.type("ll")
+    expect(tab.locator("#notice")).to_contain_text("counts once")
     shown(tab)
     tab.focus("#choices [data-choice=equal]")
     for _ in range(8):
-        tab.keyboard.down("Enter"), tab.wait_for_timeout(200)
+        tab.keyboard.down("Enter"), tab.clock.fast_forward(200)
     tab.keyboard.up("Enter")
     for control in ("#transport input", "#transport select"):
         tab.focus(control)
@@ -170,7 +180,11 @@ def test_with_a_slow_server_undo_says_what_is_so_and_drops_nothing_in_silence(se
     settle(run, ["left"])
     tab.route(f"**/{first}*", lambda route: held.append(route))
     tab.route(f"**/{first}/*", lambda route: held.append(route))
-    tab.keyboard.press("z"), tab.wait_for_timeout(700), tab.keyboard.press("r")
+    (
+        tab.keyboard.press("z"),
+        wait_for(lambda: tab.title() and len(held) == 3, 30),
+        tab.keyboard.press("r"),
+    )
     expect(tab.locator("#notice")).to_contain_text("still loading")
     expect(tab.locator("#last")).to_have_text("Undoing…")
     assert len(held) == 3 and run.choices() == ["left"]
@@ -208,11 +222,14 @@ def test_a_tab_left_open_keeps_one_runs_answers_apart_from_the_next(serve, visit
     tab = visit(run.page.url)
     press(tab, "l")
     settle(run, ["left"])
+    until_preloaded(tab)
     run.stop()
     press(tab, "r")
     (tmp_path / "next").mkdir()
     other = Run(tmp_path / "next", port=run.port)
     try:
+        expect(tab.locator("#activity")).to_contain_text("out of date · 1 answer not yet saved")
+        tab.goto(other.page.url)
         expect(tab.locator("#strays")).to_contain_text("1 unsent answer for an earlier run")
         expect(tab.locator("#undo")).to_be_disabled()
         press(tab, "e")
@@ -220,6 +237,7 @@ def test_a_tab_left_open_keeps_one_runs_answers_apart_from_the_next(serve, visit
     finally:
         other.stop()
     run.start()
+    tab.goto(run.page.url)
     settle(run, ["left", "right"])
 
 
@@ -237,3 +255,127 @@ def test_history_changes_nothing_whose_clips_it_cannot_show(serve, visit):
     expect(tab.locator("#changes [data-choice=right]")).to_be_disabled()
     expect(tab.locator("#replay-about")).to_contain_text("No training is going on")
     expect(tab.locator("#counts")).to_contain_text("2 labels")
+
+
+def test_quick_undos_all_count_and_the_counts_follow(serve, visit):
+    run = serve()
+    tab = visit(run.page.url)
+    first = shown(tab)
+    press(tab, "l", "l", "r")
+    settle(run, ["left", "left", "right"])
+    vars(run.progress).update(phase="training", labels_due=3, sitting=20)
+    run.collector.allow(3)
+    tab.keyboard.type("zz")
+    tab.click("#undo")
+    settle(run, [])
+    expect(tab.locator("#counts")).to_have_text("0 of 200 labels · 3 due now")
+    assert shown(tab) == first
+
+
+def test_an_undone_pair_is_kept_while_it_is_on_screen_and_free_once_the_tab_has_gone(serve, visit):
+    run = serve(n_prefs=1, lease_seconds=1000.0)
+    tab = visit(run.page.url)
+    first = shown(tab)
+    press(
+        tab,
+        "l",
+    )
+    settle(run, ["left"])
+    with tab.expect_request(f"**/api/status*held={first}*"):
+        tab.keyboard.press("z")
+    settle(run, [])
+    assert not run.page.get("api/pair?client=other")
+    tab.goto("about:blank")
+    assert wait_for(lambda: run.page.get("api/pair?client=other"), 30)["pair_id"] == first
+
+
+def test_the_shortcuts_work_after_the_speed_menu(serve, visit):
+    run = serve()
+    tab = visit(run.page.url)
+    for choosing, answer in ((("ArrowDown", "Enter"), "ArrowLeft"), (("Escape",), "r")):
+        shown(tab)
+        tab.click("#transport select")
+        for key in choosing:
+            tab.keyboard.press(key)
+        press(tab, answer)
+    settle(run, ["left", "right"])
+    expect(tab.locator("#transport select")).to_have_value("2")
+
+
+def test_the_run_ends_when_everyone_is_done_and_a_page_that_is_done_takes_no_answer(serve, visit):
+    run = serve()
+    waiting = run.linger("browsing")
+    ann, bob = visit(run.page.url, "ann"), visit(run.page.url, "bob")
+    press(ann, "l"), shown(bob)
+    ann.click("nav >> text=Progress")
+    ann.dblclick("#done", delay=80)
+    expect(ann.locator("#finished")).to_contain_text("1 other open page")
+    expect(ann.locator("#notice")).to_be_hidden()
+    ann.click("nav >> text=Label")
+    expect(ann.locator("#empty-title")).to_have_text("You are done")
+    ann.clock.fast_forward(1000), ann.keyboard.type("rz")
+    expect(ann.locator("#notice")).to_contain_text("Not counted")
+    bob.reload()
+    press(bob, "e")
+    settle(run, ["left", "equal"])
+    assert waiting.is_alive()
+    ann.click("nav >> text=Progress"), ann.click("#rejoin"), ann.click("nav >> text=Label")
+    press(ann, "r")
+    settle(run, ["left", "equal", "right"])
+    for tab in (ann, bob):
+        tab.click("nav >> text=Progress"), tab.click("#done")
+    waiting.join(30)
+    assert not waiting.is_alive()
+
+
+def test_a_double_click_asks_for_one_lesson_of_the_typed_size_and_reports_no_failure(serve, visit):
+    run = serve()
+    run.linger()
+    tab, asked = visit(run.page.url + "#progress"), []
+    tab.on("request", lambda request: request.url.endswith("api/more") and asked.append(request))
+    tab.click("#more-count", click_count=3)
+    tab.keyboard.type("12")
+    tab.dblclick("text=Not what I meant", delay=150)
+    tab.wait_for_url("**#label")
+    poll(tab)
+    assert (run.site.take_lesson(), len(asked), run.choices()) == (12, 1, [])
+    expect(tab.locator("#notice")).to_be_hidden()
+
+
+def test_history_opens_at_a_linked_pair_and_stays_there(serve, visit):
+    run = serve()
+    oldest = run.collector.next_pair()
+
+    def answer(count):
+        with run.store.transaction():
+            for _ in range(count):
+                run.store.put_label(run.store.add_pair(39, 40).pair_id, "equal", "bob")
+
+    run.collector.answer(oldest.pair_id, "left", "anonymous")
+    answer(60)
+    run.progress.trains_from = 2
+    tab = visit(f"{(run.folder / 'ui.html').as_uri()}#history/{oldest.pair_id}")
+    stage = tab.locator("#replay-stage")
+    expect(stage).to_have_attribute("data-pair", oldest.pair_id)
+    expect(tab.locator("#replay-about")).to_contain_text("no longer trained on")
+    tab.click("#changes [data-choice=right]")
+    wait_for(lambda: run.choices()[0] == "right")
+    tab.click("#entries li:last-child button")
+    picked = run.store.history()[49].pair_id
+    answer(60)
+    expect(tab.locator("#entries li:first-child")).to_have_attribute("value", "121")
+    expect(stage).to_have_attribute("data-pair", picked)
+    run.collector.undo(picked)
+    expect(tab.locator("#replay-about")).to_have_text("This answer has been undone.")
+
+
+def test_advice_and_the_success_rate_are_shown_only_where_there_are_some(serve, visit):
+    run = serve()
+    tab = visit(run.page.url + "#progress")
+    card = tab.locator("[data-curve='return/success_rate']")
+    expect(tab.locator("#folder")).not_to_be_empty()
+    expect(card).to_be_hidden(), expect(tab.locator("#advice")).to_be_hidden()
+    curves = [{"step": step, "return/success_rate": step / 400} for step in (100, 300)]
+    vars(run.progress).update(step=300, curves=curves, advice=["Mostly <b>ties</b>.", "Stuck."])
+    expect(card.locator("output")).to_have_text("75%")
+    expect(tab.locator("#advice li")).to_have_text(["Mostly <b>ties</b>.", "Stuck."])

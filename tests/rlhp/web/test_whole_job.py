@@ -69,7 +69,7 @@ def test_label_watch_undo_after_the_end_download_and_press_done(start, visit, tm
     wait_for(lambda: page.get("api/status")["labels"] == 3)
     press(tab, "e")
     tab.click("nav >> text=Progress")
-    tab.click("text=Train on 2 changes")
+    tab.click("text=Train on the changed labels")
     wait_for(lambda: page.get("api/status")["step"] > 3000)
     tab.click("#done")
     command.finish()

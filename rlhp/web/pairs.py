@@ -1,0 +1,72 @@
+"""What the page is told of a pair. It is never a reward, true or predicted."""
+
+from __future__ import annotations
+
+import functools
+import math
+from typing import Any, NamedTuple
+
+from rlhp.feedback import features, playback
+from rlhp.feedback.labels import Label, Pair
+from rlhp.feedback.store.label_store import LabelStore
+from rlhp.media import sheets
+
+SIDES = ("left", "right")
+FIRST_FEATURES = 4
+
+
+class _Side(NamedTuple):
+    frames: int
+    fps: float
+    seconds: float
+    ending: str | None
+    episode: str | None
+    is_numbers: bool
+
+
+@functools.lru_cache(2**16)
+def _side(store: LabelStore, clip_id: int) -> _Side:
+    clip, fps = store.clip(clip_id), store.spec.fps
+    return _Side(
+        clip.picture_count,
+        fps / clip.stride,
+        len(clip) / fps,
+        playback.ending_of(clip),
+        clip.episode,
+        playback.is_only_numbers(store, clip),
+    )
+
+
+def describe(store: LabelStore, pair: Pair | Label) -> dict[str, Any]:
+    """`frames` and `fps` make one time line for both clips, which may differ in length and rate."""
+    address, sides = (
+        f"api/pairs/{pair.pair_id}",
+        [_side(store, pair.left), _side(store, pair.right)],
+    )
+    fps, tasks = max(side.fps for side in sides), store.meta.get("tasks", {})
+    return {
+        "pair_id": pair.pair_id,
+        **{side: f"{address}/{side}.png" for side in SIDES},
+        "sheets": [f"{address}/{side}.sheet.png" for side in SIDES],
+        "traces": f"{address}/traces.json" if all(side.is_numbers for side in sides) else None,
+        "frames": max(math.ceil(round(side.frames * fps / side.fps, 6)) for side in sides),
+        "columns": sheets.COLUMNS,
+        "fps": fps,
+        "side_frames": [side.frames for side in sides],
+        "side_fps": [side.fps for side in sides],
+        "side_seconds": [side.seconds for side in sides],
+        "endings": [side.ending for side in sides],
+        "tasks": [tasks.get(side.episode) for side in sides],
+    }
+
+
+def traces(store: LabelStore, pair: Pair) -> dict[str, Any]:
+    """`sides` is `[2, features, steps + 1]`, and `first` are the features to show until one chooses."""
+    sides = [features.values(store, store.clip(clip_id)) for clip_id in (pair.left, pair.right)]
+    described = features.describe(store, sides)
+    return {
+        "features": [feature._asdict() for feature in described],
+        "first": features.first_that_vary(described, FIRST_FEATURES),
+        "fps": store.spec.fps,
+        "sides": [side.T.tolist() for side in sides],
+    }
