@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import io
 import math
-from typing import Iterable, Sequence
+from typing import Any, Iterable, Sequence
 
 import numpy as np
 from PIL import Image

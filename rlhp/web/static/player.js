@@ -10,6 +10,8 @@ export function drawFrame(canvas, sheet, frames, columns, index) {
   const width = sheet.width / columns, height = sheet.height / Math.ceil(frames / columns);
   if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
   canvas.style.setProperty("--aspect", width / height);
+  // Shrinking without smoothing would drop thin lines, small objects and parts of letters.
+  canvas.classList.toggle("enlarged", canvas.clientWidth * devicePixelRatio >= width);
   const x = (index % columns) * width, y = Math.floor(index / columns) * height;
   canvas.getContext("2d").drawImage(sheet, x, y, width, height, 0, 0, width, height);
 }

@@ -82,6 +82,7 @@ def test_numbers_are_charted_with_names_on_one_scale_and_a_choice_of_features(se
         expect(side.locator(".y").first.locator("span")).to_have_text(["4", "0"])
         expect(side.locator(".x").last.locator("span")).to_have_text(["0", "1 s"])
         assert side.locator("path").first.get_attribute("d").endswith(last_point)
+    assert tab.locator("#stage .clips").evaluate("x => x.scrollHeight <= x.clientHeight")
     tab.click("#transport summary")
     for name in ("elbow (rad)", "height"):
         tab.click(f"#transport label:has-text('{name}')")
