@@ -1,17 +1,10 @@
 import logging
-import sys
 
 import pytest
 
-from tests.commands import ROOT
+from tests.tf1compat.forked import Forked
 from tests.tf1compat.rig import Rig, fresh_name
 from tf1compat import tf
-
-SERVE = """
-import sys, tf1compat
-tf1compat.load(quiet=True)
-tf1compat.Cluster.from_file(sys.argv[1]).start_server("ps").join()
-"""
 
 
 @pytest.fixture(scope="session")
@@ -37,12 +30,26 @@ def graph():
 
 
 @pytest.fixture
-def start_ps(start, tmp_path):
+def fork():
+    """Start one of `programs/`; whatever is left of it is ended after the test."""
+    started = []
+
+    def fork(*arguments, **options):
+        started.append(Forked(*arguments, **options))
+        return started[-1]
+
+    yield fork
+    for program in started:
+        program.kill()
+
+
+@pytest.fixture
+def start_ps(fork, tmp_path):
     """Start a cluster's ps in a process of its own."""
 
     def start_ps(cluster):
         (tmp_path / "cluster.json").write_text(cluster.to_json())
-        ps = start("-c", SERVE, tmp_path / "cluster.json", program=(sys.executable,), cwd=ROOT)
+        ps = fork("ps.py", tmp_path / "cluster.json")
         cluster.wait_until_ready(["ps"], 120)
         return ps
 

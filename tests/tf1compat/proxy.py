@@ -20,8 +20,8 @@ OPTIONS = [
 # duplicate: forward the call twice and return the second answer.
 # drop_reply: forward it, then answer UNAVAILABLE.   drop_request: answer UNAVAILABLE.
 # hold: answer UNAVAILABLE and keep the call, for `release` to deliver late.
-# stall: forward it and never answer.
-KINDS = ("duplicate", "drop_reply", "drop_request", "hold", "stall")
+# stall: forward it and never answer.   cut: forward it, cancel it at once, and answer UNAVAILABLE.
+KINDS = ("duplicate", "drop_reply", "drop_request", "hold", "stall", "cut")
 STEP_METHODS = ("RunStep", "RunGraph", "RecvTensor")
 LIMIT = 120
 
@@ -41,9 +41,13 @@ class Proxy(grpc.GenericRpcHandler):
     def inject(self, kind="duplicate", methods=STEP_METHODS, skip=0, times=1):
         """Let `skip` calls of `methods` pass, then spoil `times` of them. Replaces any old plan."""
         assert kind in KINDS, kind
+        self.follow([None] * skip + [kind] * times, methods)
+
+    def follow(self, plan, methods=STEP_METHODS):
+        """`plan` has a kind of fault, or None, for each coming call of `methods`."""
         with self._lock:
             self._methods = (methods,) if isinstance(methods, str) else methods
-            self._plan = [None] * skip + [kind] * times
+            self._plan = list(plan)
 
     def clear(self):
         with self._lock:
@@ -88,7 +92,11 @@ class Proxy(grpc.GenericRpcHandler):
         kind = self._next_fault(method.rpartition("/")[2])
         if kind == "hold":
             self._held.append((method, request))
-        if kind not in ("hold", "drop_request"):
+        if kind == "cut":
+            call = self._channel.unary_unary(method).future(request, timeout=LIMIT)
+            time.sleep(0.002)
+            call.cancel()
+        elif kind not in ("hold", "drop_request"):
             reply = self._forward(method, request, context)
             if kind == "duplicate":
                 reply = self._forward(method, request, context)

@@ -5,21 +5,25 @@ import itertools
 import numpy as np
 
 from tests.tf1compat.proxy import Proxy
-from tf1compat import Cluster, ExactlyOnceGradients, tf
+from tf1compat import Cluster, ExactlyOnceGradients, confine, tf
+from tf1compat.cluster.servers import keep_for_good
 
 PS, WORKER = "/job:ps/task:0", "/job:worker/task:0"
 _numbers = itertools.count()
 
 
 class Rig:
-    """`to_ps` and `to_worker` carry what the tasks send each other, and what clients send them."""
+    """`to_ps` and `to_worker` carry what the tasks send each other, and what clients send them.
+
+    The servers are TensorFlow's plain ones, so that every repeated request aborts its step.
+    """
 
     def __init__(self):
         with Cluster.local({"ps": 1, "worker": 1}) as self.direct:
             ps, worker = self.direct.jobs["ps"], self.direct.jobs["worker"]
             self.to_ps, self.to_worker = Proxy(ps[0]), Proxy(worker[0])
-            Cluster({"ps": ps, "worker": [self.to_worker.address]}).start_server("ps")
-            Cluster({"ps": [self.to_ps.address], "worker": worker}).start_server("worker")
+            plain_server({"ps": ps, "worker": [self.to_worker.address]}, "ps")
+            plain_server({"ps": [self.to_ps.address], "worker": worker}, "worker")
         self.proxied = Cluster({"ps": [self.to_ps.address], "worker": [self.to_worker.address]})
 
     @property
@@ -37,6 +41,13 @@ class Rig:
         """End the calls that still wait in the proxies, which would hold up the process's exit."""
         self.to_ps.close()
         self.to_worker.close()
+
+
+def plain_server(jobs, job):
+    server = tf.train.Server(jobs, job, start=False)
+    keep_for_good(server)
+    confine(server)
+    server.start()
 
 
 def fresh_name():

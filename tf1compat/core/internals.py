@@ -33,3 +33,14 @@ def fed_tensors(feeds: Any) -> list[Any]:
 
 def feed_key(tensor: Any) -> Any:
     return tensor.ref() if hasattr(tensor, "ref") else tensor
+
+
+def add_operation(graph: Any, node: Any, inputs: list[Any], after: list[Any]) -> Any:
+    """Add `node` as it is: even to a finalized graph, and clear of the scopes that are open."""
+    make = getattr(tf.Operation, "from_node_def", tf.Operation)
+    finalized, graph._finalized = graph._finalized, False
+    try:
+        with graph._mutation_lock():
+            return make(node, graph, inputs, control_inputs=after)
+    finally:
+        graph._finalized = graph._finalized or finalized

@@ -6,10 +6,13 @@ import ipaddress
 import os
 import re
 import socket
+from typing import Iterable
 
 _ADDRESS = re.compile(r"(?:\[([0-9A-Fa-f:.]+)\]|([A-Za-z0-9_][A-Za-z0-9_.-]*)):([0-9]{1,5})")
 # What every HTTP/2 client says first: the preface, and an empty SETTINGS frame.
 _GREETING = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n" + bytes([0, 0, 0, 4, 0, 0, 0, 0, 0])
+_SETTINGS, _GOAWAY = b"\x04", b"\x07"
+_PROXY_VARIABLES = ("grpc_proxy", "https_proxy", "http_proxy")
 
 
 def split_address(address: str) -> tuple[str, int] | None:
@@ -64,18 +67,32 @@ def why_unreachable(host: str, port: int, seconds: float) -> str | None:
             connection.sendall(_GREETING)
             with connection.makefile("rb") as stream:
                 header = stream.read(9)
+                if header[3:4] == _GOAWAY:
+                    reason = stream.read(min(200, int.from_bytes(header[:3], "big")))[8:]
+                    return re.sub(r"[^ -~]", "?", reason.decode("latin-1")) or "connection closed"
     except socket.timeout:
         return "no answer"
     except (OSError, UnicodeError) as error:
         return str(getattr(error, "strerror", None) or error).lower()
     if not header:
         return "connection closed"
-    return None if header[3:4] == b"\x04" else "something other than gRPC answers"
+    return None if header[3:4] == _SETTINGS else "something other than gRPC answers"
 
 
-def bypass_http_proxy(host: str) -> None:
-    """gRPC obeys `http_proxy` even for localhost, where no proxy can find the task."""
-    if any(name in os.environ for name in ("grpc_proxy", "https_proxy", "http_proxy")):
-        listed = os.environ.get("no_grpc_proxy", os.environ.get("no_proxy", ""))  # noqa: SIM112
-        if host not in listed.split(","):
-            os.environ["no_grpc_proxy"] = f"{listed},{host}".lstrip(",")  # noqa: SIM112
+def refusal(reason: str) -> bytes:
+    """The HTTP/2 frame that ends a connection, with a reason that `why_unreachable` gives back."""
+    no_stream, refused = bytes(4), (7).to_bytes(4, "big")
+    body = no_stream + refused + reason.encode()
+    return len(body).to_bytes(3, "big") + _GOAWAY + bytes(5) + body
+
+
+def bypass_http_proxy(addresses: Iterable[str], old_grpc: bool) -> None:
+    """gRPC obeys `http_proxy` even within a cluster, where a proxy seldom finds the tasks.
+
+    The gRPC in TensorFlow 1 is too old for `no_grpc_proxy`, and reads only `no_proxy`.
+    """
+    if any(os.environ.get(name) for name in _PROXY_VARIABLES):
+        names = ("no_grpc_proxy", "no_proxy", "NO_PROXY")[old_grpc:]
+        listed = next((os.environ[name] for name in names if name in os.environ), "").split(",")
+        hosts = dict.fromkeys([*listed, *map(host_of, addresses)])
+        os.environ[names[0]] = ",".join(filter(None, hosts))

@@ -24,10 +24,11 @@ class Options:
     """Each field is a flag of `python -m tf1compat run` and a keyword of `install`."""
 
     writes: str = _option(
-        "retry",
-        "what to do when a step that writes is aborted; a retry may apply it partly or twice",
-        "retry",
         "raise",
+        "what to do when a step that writes fails and cannot be shown to be complete; a retry may "
+        "apply it partly or twice",
+        "raise",
+        "retry",
     )
     retry_seconds: float = _option(60.0, "how long a failed step is retried; 0 for no retries")
     ready_timeout: float = _option(
@@ -39,7 +40,7 @@ class Options:
         "0 for no limit",
     )
     no_device_filters: bool = _option(False, "wait for every task, even those a graph does not use")
-    expose: bool = _option(False, "let other hosts reach a cluster that is all on localhost")
+    expose: bool = _option(False, "let any host reach the cluster's ports, and run code there")
     in_process: bool = _option(False, "run a cluster's worker alone, with no ps and no socket")
     without: tuple[str, ...] = _option(
         (), "do not bring back this group of removed names; may be repeated", *GROUPS
@@ -47,10 +48,10 @@ class Options:
     rejoin_timeout: float = _option(10.0, "how long a task that has left may take to come back")
     exit_with_workers: bool = _option(False, "end a ps or an evaluator once its workers have left")
     named_hosts_only: bool = _option(
-        False, "admit only the hosts that a cluster names to its ports"
+        False, "keep a cluster of several hosts closed to others, even with --expose"
     )
     admit: tuple[str, ...] = _option(
-        (), "admit this host or network, and otherwise only the cluster's; may be repeated"
+        (), "admit this host or network besides those that the cluster names; may be repeated"
     )
 
     def __post_init__(self) -> None:

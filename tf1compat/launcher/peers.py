@@ -48,6 +48,11 @@ def workers(master: Master, *except_jobs: str) -> list[Task]:
     return [t for t in _others(master.task, master.cluster) if t[0] not in (PS, *except_jobs)]
 
 
+def parameter_servers(master: Master) -> list[Task]:
+    in_process = current_options().in_process
+    return [t for t in _others(master.task, master.cluster) if t[0] == PS and not in_process]
+
+
 def vigil(master: Master, tasks: Iterable[Task] | None = None) -> Vigil:
     """Begin a wait for `tasks`, or for all others."""
     options = current_options()

@@ -1,16 +1,21 @@
-"""Confine the program's servers to loopback, or stand in for them, and note their clusters."""
+"""Harden the program's servers and close them to strangers, or stand in for them."""
 
 from __future__ import annotations
 
 import logging
-import sys
 from typing import Any
 
 from tf1compat.cluster.layout import ClusterError
-from tf1compat.cluster.servers import confine, guard, keep_for_good
+from tf1compat.cluster.servers import (
+    confine,
+    define_server,
+    guard,
+    harden,
+    keep_for_good,
+)
 from tf1compat.core import network
 from tf1compat.core.backend import tf
-from tf1compat.launcher.options import current_options
+from tf1compat.launcher.options import Options, current_options
 from tf1compat.launcher.peers import Master, masters, roster_of, started
 from tf1compat.launcher.tasks import Addresses, addresses_of, path_of
 from tf1compat.launcher.waiting import between_steps
@@ -19,7 +24,6 @@ log = logging.getLogger(__name__)
 
 _Server = tf.train.Server
 _real_init, _real_start, _real_join = _Server.__init__, _Server.start, _Server.join
-_make_server_def = sys.modules[_Server.__module__]._make_server_def
 
 
 def patch() -> None:
@@ -41,19 +45,16 @@ def _init(
     start: bool = True,
 ) -> None:
     options = current_options()
-    definition = _make_server_def(server_or_cluster_def, job_name, task_index, protocol, config)
+    definition = define_server(server_or_cluster_def, job_name, task_index, protocol, config)
     task, cluster = (definition.job_name, definition.task_index), addresses_of(definition.cluster)
     if options.in_process:
         if task not in cluster:
             raise ClusterError(f"The cluster has no task {path_of(task)}.")
         self._server_def, self._server = definition, None
     else:
+        harden(definition)
         _real_init(self, definition, start=False)
-        local = all(map(network.is_loopback, cluster.values()))
-        if local:
-            _keep_local(self, cluster, options.expose or bool(options.admit))
-        if options.admit or (options.named_hosts_only and not local):
-            guard(self, [*map(network.host_of, cluster.values()), *options.admit])
+        _close_to_strangers(self, cluster, options)
     started.add(task)
     roster = roster_of(cluster)
     masters.update(
@@ -77,10 +78,11 @@ def _join(server: Any) -> None:
     _real_join(server)
 
 
-def _keep_local(server: Any, cluster: Addresses, expose: bool) -> None:
-    for address in cluster.values():
-        network.bypass_http_proxy(network.host_of(address))
-    if not expose:
+def _close_to_strangers(server: Any, cluster: Addresses, options: Options) -> None:
+    local = all(map(network.is_loopback, cluster.values()))
+    if options.admit or (not local and (options.named_hosts_only or not options.expose)):
+        guard(server, [*map(network.host_of, cluster.values()), *options.admit])
+    elif not options.expose:
         try:
             confine(server)
         except ClusterError as error:

@@ -2,18 +2,34 @@
 
 from __future__ import annotations
 
+import functools
+import logging
 import math
+import time
 from typing import Any, NamedTuple
 
 from tf1compat.cluster.readiness import wait_for_servers
 from tf1compat.core.backend import tf
+from tf1compat.core.faults import NETWORK, Fault, classify, explanation
 from tf1compat.core.internals import new_buffer, read_buffer
 from tf1compat.launcher import graphs, in_process, peers, tasks
 from tf1compat.launcher.options import current_options
+from tf1compat.launcher.receipts import Receipt, receipt_for
 from tf1compat.launcher.waiting import rounds
 from tf1compat.launcher.waiting.watch import Watch
 from tf1compat.session.policy import RetryPolicy
 from tf1compat.session.retry import Retrying
+
+log = logging.getLogger(__name__)
+
+# The first copy of a repeated request may still be at work, so its receipts get a moment to come.
+RECEIPT_PAUSES = (0, 0.02, 0.1, 0.4, 1.5)
+_RECEIPT_TIMEOUT_MS = 10_000
+_AFTER_A_WRITE = (
+    "restore the last checkpoint, as the chief of a MonitoredTrainingSession or an Estimator does. "
+    "If an update that counts twice or in part does no harm, catch this error and carry on, or give "
+    "the launcher --writes retry."
+)
 
 
 def patch() -> None:
@@ -27,7 +43,7 @@ class _Kind(NamedTuple):
     """What the operations of a step show about its waits."""
 
     unlimited: bool
-    watched: bool
+    shared_wait: bool
     gates: list[rounds.Gate]
 
     @classmethod
@@ -53,7 +69,9 @@ class Launched(Retrying):
         self._launch_ready = False
         master = peers.masters.get(name)
         self._launch_watch = Watch(master) if master and self._launch_limits else None
+        self._launch_absorbed = 0
         if self._launch_limits:
+            self._name, self._after_a_write = master.name if master else name, _AFTER_A_WRITE
             self.retry = RetryPolicy(
                 options.writes, seconds=options.retry_seconds, step_timeout=None
             )
@@ -76,11 +94,11 @@ class Launched(Retrying):
         step = (handle, targets, fetches, feeds, options, metadata)
         run = self._run_within_limits if self._launch_mirror is None else self._launch_mirror.run
         kind = self._launch_watch and self._kind_of([*targets, *fetches])
-        if not (self._launch_watch and kind and kind.watched):
+        if not (self._launch_watch and kind):
             return run(*step)
         # Closing the session that runs a step is the only way to cancel it.
         runner = self if self._launch_mirror is None else self._launch_mirror.host.session
-        with self._launch_watch.during(self, kind.gates, runner.close):
+        with self._launch_watch.during(self, kind.gates, kind.shared_wait, runner.close):
             return run(*step)
 
     def _run_within_limits(
@@ -100,6 +118,58 @@ class Launched(Retrying):
             except tf.errors.DeadlineExceededError as error:
                 error._message += f" The launcher allows a step {seconds:g} s: see --step_timeout."
                 raise
+
+    def _run_remotely(self, *step: Any) -> Any:  # type: ignore[override]
+        try:
+            return super()._run_remotely(*step)
+        except tf.errors.OpError as error:
+            if self._launch_limits and classify(error) in NETWORK and not self._closed:
+                rounds.note_abort(self)
+                # MonitoredSession catches the error and starts afresh, with hardly a word.
+                log.warning("A step on %s failed: %s", self._name, explanation(error))
+            raise
+
+    def _send(self, targets: Any, fetches: Any, feeds: Any, options: Any, metadata: Any) -> Any:
+        # A session that is optimised for a static graph cannot be sent a receipt's operations.
+        growing = self._launch_limits and not self._config.experimental.optimize_for_static_graph
+        receipt = receipt_for(self.graph, targets, fetches) if growing else None
+        if receipt is None:
+            return super()._send(targets, fetches, feeds, options, metadata)
+        with receipt.ticket() as ticket:
+            step = [*targets, *receipt.writes], fetches, {**feeds, **ticket}
+            try:
+                return super()._send(*step, options, metadata)
+            except tf.errors.OpError as error:
+                fault = classify(error)
+                if fault not in (Fault.DUPLICATE, Fault.PEER_LOST) or self._closed:
+                    raise
+                values = self._collect(receipt, ticket)
+                if values is None:
+                    raise
+        self._launch_absorbed += 1
+        if self._launch_absorbed in (1, 10) or self._launch_absorbed % 100 == 0:
+            log.warning(
+                "A step on %s met a fault (%s), but was complete and counts once. Such steps: %d.",
+                *(self._name, fault.value, self._launch_absorbed),
+            )
+        return values
+
+    def _collect(self, receipt: Receipt, ticket: dict[Any, Any]) -> list[Any] | None:
+        """The results of the step with `ticket`, if every task has completed it."""
+        limit = tf.RunOptions(timeout_in_ms=_RECEIPT_TIMEOUT_MS).SerializeToString()
+        with new_buffer(limit) as options:
+            read = functools.partial(super()._send, [], receipt.reads, ticket, options, None)
+            for pause in RECEIPT_PAUSES:
+                time.sleep(pause)
+                try:
+                    values = receipt.values(self._persist(read), ticket)
+                except tf.errors.OpError as error:
+                    if classify(error) is Fault.RESTARTED:
+                        raise error from None
+                    return None
+                if values is not None:
+                    return values
+        return None
 
     def _may_time_out(self, fetches: list[Any]) -> bool:
         if not (self._launch_limits and self._launch_options.step_timeout):

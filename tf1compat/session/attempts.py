@@ -13,7 +13,14 @@ import tenacity
 
 from tf1compat.core import network
 from tf1compat.core.backend import tf
-from tf1compat.core.faults import TRANSIENT, Fault, classify, explain
+from tf1compat.core.faults import (
+    TRANSIENT,
+    Fault,
+    classify,
+    explain,
+    explain_lost_variable,
+    recoverable,
+)
 from tf1compat.core.internals import BaseSession
 from tf1compat.session.policy import RetryPolicy
 
@@ -39,6 +46,8 @@ class Persistent(BaseSession):
     retries = 0
     _peer: tuple[str, int] | None = None
     _in_touch = False
+    _name = ""  # of the master, in messages
+    _after_a_write = "use ExactlyOnce, or RetryPolicy(writes='retry')."
 
     def _count_retry(self) -> None:
         self.retries += 1
@@ -78,7 +87,11 @@ class Step:
         try:
             return retrying(self._attempt)
         except tf.errors.OpError as error:
-            explain(error, self._outcome())
+            if not self.session._closed:  # Closing cancels a step, which is no fault.
+                explain(error, self._outcome(), self.session._name)
+                explain_lost_variable(error)
+                if recoverable(error) is not error:
+                    raise recoverable(error) from None
             raise
 
     def _attempt(self) -> Any:
@@ -145,7 +158,7 @@ class Step:
         if self.write is not None and self.policy.writes == "raise":
             return (
                 f"The step writes ({self.write.name}) and may have been applied in whole or in "
-                "part, so it was not retried: use ExactlyOnce, or RetryPolicy(writes='retry')."
+                f"part, so it was not retried: {self.session._after_a_write}"
             )
         if self.attempts == 1:
             return ""

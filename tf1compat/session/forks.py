@@ -14,6 +14,7 @@ import threading
 import time
 from typing import Any, Callable
 
+from tf1compat.core.runtime import is_tf1
 from tf1compat.session.id_generator import IdGenerator
 
 log = logging.getLogger(__name__)
@@ -33,6 +34,27 @@ def protect_forks() -> None:
     if hasattr(os, "register_at_fork"):
         guard = _Guard()
         os.register_at_fork(before=guard.before, after_in_child=guard.in_child)
+
+
+def renew_request_ids() -> bool:
+    """See to it that no other process draws this one's request ids; return whether that is sure."""
+    if not is_tf1():
+        return True  # Its threads have generators of their own, and no thread survives a fork.
+    try:
+        _own_generator().reseed()
+    except Exception as error:  # Whatever an unknown build holds, the server must start.
+        log.warning(
+            "tf1compat cannot reseed TensorFlow's id generator: %s. So this server caches no "
+            "responses, and a repeated RecvTensor request will abort its step.",
+            error,
+        )
+        return False
+    return True
+
+
+@functools.lru_cache(maxsize=None)
+def _own_generator() -> IdGenerator:
+    return IdGenerator.find()
 
 
 class _Guard:

@@ -64,7 +64,7 @@ class IdGenerator:
         raise GeneratorError(f"{paths[0]} has no random::New64")
 
     def reseed(self) -> None:
-        """Replace the whole state. No other thread may draw meanwhile, as holds after a fork."""
+        """Replace the whole state. Any bits are a valid one, so another thread may draw meanwhile."""
         size = ctypes.sizeof(self._state.words)
         ctypes.memmove(self._state.words, os.urandom(size), size)
 

@@ -10,12 +10,14 @@ import sys
 import threading
 import time
 import weakref
+from collections import Counter
 from typing import Any, Callable
 
 from tf1compat.core import network
 from tf1compat.core.backend import tf
 from tf1compat.core.faults import Fault, classify, drop_request_dump, explain
 from tf1compat.core.internals import BaseSession, fed_tensors, new_buffer, read_buffer
+from tf1compat.core.runtime import is_tf1
 from tf1compat.session.attempts import Persistent, Step
 from tf1compat.session.effects import first_write
 
@@ -36,10 +38,13 @@ class Retrying(Persistent):
         self._remote = isinstance(name, str) and name.startswith("grpc://")
         self._peer = network.split_address(name[len("grpc://") :]) if self._remote else None
         self._callers_timeout = False
+        self._started: set[tuple[int, ...]] = set()
+        self._failed_starts: Counter[tuple[int, ...]] = Counter()
         if self._remote and (config is None or isinstance(config, tf.ConfigProto)):
             config = self._with_deadline(config)
-        if self._peer and network.is_loopback(name[len("grpc://") :]):
-            network.bypass_http_proxy(self._peer[0])
+        if self._remote:
+            self._name = self._name or name
+            network.bypass_http_proxy(_addresses(name, config), is_tf1())
         super().__init__(target, graph, config)
         if self._remote:
             # Set here and not overridden, so that local steps do not pay for the extra call.
@@ -82,8 +87,7 @@ class Retrying(Persistent):
         )
 
     def list_devices(self) -> Any:
-        ask = super().list_devices
-        return self._persist(ask) if self._remote else ask()
+        return self._persist(super().list_devices) if self._remote else super().list_devices()
 
     def _do_run(
         self, handle: Any, targets: Any, fetches: Any, feeds: Any, options: Any, metadata: Any
@@ -100,14 +104,14 @@ class Retrying(Persistent):
     def _run_remotely(
         self, targets: Any, fetches: Any, feeds: Any, options: Any, metadata: Any
     ) -> Any:
-        run = super()._do_run
+        run = self._send
 
         def attempt() -> Any:
             if metadata is None:
-                return run(None, targets, fetches, feeds, options, None)
+                return run(targets, fetches, feeds, options, None)
             # The runtime fills a buffer only once, and a failed attempt uses that up.
             with new_buffer() as fresh:
-                result = run(None, targets, fetches, feeds, options, fresh)
+                result = run(targets, fetches, feeds, options, fresh)
                 _latest.metadata = read_buffer(tf.RunMetadata, fresh)
             return result
 
@@ -124,6 +128,23 @@ class Retrying(Persistent):
             started,
             callers_timeout=read_buffer(tf.RunOptions, options).timeout_in_ms > 0,
         )
+
+    def _send(self, targets: Any, fetches: Any, feeds: Any, options: Any, metadata: Any) -> Any:
+        """One attempt at a remote step."""
+        step = (*map(id, targets), *map(id, fetches))
+        failures = self._failed_starts.get(step)
+        if failures:
+            # A master that could not hand a new step to a task remembers the error, and gives it
+            # to every later attempt. To name a target once more makes it another step.
+            targets = [*targets, *[targets[0] if targets else fetches[0].op] * failures]
+        try:
+            values = BaseSession._do_run(self, None, targets, fetches, feeds, options, metadata)
+        except tf.errors.OpError as error:
+            if step not in self._started and classify(error) is Fault.PEER_LOST:
+                self._failed_starts[step] += 1
+            raise
+        self._started.add(step)
+        return values
 
     def _persist(
         self,
@@ -163,6 +184,13 @@ class Retrying(Persistent):
                 super().__del__()
         except Exception:
             pass
+
+
+def _addresses(target: str, config: Any) -> list[str]:
+    """That of `target`, and those of a cluster that the session itself describes."""
+    jobs = config.cluster_def.job if isinstance(config, tf.ConfigProto) else ()
+    tasks = [address for job in jobs for address in job.tasks.values()]
+    return [target[len("grpc://") :], *tasks]
 
 
 def _call_runtime(session: Any, *step: Any) -> Any:

@@ -40,7 +40,7 @@ class Session(tf.Session, Retrying):  # type: ignore[name-defined]
             config = self.device.configure(config)
         if isinstance(target, Target):
             self._task, config = target.task, _filtered(config, target, graph)
-        self._given_config = config
+        self._given_config, self._name = config, self._task
         super().__init__(target, graph, config)
         if isinstance(target, Target) and target.host is not None:
             self._mirror = target.host.mirror(self.graph, target.task)

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.commands import wait_for
-from tests.tf1compat.launcher.test_endings import run_tasks
+from tests.tf1compat.launcher.waiting.test_endings import run_tasks
 from tests.tf1compat.proxy import Proxy
 from tf1compat import Cluster, tf
 
@@ -26,7 +26,9 @@ def ended(folder):
             wait_for(lambda: run.done() or (folder / "worker is ready").exists())
             proxy.inject("duplicate", "RecvTensor")
             (folder / "fault is set").touch()
-            return run.result()
+            ended = run.result()
+        assert proxy.injected == 1
+        return ended
 
 
 @pytest.mark.parametrize("task", ["chief", "worker", "ps", "evaluator", "alone"])
@@ -39,14 +41,14 @@ def test_the_evaluator_sees_the_steps_of_both_trainers(ended, folder):
     records = tf.train.summary_iterator(str(events))
     losses = [(e.step, v.simple_value) for e in records for v in e.summary.value if v.tag == "loss"]
     step, loss = losses[-1]
-    # Ten steps each halve the distance to 1. The step that was retried may count twice, or cost a batch.
-    assert 19 <= step <= 21 and loss <= 0.25**19
+    # Each trainer's ten steps halve the distance to 1.
+    assert (step, loss) == (20, 0.25**20)
     assert "/job:evaluator/task:0 has no worker: /job:chief/task:0" in ended["evaluator"][1]
 
 
 def test_the_servers_are_confined_and_a_duplicate_is_cured(ended):
     assert "listens on lo\n" in ended["chief"][1] and "listens on lo\n" in ended["worker"][1]
-    assert "Retrying a step" in ended["worker"][1] and "received twice" in ended["worker"][1]
+    assert "received twice" not in ended["worker"][1]
 
 
 def test_in_process_the_chief_trains_alone_without_a_socket(ended, folder):

@@ -2,17 +2,17 @@ import json
 import os
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
 from tests.commands import ROOT
+from tests.tf1compat.forked import PROGRAMS
 from tests.tf1compat.proxy import Proxy
+from tests.tf1compat.rig import plain_server
 from tf1compat import Cluster, tf
 from tf1compat.core.runtime import is_tf1
 from tf1compat.launcher import graphs, install
 
-PROGRAMS = Path(__file__).parents[1] / "programs"
 PLAIN = [sys.executable]
 LAUNCHER = [sys.executable, "-m", "tf1compat", "run"]
 ENVIRONMENT = {**os.environ, "PYTHONPATH": str(ROOT), "PYTHONUNBUFFERED": "1"}
@@ -21,96 +21,75 @@ TWICE = "request was received twice"
 
 
 @pytest.fixture
-def run(start):
-    def run(program, name, *args):
-        return start(
-            PROGRAMS / name, *args, program=program, env=ENVIRONMENT, stdin=subprocess.PIPE
-        )
-
-    return run
-
-
-@pytest.fixture
 def ports():
     with Cluster.local({"task": 3}) as cluster:
         yield [address.rpartition(":")[2] for address in cluster.jobs["task"]]
 
 
-def proceed(command):
-    command.process.stdin.write(b"\n")
-    command.process.stdin.flush()
-
-
 @pytest.mark.skipif(not is_tf1(), reason="TensorFlow 2 takes request ids from another generator")
-def test_forked_workers_abort_without_the_launcher(run, ports):
-    assert TWICE in run(PLAIN, "forked_workers.py", *ports).finish(1)
+def test_forked_workers_abort_without_the_launcher(fork, ports):
+    assert TWICE in fork("forked_workers.py", *ports).finish(1)
 
 
-def test_forked_workers_finish_with_no_need_to_retry(run, ports):
-    output = run(LAUNCHER, "forked_workers.py", *ports).finish()
+def test_forked_workers_finish_with_no_need_to_retry(fork, ports):
+    output = fork("forked_workers.py", *ports, launcher={}).finish()
     assert "first got 120.0" in output and "second got 120.0" in output
     assert TWICE not in output
 
 
 class TestBehindTheFaultProxy:
     @pytest.fixture
-    def work(self, run):
-        """Start the worker, and have a request to its ps arrive twice in each of these steps."""
+    def work(self, fork):
+        """Start the worker, and have a request to a ps with no cache arrive twice in these steps."""
         with Cluster.local({"ps": 1, "worker": 1}) as cluster, Proxy(*cluster.jobs["ps"]) as proxy:
-            cluster.start_server("ps")
+            plain_server(cluster.jobs, "ps")
 
-            def work(program, steps, spoilt):
+            def work(launcher, steps, spoilt):
                 flags = ["--ps", proxy.address, "--workers", *cluster.jobs["worker"]]
-                command = run(program, "ps_and_worker.py", *flags)
+                command = fork("ps_and_worker.py", *flags, launcher=launcher)
                 for step in steps:
                     command.until_it_says(f"next: {step}")
                     if step in spoilt:
                         proxy.inject("duplicate", "RecvTensor")
-                    proceed(command)
+                    command.press_enter()
                 return command
 
             yield work
 
     def test_the_program_aborts_without_the_launcher(self, work):
-        assert TWICE in work(PLAIN, ["Session"], ["Session"]).finish(1)
+        assert TWICE in work(None, ["Session"], ["Session"]).finish(1)
 
-    def test_every_kind_of_session_retries_and_a_write_warns(self, work):
+    def test_every_kind_of_session_retries_a_read_and_no_write(self, work):
         steps = [*KINDS, "write"]
-        output = work(LAUNCHER, steps, steps).finish()
-        for kind, said in zip(steps, output.split("next: ")[1:]):
-            assert "Retrying a step" in said, kind
-            assert ("partly or twice" in said) == (kind == "write")
-            assert ("finished" if kind == "write" else f"{kind} reached 0.000") in said
-
-    def test_a_write_raises_if_asked(self, work):
-        output = work([*LAUNCHER, "--writes", "raise"], [*KINDS, "write"], ["Session", "write"])
-        assert "so it was not retried" in output.finish(1)
-        assert "Session reached 0.000" in output.output
+        *reads, write = work({}, steps, steps).finish(1).split("next: ")[1:]
+        for kind, said in zip(KINDS, reads):
+            assert "Retrying a step" in said and f"{kind} reached 0.000" in said, kind
+        assert "Retrying" not in write and "so it was not retried" in write
 
 
-def test_in_process_runs_the_worker_with_no_ps_and_no_socket(run, ports):
+def test_in_process_runs_the_worker_with_no_ps_and_no_socket(fork, ports):
     ps, *workers = (f"localhost:{port}" for port in ports)
     flags = ["--ps", ps, "--workers", *workers]
-    command = run([*LAUNCHER, "--in_process"], "ps_and_worker.py", *flags)
+    command = fork("ps_and_worker.py", *flags, launcher={"in_process": True})
     for step in [*KINDS, "write"]:
         command.until_it_says(f"next: {step}")
         assert command.process.net_connections("inet") == []
-        proceed(command)
+        command.press_enter()
     output = command.finish()
     assert all(f"{kind} reached 0.000" in output for kind in KINDS)
 
 
-def test_in_process_does_not_wait_for_a_chief(run, ports):
+def test_in_process_does_not_wait_for_a_chief(fork, ports):
     ps, *workers = (f"localhost:{port}" for port in ports)
     flags = ["--ps", ps, "--workers", *workers, "--task", 1]
-    command = run([*LAUNCHER, "--in_process"], "ps_and_worker.py", *flags)
-    proceed(command)
-    proceed(command)
+    command = fork("ps_and_worker.py", *flags, launcher={"in_process": True})
+    command.press_enter()
+    command.press_enter()
     assert "/job:worker/task:1 waits for a chief" in command.finish(1)
 
 
-def test_the_limits_on_a_cluster_when_installed_from_inside(run):
-    output = run(PLAIN, "cluster_limits.py").finish()
+def test_the_limits_on_a_cluster_when_installed_from_inside(fork):
+    output = fork("cluster_limits.py").finish()
     seen = json.loads(output.split("seen ")[-1].splitlines()[0])
     assert (seen["interface"], seen["exposed interface"]) == ("lo", "")
     assert "not ready after 1 s: /job:ps/task:0 at 127.0.0.1:" in seen["nobody else"]
@@ -123,10 +102,11 @@ def test_the_limits_on_a_cluster_when_installed_from_inside(run):
     assert seen["ps in process"].startswith("SystemExit")
 
 
-def test_children_inherit_the_launcher_and_its_options(run):
-    output = run([*LAUNCHER, "--retry_seconds", "12"], "children.py").finish()
-    assert "spawned child: writes=retry seconds=12" in output
-    assert "subprocess child: writes=retry seconds=12" in output
+def test_children_inherit_the_launcher_and_its_options(start):
+    program = [*LAUNCHER, "--retry_seconds", "12"]
+    output = start(PROGRAMS / "children.py", program=program, env=ENVIRONMENT).finish()
+    assert "spawned child: writes=raise seconds=12" in output
+    assert "subprocess child: writes=raise seconds=12" in output
 
 
 TASKS = {("ps", 0), ("ps", 1), ("worker", 0), ("worker", 1), ("worker", 2)}

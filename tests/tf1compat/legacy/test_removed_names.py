@@ -14,7 +14,7 @@ from tf1compat.legacy.gym import names as gym_names
 
 pytestmark = pytest.mark.skipif(not legacy.is_needed(), reason="this runtime has these names")
 ATTEMPT = """import json, sys
-from tests.tf1compat.programs.old_names import attempt_all
+from tests.tf1compat.programs.old.old_names import attempt_all
 json.dump(attempt_all(json.load(sys.stdin)), open(sys.argv[1], "w"))"""
 OPTIONAL = {"mujoco": "mujoco", "box2d": "Box2D"}
 NP, GYM = "import numpy as np\n", "import gym\n"

@@ -11,6 +11,8 @@ import time
 from unittest import mock
 
 import tf1compat
+from tests.commands import ROOT
+from tests.tf1compat.hosts import link_to
 from tf1compat import Cluster, legacy
 from tf1compat.cluster.access import admission, confinement, packets
 from tf1compat.cluster.servers import keep_for_good
@@ -23,7 +25,6 @@ FRIEND, STRANGER = ("192.0.2.130", "fd00:db8::1:2"), ("192.0.2.3", "fd00:db8::3"
 # The other host. It visits a server, connects to one, or waits to be hung up on.
 VISITOR = """
 import functools, socket, sys
-from tf1compat.cluster.servers import keep_for_good
 from tf1compat.core import network
 connect = socket.create_connection
 print("ready", flush=True)
@@ -49,34 +50,16 @@ for line in sys.stdin:
 """
 
 
-def ip(command, inside=None):
-    enter = ["nsenter", "-t", str(inside), "-n"] if inside else []
-    subprocess.run([*enter, "ip", *command.split()], check=True, timeout=30)
-
-
-def link_to(pid):
-    """Return the addresses of this side."""
-    ip("link set lo up")
-    ip(f"link add name here type veth peer name there netns {pid}")
-    ipv6 = os.path.exists("/proc/net/if_inet6")
-    others = [("there", addresses, pid) for addresses in (THERE, FRIEND, STRANGER)]
-    for name, (v4, v6), inside in (("here", HERE, None), *others):
-        ip(f"addr add {v4}/24 dev {name}", inside)
-        if ipv6:
-            ip(f"addr add {v6}/64 dev {name} nodad", inside)
-        ip(f"link set dev {name} up", inside)
-    return HERE if ipv6 else HERE[:1]
-
-
 def main():
     visitor = subprocess.Popen(
         ["unshare", "-n", sys.executable, "-c", VISITOR],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         text=True,
+        cwd=ROOT,
     )
     visitor.stdout.readline()
-    hosts = link_to(visitor.pid)
+    hosts = link_to(visitor.pid, HERE, THERE, FRIEND, STRANGER)
 
     def tell(verb, port, host=HERE[0], source=THERE[0]):
         print(verb, host, port, source, file=visitor.stdin, flush=True)
@@ -98,6 +81,7 @@ def main():
         Cluster(jobs).start_server("ps", admit=["192.0.2.128/25", FRIEND[1]])
         seen = {"at first": reaches(THERE, port), "friend": reaches(FRIEND, port)}
         seen["stranger"] = reaches(STRANGER, port)
+        seen["told"] = tell("visit", port, source=STRANGER[0])
         names["late.invalid"] = THERE[1]
         time.sleep(10 * admission.LOOK_UP_SECONDS)
         return {**seen, **served(port), "stranger later": reaches(STRANGER, port)}
@@ -125,6 +109,8 @@ def main():
         guarded["root"] = admitted(2222)
         with mock.patch.object(packets, "attach_filter", side_effect=PermissionError):
             guarded["no filter"] = admitted(2223)
+        with mock.patch.object(packets, "steer", side_effect=PermissionError):
+            guarded["no steering"] = admitted(2221)
 
         with contextlib.suppress(OSError):  # in a user namespace, root is a mere user already
             os.setuid(NOBODY)
@@ -139,9 +125,18 @@ def main():
         report["cluster"] = served(ports[3])
     guarded["user"] = admitted(2224)
 
-    tf1compat.install(admit=FRIEND[0], without=list(legacy.GROUPS))
-    keep_for_good(tf.train.Server({"ps": [f"{HERE[0]}:2225"], "worker": [f"{THERE[0]}:1"]}, "ps"))
-    launched = [reaches(source, 2225)[0] for source in (THERE, FRIEND, STRANGER)]
+    launched = {}
+    ways = {
+        "default": {},
+        "admit": {"admit": FRIEND[0]},
+        "expose": {"admit": (), "expose": True},
+        "named_hosts_only": {"named_hosts_only": True},
+    }
+    for port, way in enumerate(ways, 2225):
+        tf1compat.install(**ways[way], without=list(legacy.GROUPS))
+        jobs = {"ps": [f"{HERE[0]}:{port}"], "worker": [f"{THERE[0]}:1"]}
+        keep_for_good(tf.train.Server(jobs, "ps"))
+        launched[way] = [reaches(source[:1], port)[0] for source in (THERE, FRIEND, STRANGER)]
     visitor.stdin.close()
     print("report:", json.dumps([report, guarded, launched]), flush=True)
     os._exit(0)

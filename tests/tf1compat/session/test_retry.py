@@ -162,6 +162,16 @@ def test_errors_that_no_retry_mends(rig, graph):
         ("InvalidArgument", "assertion failed: [No algorithm worked!]", Fault.BAD_INPUT),
         ("NotFound", "Key dense/bias not found in checkpoint", Fault.OTHER),
         ("Unknown", "Stream removed", Fault.PEER_LOST),
+        (
+            "Cancelled",
+            "From /job:ps/replica:0/task:1:\nRecvFromRemoteAsync is cancelled.",
+            Fault.PEER_LOST,
+        ),
+        (
+            "Cancelled",
+            "Enqueue operation was cancelled\nAdditional GRPC error information",
+            Fault.OTHER,
+        ),
         ("InvalidArgument", "assertion failed: [request was received twice]", Fault.BAD_INPUT),
         ("Aborted", "by the program itself", Fault.OTHER),
     ],
@@ -214,3 +224,23 @@ def test_threads_share_a_session_and_its_count(rig, counter):
 def test_bad_policies(bad):
     with pytest.raises(ValueError, match=next(iter(bad))):
         RetryPolicy(**bad)
+
+
+@pytest.mark.parametrize("kind", ["duplicate", "drop_reply"])
+def test_a_write_that_reaches_its_master_twice_is_applied_once(rig, counter, kind):
+    with Session(rig.proxied.target("worker")) as session:
+        session.run(counter.variable.initializer)
+        rig.to_worker.inject(kind, "RunStep")
+        with pytest.raises(
+            (tf.errors.AbortedError, tf.errors.UnavailableError), match="not retried"
+        ):
+            session.run(counter.add)
+        assert session.run(counter.variable) == 9
+
+
+def test_a_step_that_met_an_outage_at_its_first_run_is_not_lost_for_good(rig, counter):
+    with Session(rig.direct.target("worker"), retry=RetryPolicy(seconds=10)) as session:
+        session.run(counter.variable.initializer)
+        before = session.run(counter.variable)
+        rig.to_ps.inject("drop_request", "RegisterGraph", times=12)
+        assert session.run(counter.variable + 1) == before + 1 and session.retries > 0

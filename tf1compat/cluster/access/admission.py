@@ -11,6 +11,7 @@ import time
 from typing import Iterable
 
 from tf1compat.cluster.access import listeners
+from tf1compat.cluster.access.doorman import Doorman
 from tf1compat.cluster.access.packets import Network, Sieve
 from tf1compat.cluster.layout import ClusterError
 from tf1compat.core.network import split_address
@@ -40,7 +41,7 @@ def admit_only(port: int, hosts: Iterable[str]) -> None:
         raise ClusterError(f"The hosts that reach port {port} can be limited only on Linux.")
     known = {host: _networks_of(host) for host in (*_THIS_MACHINE, *hosts)}
     networks = set().union(*known.values())
-    sieves = [Sieve(listener) for listener in listeners.listeners_on(port)]
+    sieves: list[Sieve | Doorman] = [Sieve(listener) for listener in listeners.listeners_on(port)]
     if not sieves:
         raise ClusterError(f"Found no listener on port {port} to guard.")
     try:
@@ -49,6 +50,12 @@ def admit_only(port: int, hosts: Iterable[str]) -> None:
     except OSError as error:
         raise ClusterError(f"Cannot limit the hosts that reach port {port}: {error}.") from None
     listeners.hang_up(port, lambda peer: any(_network(peer).overlaps(n) for n in networks))
+    try:
+        for listener in list(map(listeners.copy, listeners.listeners_on(port))):
+            with listener:
+                sieves.append(Doorman(listener, networks))
+    except OSError as error:
+        log.warning("Port %d cannot name the hosts that it refuses: %s.", port, error)
     for host in known:
         if not known[host]:
             log.warning("%s has no address. Port %d will admit it once it has one.", host, port)
@@ -57,7 +64,9 @@ def admit_only(port: int, hosts: Iterable[str]) -> None:
         threading.Thread(target=_follow, args=(names, known, sieves), daemon=True).start()
 
 
-def _follow(names: list[str], known: dict[str, set[Network]], sieves: list[Sieve]) -> None:
+def _follow(
+    names: list[str], known: dict[str, set[Network]], sieves: list[Sieve | Doorman]
+) -> None:
     while True:
         time.sleep(LOOK_UP_SECONDS)
         # A look-up that fails shuts nobody out.

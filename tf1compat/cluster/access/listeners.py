@@ -13,6 +13,11 @@ def listeners_on(port: int) -> Iterator[socket.socket]:
     return (s for s in _sockets_on(port) if s.getsockopt(socket.SOL_SOCKET, socket.SO_ACCEPTCONN))
 
 
+def copy(original: socket.socket) -> socket.socket:
+    """Not `original.dup()`, which would make gRPC's listener block."""
+    return socket.socket(fileno=os.dup(original.fileno()))
+
+
 def hang_up(port: int, is_welcome: Callable[[str], bool]) -> None:
     """End the connections that came in before the listeners were guarded, unless from a welcome host."""
     for listener in listeners_on(port):

@@ -7,11 +7,14 @@ import ipaddress
 import os
 import socket
 import struct
-from typing import Any, Collection, Iterator, Sequence, Union
+from typing import Any, Collection, Iterator, Sequence, Tuple, Union
+
+from tf1compat.cluster.access import listeners
 
 Network = Union[ipaddress.IPv4Network, ipaddress.IPv6Network]
+Line = Tuple[int, ...]
 
-_SO_ATTACH_FILTER, _TCP_MD5SIG_EXT, _WITH_PREFIX = 26, 32, 1
+_SO_ATTACH_FILTER, _SO_ATTACH_REUSEPORT_CBPF, _TCP_MD5SIG_EXT, _WITH_PREFIX = 26, 51, 32, 1
 # Classic BPF. An instruction is (code, lines to skip if true, lines to skip if false, operand).
 LOAD, STORE, RECALL, AND, IF_EQUAL, RETURN = 0x20, 0x02, 0x60, 0x54, 0x15, 0x06
 KEEP, DROP = (RETURN, 0, 0, 0xFFFFFFFF), (RETURN, 0, 0, 0)
@@ -19,23 +22,32 @@ _IP_HEADER = 0xFFF00000  # SKF_NET_OFF
 _SOURCE_WORDS = {4: (3,), 6: (2, 3, 4, 5)}  # where a header of each version has its source
 
 
-def attach_filter(listener: socket.socket, program: Sequence[tuple[int, ...]]) -> None:
+def attach_filter(listener: socket.socket, program: Sequence[Line]) -> None:
+    _attach(listener, _SO_ATTACH_FILTER, program)
+
+
+def steer(second: socket.socket, networks: Collection[Network]) -> None:
+    """Of two listeners on one port, give the first the callers from `networks`, and `second` the rest."""
+    to_first, to_second = (RETURN, 0, 0, 0), (RETURN, 0, 0, 1)
+    _attach(second, _SO_ATTACH_REUSEPORT_CBPF, _program(networks, to_first, to_second))
+
+
+def _attach(listener: socket.socket, option: int, program: Sequence[Line]) -> None:
     code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *line) for line in program))
     header = struct.pack("HP", len(program), ctypes.addressof(code))
-    listener.setsockopt(socket.SOL_SOCKET, _SO_ATTACH_FILTER, header)
+    listener.setsockopt(socket.SOL_SOCKET, option, header)
 
 
 class Sieve:
     """Which sources reach one listener. `admit` replaces them, and raises `OSError` if it cannot."""
 
     def __init__(self, listener: socket.socket) -> None:
-        # Not `listener.dup()`, which would make gRPC's listener block.
-        self._listener = socket.socket(fileno=os.dup(listener.fileno()))
+        self._listener = listeners.copy(listener)
         self._keyed: set[Network] = set()
 
     def admit(self, networks: Collection[Network]) -> None:
         try:
-            attach_filter(self._listener, _program(networks))
+            attach_filter(self._listener, _program(networks, KEEP, DROP))
         except PermissionError:  # The newest kernels keep filters on TCP sockets for root.
             self._demand_signatures(set(_all_but(networks)))
 
@@ -59,8 +71,8 @@ class Sieve:
         self._listener.setsockopt(socket.IPPROTO_TCP, _TCP_MD5SIG_EXT, request)
 
 
-def _program(networks: Collection[Network]) -> list[tuple[int, ...]]:
-    program: list[tuple[int, ...]] = []
+def _program(networks: Collection[Network], inside: Line, outside: Line) -> list[Line]:
+    program: list[Line] = []
     for word in range(6):
         program += [(LOAD, 0, 0, _IP_HEADER + 4 * word), (STORE, 0, 0, word)]
     for network in networks:
@@ -71,8 +83,8 @@ def _program(networks: Collection[Network]) -> list[tuple[int, ...]]:
             to_next_network = 3 * left + 1
             program += [(RECALL, 0, 0, word), (AND, 0, 0, mask)]
             program.append((IF_EQUAL, 0, to_next_network, value))
-        program.append(KEEP)
-    return [*program, DROP]
+        program.append(inside)
+    return [*program, outside]
 
 
 def _words(address: Any) -> tuple[int, ...]:

@@ -15,6 +15,7 @@ from types import SimpleNamespace
 from typing import Any, Iterator, NamedTuple
 
 from tf1compat.core.backend import tf
+from tf1compat.core.faults import RECOVERABLE
 from tf1compat.launcher import graphs
 
 GATE = "tf1compat_gate"
@@ -77,6 +78,24 @@ class Gate(NamedTuple):
     replicas: int
 
 
+def note_abort(session: Any) -> None:
+    """A fault of the network has ended a step of `session`, which a new one may now replace."""
+    session._launch_recovering = True
+    session.graph.tf1compat_aborts = getattr(session.graph, "tf1compat_aborts", 0) + 1
+
+
+def blame_an_abort(session: Any) -> bool:
+    """Whether a round that cannot complete deserves a new session.
+
+    What is left of each aborted step may take a gradient or a token with it, once.
+    """
+    if not getattr(session.graph, "tf1compat_aborts", 0):
+        return False
+    session.graph.tf1compat_aborts -= 1
+    session._launch_recovering = True
+    return True
+
+
 def patch() -> None:
     real = tf.train.SyncReplicasOptimizer.apply_gradients
 
@@ -89,6 +108,7 @@ def patch() -> None:
         _add_gate(board, [train.op.inputs[1].op], train.op, self._total_num_replicas)
         _add_gate(board, takes, aggregate, 0)
         runner._run = functools.partial(_aggregate_until_stopped, runner._run)
+        runner._close_on_stop = functools.partial(_close_unless_recovering, runner._close_on_stop)
         return train
 
     tf.train.SyncReplicasOptimizer.apply_gradients = apply_gradients
@@ -109,13 +129,24 @@ def _aggregate_until_stopped(run: Any, session: Any, aggregate: Any, coord: Any 
     if coord is None:
         run(session, aggregate)
         return
-    # The step is cancelled when its session closes, and that is no error to report.
-    deaf_once_stopped = SimpleNamespace(
-        should_stop=coord.should_stop,
-        request_stop=lambda error: coord.should_stop() or coord.request_stop(error),
-    )
+
+    def report(error: Exception) -> None:
+        # The step is cancelled when its session closes, and that is no error to report.
+        if not coord.should_stop():
+            coord.request_stop(error)
+            if isinstance(error, RECOVERABLE):
+                session.close()  # The chief's own step waits for a token that will never come.
+
+    deaf_once_stopped = SimpleNamespace(should_stop=coord.should_stop, request_stop=report)
     thread = threading.Thread(target=run, args=(session, aggregate, deaf_once_stopped), daemon=True)
     thread.start()
     while thread.is_alive() and not coord.wait_for_stop(1):
         pass
     thread.join(_LAST_ROUND_SECONDS)
+
+
+def _close_unless_recovering(close: Any, session: Any, cancel: Any, coord: Any) -> None:
+    """On TensorFlow 2 this closes the queue of tokens for good, so no new session could go on."""
+    coord.wait_for_stop()
+    if not getattr(session, "_launch_recovering", False):
+        close(session, cancel, coord)

@@ -1,4 +1,4 @@
-"""Watch the steps that wait for other tasks: name who has gone, and end a wait that cannot end."""
+"""Watch the steps on a cluster: name who has gone, and end a wait that cannot end."""
 
 from __future__ import annotations
 
@@ -13,11 +13,19 @@ from tf1compat.cluster.readiness import REMINDER_SECONDS
 from tf1compat.cluster.roster import LOOK_SECONDS, Vigil
 from tf1compat.core.backend import tf
 from tf1compat.launcher import peers
-from tf1compat.launcher.waiting.rounds import Gate
+from tf1compat.launcher.waiting.rounds import Gate, blame_an_abort
 
 log = logging.getLogger(__name__)
 
 _FIRST_REMINDER_SECONDS = 20.0
+_TOO_FEW = (
+    "every worker waits for a token, and too few gradients have come. Give the optimizer's hook "
+    "more num_tokens, and check that the chief runs that hook."
+)
+_AFTER_A_FAULT = (
+    "A synchronous round has lost a gradient or a token to an earlier fault of the network. Make a "
+    "new session, as MonitoredTrainingSession and Estimator do by themselves."
+)
 
 
 class Watch:
@@ -26,23 +34,27 @@ class Watch:
     def __init__(self, master: peers.Master) -> None:
         self._master = master
         self._lock = threading.Lock()
-        self._steps: dict[object, tuple[float, Sequence[Gate]]] = {}
+        self._steps: dict[object, tuple[float, Sequence[Gate], bool]] = {}
         self._watching = False
         self._verdict = ""
+        self._worth_a_new_session = False
 
     @contextlib.contextmanager
     def during(
-        self, session: Any, gates: Sequence[Gate], cancel: Callable[[], None]
+        self, session: Any, gates: Sequence[Gate], shared_wait: bool, cancel: Callable[[], None]
     ) -> Iterator[None]:
+        """`shared_wait`: the step waits on a queue or the like, which any task may fill."""
         step = object()
         with self._lock:
-            self._steps[step] = time.monotonic(), gates
+            self._steps[step] = time.monotonic(), gates, shared_wait
             if not self._watching:
                 self._watching = True
                 threading.Thread(target=self._watch, args=(session, cancel), daemon=True).start()
         try:
             yield
         except (tf.errors.OpError, RuntimeError):
+            if self._worth_a_new_session:
+                raise tf.errors.AbortedError(None, None, _AFTER_A_FAULT) from None
             if self._verdict:
                 raise ClusterError(self._verdict) from None
             raise
@@ -53,6 +65,7 @@ class Watch:
     def _watch(self, session: Any, cancel: Callable[[], None]) -> None:
         """Runs only while there are steps, so that it keeps no idle session alive."""
         anyone = peers.vigil(self._master)
+        servers = peers.vigil(self._master, peers.parameter_servers(self._master))
         stalls: dict[object, _Stall] = {}
         while not self._verdict:
             time.sleep(LOOK_SECONDS)
@@ -61,9 +74,9 @@ class Watch:
                 self._watching = bool(steps) and not session._closed
                 if not self._watching:
                     return
-            gates = [gate for _, of_step in steps.values() for gate in of_step]
+            gates = [gate for _, of_step, _ in steps.values() for gate in of_step]
             stalls = {step: stalls[step] for step in stalls.keys() & steps.keys()}
-            for step, (started, own) in steps.items():
+            for step, (started, own, shared_wait) in steps.items():
                 gate = next((gate for gate in own if gate.replicas), None)
                 if time.monotonic() - started < LOOK_SECONDS:
                     continue
@@ -71,9 +84,16 @@ class Watch:
                     if step not in stalls:
                         stalls[step] = _Stall(self._master, gate)
                     self._verdict = self._verdict or stalls[step].look(session, gates)
-                elif not own:
+                if shared_wait and not own:
                     anyone.look()
                     _tell(anyone, "a queue that tasks share")
+                elif gate is not None or not own:
+                    # TensorFlow 1 waits for a ps that has gone, and says nothing.
+                    servers.look()
+                    _tell(servers, "its variables")
+        if self._verdict.endswith(_TOO_FEW) and blame_an_abort(session):
+            self._worth_a_new_session = True
+            log.warning(_AFTER_A_FAULT)
         cancel()
 
 
@@ -142,10 +162,7 @@ class _Stall:
     def _why(self) -> str:
         start = f"A synchronous step of {self._name} can no longer complete:"
         if not self._workers.absent:
-            return (
-                f"{start} every worker waits for a token, and too few gradients have come. Give "
-                "the optimizer's hook more num_tokens, and check that the chief runs that hook."
-            )
+            return f"{start} {_TOO_FEW}"
         return (
             f"{start} {self._workers.describe()}, and every other worker waits too. Let all workers "
             "stop at one global step, as with StopAtStepHook, or lower replicas_to_aggregate. If "

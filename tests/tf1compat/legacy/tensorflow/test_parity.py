@@ -6,16 +6,16 @@ import os
 import re
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 from tests.commands import ROOT
+from tests.tf1compat.forked import PROGRAMS
 from tf1compat.core.runtime import is_tf1
 
 OLD_PYTHON = ROOT / ".venv-legacy" / "bin" / "python"
-PROGRAM = Path(__file__).parents[1] / "programs" / "old_models.py"
+PROGRAM = PROGRAMS / "old" / "old_models.py"
 
 
 def listed(name, program):

@@ -1,33 +1,16 @@
 """How a cluster's run ends. One program runs all the clusters, since they mostly wait."""
 
 import json
-import os
-import subprocess
-import sys
 
 import pytest
 
-from tests.commands import ROOT
+from tests.tf1compat.forked import Forked
 
 
-def run_tasks(program, folder, *arguments):
+def run_tasks(name, folder, *arguments):
     """Launch a program of forked tasks; return each task's exit status and what it printed."""
-    command = [
-        sys.executable,
-        "-m",
-        "tf1compat",
-        "run",
-        "-m",
-        f"tests.tf1compat.programs.{program}",
-    ]
-    done = subprocess.run(
-        [*command, folder, *arguments],
-        cwd=ROOT,
-        env={**os.environ, "PYTHONUNBUFFERED": "1"},
-        capture_output=True,
-        text=True,
-    )
-    assert done.returncode == 0, done.stderr
+    with Forked(f"{name}.py", folder, *arguments, launcher={}) as program:
+        program.finish()
     statuses = json.loads((folder / "ended.json").read_text())
     return {name: (statuses[name], (folder / f"{name}.log").read_text()) for name in statuses}
 

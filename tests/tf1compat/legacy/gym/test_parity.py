@@ -9,9 +9,10 @@ from pathlib import Path
 import pytest
 
 from tests.commands import ROOT
+from tests.tf1compat.forked import PROGRAMS
 from tf1compat import legacy
 
-PROGRAM = Path(__file__).parents[1] / "programs" / "old_gym_program.py"
+PROGRAM = PROGRAMS / "old" / "old_gym_program.py"
 OLD_PYTHON = Path(ROOT, ".venv-legacy", "bin", "python")
 PARTS = re.findall(r"\w+", " ".join(re.findall(r"PARTS \+?= \[(.*)\]", PROGRAM.read_text())))
 

@@ -4,17 +4,17 @@ import json
 import os
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
 from tests.commands import ROOT
+from tests.tf1compat.forked import PROGRAMS
 from tf1compat.core.runtime import is_tf1
 from tf1compat.launcher import Options
 from tf1compat.legacy.tensorflow.tables import ADVICE, MODULES, NAMES
 
 current_only = pytest.mark.skipif(is_tf1(), reason="TensorFlow 1.15 has these names itself")
-PROGRAM = Path(__file__).parents[1] / "programs" / "old_names.py"
+PROGRAM = PROGRAMS / "old" / "old_names.py"
 TF = "import tensorflow as tf\n"
 LOOKUP = "from tf1compat.legacy.tensorflow.lookup import resolve, why_missing\n"
 
