@@ -14,7 +14,7 @@ from rich.console import Console
 from rich.table import Table
 
 from benchmarks import cluster, faults, gpu, labelling, learning, memory, people, speed
-from benchmarks.harness import Benchmark
+from benchmarks.harness import KEPT, Benchmark
 from rlhp.system.processes import usable_cores
 
 BENCHMARKS: dict[str, Benchmark] = {
@@ -46,7 +46,8 @@ def main() -> int:
                 verdict = {True: "yes", False: "NO", None: ""}[figure.met]
                 table.add_row(name, figure.name, figure.text, figure.target, verdict)
                 rows.append({"benchmark": name, **dataclasses.asdict(figure), "met": figure.met})
-                args.json.write_text(json.dumps({"machine": machine, "figures": rows}, indent=2))
+                found = {"machine": machine, "source": KEPT.name, "figures": rows}
+                args.json.write_text(json.dumps(found, indent=2))
     Console(width=None if sys.stdout.isatty() else 140).print(table)
     return int(any(row["met"] is False for row in rows))
 

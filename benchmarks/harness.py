@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import hashlib
 import json
 import statistics
 import subprocess
@@ -16,7 +17,17 @@ from typing import Any, Callable, Iterator, Mapping
 import psutil
 
 ROOT = Path(__file__).parent.parent
-KEPT = ROOT / "runs/benchmarks"
+
+
+def source_digest(root: Path) -> str:
+    """Of the code, its defaults and the locked libraries: all that a learning run depends on."""
+    patterns = ("rlhp/**/*.py", "rlhp/**/*.yaml", "tf1compat/**/*.py", "benchmarks/**/*.py")
+    paths = sorted(path for pattern in (*patterns, "Pipfile.lock") for path in root.glob(pattern))
+    return hashlib.sha256(b"\0".join(path.read_bytes() for path in paths)).hexdigest()[:12]
+
+
+# An interrupted benchmark carries on from the runs here, but never from those of other code.
+KEPT = ROOT / "runs/benchmarks" / source_digest(ROOT)
 MAIN_JOB = "train_policy_with_preferences"
 TRUE_REWARD = "train_policy_with_original_rewards"
 PONG = "PongNoFrameskip-v4"

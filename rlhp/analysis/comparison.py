@@ -13,9 +13,10 @@ import numpy as np
 from scipy import stats
 
 from rlhp.analysis import evaluation
-from rlhp.config import FIELDS
+from rlhp.config import FIELDS, Config
 from rlhp.core.progress import read_curves
 from rlhp.feedback import label_export
+from rlhp.feedback.store.label_store import LabelStore
 from rlhp.media import plots
 from rlhp.run import checkpoints
 from rlhp.run import folder as folders
@@ -60,6 +61,7 @@ def compare(
 ) -> dict[str, Any]:
     """Write `comparison.csv` and `comparison.png`, in `output` or else the first place."""
     groups, skipped = collections.defaultdict(list), []
+    firsts: dict[object, Path] = {}
     for folder in {run.resolve(): run for place in places for run in _runs_in(place)}.values():
         config, summary = folders.read_config(folder)[0], folders.read_summary(folder) or {}
         if summary.get("status") != "finished" or not config.trains_policy:
@@ -69,6 +71,11 @@ def compare(
         settings = json.dumps(
             {name: value for name, value in vars(config).items() if name not in _NOT_COMPARED}
         )
+        first = firsts.setdefault((settings, config.seed, _people_in(folder, config)), folder)
+        if first != folder:
+            log.warning("%s is left out: it repeats %s, with the same seed.", folder, first)
+            skipped.append(str(folder))
+            continue
         about = {
             "labels": summary["labels"],
             "seconds": summary["wall_seconds"],
@@ -97,6 +104,14 @@ def compare(
     )
     write_atomically(plot, _plot(rows))
     return {"rows": rows, "left_out": skipped, "csv": str(table), "plot": str(plot)}
+
+
+def _people_in(folder: Path, config: Config) -> tuple[Any, ...]:
+    """What people answered, which makes two runs of one seed independent."""
+    if not config.asks_people:
+        return ()
+    with contextlib.closing(LabelStore(folder, read_only=True)) as store:
+        return tuple((label.pair_id, label.choice) for label in store.history())
 
 
 def _varied_in(place: Path) -> list[str]:

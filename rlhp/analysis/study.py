@@ -128,7 +128,8 @@ def _carry_out(run: Path, settings: dict[str, Any], stop: Stop) -> bool:
     (run / "output.txt").touch(OWNER_ONLY)  # it may get the page's token
     with (run / "output.txt").open("ab") as output:
         process = subprocess.Popen(
-            [sys.executable, "-m", "rlhp", *map(str, words)],
+            [sys.executable, "-m", "rlhp.cli.study_child", *map(str, words)],
+            stdin=subprocess.PIPE,
             stdout=output,
             stderr=output,
             env=environment,
@@ -143,6 +144,8 @@ def _carry_out(run: Path, settings: dict[str, Any], stop: Stop) -> bool:
             log.info("%s: %s", run.name, _last_line(run))
         with contextlib.suppress(subprocess.TimeoutExpired):
             process.wait(0.2)
+    assert process.stdin
+    process.stdin.close()
     if process.returncode and not stop.requested:
         log.warning("%s failed: %s", run.name, _last_line(run))
     return not process.returncode

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import json
+import re
 from pathlib import Path
 from typing import Any, Iterable
 
@@ -27,9 +28,30 @@ def _without_repeats(pairs: Iterable[tuple[Any, Any]]) -> dict[Any, Any]:
 
 
 class _Loader(yaml.SafeLoader):
+    """Reads numbers as YAML 1.2 does. PyYAML's 1.1 takes 1e-3 for text, 010 for 8 and 1:30 for 90."""
+
+    yaml_implicit_resolvers = {
+        first: [row for row in rows if not row[0].endswith((":int", ":float", ":timestamp"))]
+        for first, rows in yaml.SafeLoader.yaml_implicit_resolvers.items()
+    }
+
+    def construct_whole_number(self, node: Any) -> int:
+        return int(node.value, 0 if re.search("[xob]", node.value) else 10)
+
     def construct_mapping(self, node: Any, deep: bool = False) -> dict[Any, Any]:
         _without_repeats((key.value, None) for key, _ in node.value)
         return super().construct_mapping(node, deep)
+
+
+_DIGITS = r"\d+(_\d+)*"
+for _tag, _pattern in {
+    "int": rf"[-+]?({_DIGITS}|0x[\da-fA-F]+|0o[0-7]+|0b[01]+)$",
+    "float": rf"[-+]?(({_DIGITS}(\.({_DIGITS})?)?|\.{_DIGITS})([eE][-+]?\d+)?|\.(inf|Inf|INF|nan|NaN))$",
+}.items():
+    _Loader.add_implicit_resolver(
+        f"tag:yaml.org,2002:{_tag}", re.compile(_pattern), "-+.0123456789"
+    )
+_Loader.add_constructor("tag:yaml.org,2002:int", _Loader.construct_whole_number)
 
 
 def read_mapping(path: Path) -> dict[str, Any]:
@@ -53,7 +75,7 @@ def read_mapping(path: Path) -> dict[str, Any]:
 def as_setting(name: str, value: Any) -> Any:
     """A file's or a script's value in the form that the flag gives, checked."""
     kind = type_of(name) if name in FIELDS else None
-    if kind in (int, float) and isinstance(value, str):  # to YAML, 1e-3 is text
+    if kind in (int, float) and isinstance(value, str):
         with contextlib.suppress(ValueError):
             value = float(value)
     if kind is int and isinstance(value, float) and value.is_integer():

@@ -66,7 +66,7 @@
 # Games score at rare moments.
 - {when: {preset: atari}, set: {sparsity_penalty: 1.0, dead_zone: 0.04}}
 # As in the paper: a game of Pong that is won ends too.
-- {when: {name: PongNoFrameskip-v4}, set: {termination_penalty: 0.0}}
+- {when: {name: [PongNoFrameskip-v4, PongNoFrameskip-v0, ALE/Pong-v5]}, set: {termination_penalty: 0.0}}
 
 - when: {preset: moving_dot}
   set:
@@ -144,7 +144,7 @@
 - when: {algo: ppo, optimizer: muon, preset: [atari, pixels]}
   set: {lr: 0.004, ent_coef: 0.05, ent_fades: true}
 # Breakout and Enduro learn more slowly with it.
-- {when: {algo: ppo, preset: atari, kind: atari, name: PongNoFrameskip-v4}, set: {practice_steps: 64}}
+- {when: {algo: ppo, preset: atari, kind: atari, name: [PongNoFrameskip-v4, PongNoFrameskip-v0, ALE/Pong-v5]}, set: {practice_steps: 64}}
 - when: {algo: [a2c, ppo], preset: continuous}
   set: {ent_coef: 0.0, n_envs: 32, n_prefs: 200, n_initial_prefs: 50, label_decay_steps: 50000.0, reward_std: 0.05}
 - {when: {algo: ppo, preset: continuous}, set: {n_steps: 32, lr: 0.003, ppo_minibatches: 2}}

@@ -149,6 +149,12 @@ class EnvSpec:
     def seen_as(self, stored: EnvSpec) -> EnvSpec:
         """The same environment, read in the way that stored data was."""
         spec = self.with_frames(stored.image_shape[0], stored.stack) if stored.image_shape else self
+        if self.vector_size < stored.vector_size and _layout(self) == _layout(stored) != []:
+            # Format 2 read a stack of colour images as a vector.
+            seen = {"observation": stored.spaces["observation"]}
+            spec = dataclasses.replace(
+                spec, **vars(stored.observation), spaces={**self.spaces, **seen}
+            )
         all_discrete = self.choices and not self.action.reals
         if all_discrete and stored.action == ActionSpec((int(np.prod(self.choices, dtype=float)),)):
             spec = dataclasses.replace(spec, choices=(), n_actions=stored.n_actions)
@@ -165,6 +171,11 @@ class EnvSpec:
                 f"{what} came from {stored.describe()}, which does not fit {self.describe()}. "
                 f"Use the environment that it came from, or load something made for this one."
             )
+
+
+def _layout(spec: EnvSpec) -> list[Any]:
+    names = ("path", "shape", "sizes")
+    return [[part.get(name) for name in names] for part in spec.spaces.get("observation", ())]
 
 
 def select(frames: Frames, index: Any) -> Frames:

@@ -31,10 +31,13 @@ class Adapter:
         self.time_limit: int | None = getattr(getattr(env, "spec", None), "max_episode_steps", None)
 
     def reset(self, seed: int | None = None, **options: Any) -> tuple[Any, dict[str, Any]]:
-        if seed is not None and takes(self._inner.reset, "seed"):
+        # Old gym seeds by a method, and its `reset(**kwargs)` may refuse a seed.
+        has_method = callable(getattr(type(self._inner), "seed", None))
+        is_old_gym = has_method and not hasattr(self._inner, "render_mode")
+        if seed is not None and takes(self._inner.reset, "seed", by_any_keyword=not is_old_gym):
             options["seed"] = seed
-        elif seed is not None and callable(getattr(self.env, "seed", None)):
-            self.env.seed(seed)
+        if seed is not None and has_method and not takes(self._inner.reset, "seed"):
+            self._inner.seed(seed)
         result = self.env.reset(**options)
         if self.is_old is None:
             self.is_old = not self._has_info(result)
@@ -64,8 +67,13 @@ class Adapter:
         return observation, number, bool(ends[0]), bool(ends[1]), info
 
     def render(self) -> Any:
-        chooses_late = takes(self._inner.render, "mode")
-        return self.env.render(mode="rgb_array") if chooses_late else self.env.render()
+        if not takes(self._inner.render, "mode"):
+            return self.env.render()
+        was_told = getattr(self.env, "render_mode", None) == "rgb_array"
+        if was_told and inspect.signature(self._inner.render).parameters["mode"].default is None:
+            return self.env.render()
+        passes_it_on = takes(self.env.render, "mode", by_any_keyword=True)
+        return (self.env if passes_it_on else self._inner).render(mode="rgb_array")
 
     def own_reset(self, observation: Any, info: dict[str, Any]) -> Any:
         """What `reset` gives, back in the environment's own form."""

@@ -22,6 +22,7 @@ from rlhp.system.errors import RunError, UsageError
 
 RECORDED = "recorded"  # the kind of a run that has episodes and no simulator
 TRIAL_STEPS = 10
+MAX_TRIALS = 10  # of one whose pictures are blank at first
 
 
 def _shown_as_seen(frames: Frames) -> list[np.ndarray] | None:
@@ -116,9 +117,19 @@ def find(settings: EnvSettings, pictures: bool = False) -> EnvSpec:
     launch, rng = Launch(1, 0, pictures, settings.env_timeout), np.random.default_rng(0)
     try:
         with contextlib.closing(_start_gym(name, kwargs, keys, None, launch)) as env:
-            film = np.full((1, TRIAL_STEPS), pictures)
-            Player([env]).play(lambda _: env.spec.action.sample(rng, 1), TRIAL_STEPS, film)
-            return env.spec
+            player, film = Player([env]), np.full((1, TRIAL_STEPS), pictures)
+            colours = set()
+            for _ in range(MAX_TRIALS):
+                _, taken = player.play(lambda _: env.spec.action.sample(rng, 1), TRIAL_STEPS, film)
+                for picture in taken.values():
+                    colours |= {tuple(edge(picture, axis=(0, 1))) for edge in (np.min, np.max)}
+                if len(colours) != 1:
+                    return env.spec
+            raise RunError(
+                f"All its pictures in {MAX_TRIALS * TRIAL_STEPS} steps are blank, so people would "
+                "have nothing to judge. Check that render() draws on this machine, which may have "
+                "no display. Training with --synthetic_prefs needs no rendering."
+            )
     except RunError as error:
         raise UsageError(f"{name} failed its check before training. {error}") from None
 

@@ -29,7 +29,8 @@ def _prepare_to_render() -> None:
     has_display = sys.platform != "linux" or {"DISPLAY", "WAYLAND_DISPLAY"} & set(os.environ)
     if has_display:
         return
-    os.environ.setdefault("SDL_VIDEODRIVER", "dummy")  # or it complains while looking for one
+    # SDL complains while it looks for a driver, and under "dummy" some libraries draw nothing.
+    os.environ.setdefault("SDL_VIDEODRIVER", "offscreen")
     if "MUJOCO_GL" in os.environ:
         return
     for library in ("EGL_nvidia", "OSMesa", "EGL"):

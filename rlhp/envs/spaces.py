@@ -63,7 +63,10 @@ def _parts(space: Any, what: str, path: tuple[Any, ...] = ()) -> Iterator[Part]:
     elif what == "action":
         yield {**part, "low": _finite(space.low), "high": _finite(space.high)}
     else:
-        yield {**part, "low": _finite(space.low.min()), "high": _finite(space.high.max())}
+        part.update(low=_finite(space.low.min()), high=_finite(space.high.max()))
+        if len(space.shape) == 4 and min(space.shape[1:]) <= 4:  # a stack of images
+            part["is_image"] = Leaf({**part, "shape": part["shape"][1:]}, SIDE).is_image
+        yield part
 
 
 def _finite(bounds: Any) -> list[float | None]:
@@ -151,8 +154,9 @@ class Leaf:
         self.shape = shape = tuple(part["shape"])
         self.is_box = part["kind"] == "Box"
         self._whole = not self.is_box or np.dtype(part["dtype"]).kind != "f"
-        self.channels_first = len(shape) == 3 and shape[0] < min(shape[1:])
-        self.sides = shape[1:] if self.channels_first else shape[:2]
+        one = shape[-3:]  # of a stack of images
+        self.channels_first = len(one) == 3 and one[0] < min(one[1:])
+        self.sides = one[1:] if self.channels_first else one[:2]
         self.is_image = part.get(
             "is_image",
             self.is_box
@@ -169,7 +173,7 @@ class Leaf:
     def encode(self, observation: Any) -> np.ndarray:
         value = self._checked(observation)
         if self.is_image:
-            return self._shrink(value)
+            return shrink_planes(self.planes(value), self._side)
         if self.is_box:
             return value.ravel()
         sizes, one_hot = self.part["sizes"], np.zeros(self.size, np.float32)
@@ -188,12 +192,13 @@ class Leaf:
             return value
         raise RunError(f"The {_name('observation', self.part['path'])} {problem}.")
 
-    def _shrink(self, value: np.ndarray) -> np.ndarray:
+    def planes(self, value: np.ndarray) -> np.ndarray:
+        """An image, or a stack of them, as `[channels, height, width]` bytes."""
         if (self.low, self.range) != (0, 255):
             value = (value.astype(np.float32) - self.low) * (255 / (self.range or 1))
         value = np.clip(value, 0, 255).astype(np.uint8)
-        planes = value if self.channels_first else np.moveaxis(np.atleast_3d(value), 2, 0)
-        return shrink_planes(planes, self._side)
+        planes = value if self.channels_first else np.moveaxis(np.atleast_3d(value), -1, -3)
+        return planes.reshape(-1, *planes.shape[-2:])
 
 
 class Observations:

@@ -3,8 +3,8 @@ crashes or hangs cannot take the labels' process with it."""
 
 from __future__ import annotations
 
-import atexit
 import functools
+import logging
 import math
 import random
 from typing import Any, Callable
@@ -19,19 +19,27 @@ from rlhp.envs.practice import Moment, Practice
 from rlhp.system.errors import RunError
 from rlhp.system.processes import Hung, Worker, usable_cores
 
+log = logging.getLogger(__name__)
 Maker = Callable[[int], SingleEnv]  # from a seed
+
+
+class _Crowded(RunError):
+    """A copy could not be made in a process that already held one."""
 
 
 class WorkerEnv(VecEnv):
     """The children make their environments while the caller goes on; `reset` waits for them."""
 
     def __init__(self, make: Maker, launch: Launch) -> None:
-        self.n_envs = launch.n_envs
-        cores = math.ceil(usable_cores() / launch.groups)
+        self.n_envs, self._make, self._launch = launch.n_envs, make, launch
         self._practises = bool(launch.practice_steps)
+        self._start(math.ceil(usable_cores() / launch.groups))
+
+    def _start(self, processes: int) -> None:
+        make, launch = self._make, self._launch
         # A copy that practises shares a process with the one before it.
         firsts = range(0, self.n_envs, 1 + self._practises)
-        splits = [some[0] for some in np.array_split(firsts, min(len(firsts), cores))]
+        splits = [some[0] for some in np.array_split(firsts, min(len(firsts), processes))]
         parts = np.split(np.arange(self.n_envs), splits[1:])
         self._shares = [slice(part[0], part[-1] + 1) for part in parts]
         self._workers: list[Worker] = []
@@ -47,7 +55,13 @@ class WorkerEnv(VecEnv):
             raise
 
     def reset(self) -> Frames:
-        self._gather()
+        try:
+            self._gather()
+        except _Crowded as error:
+            log.info("%s Each of the %d copies gets a process of its own.", error, self.n_envs)
+            self.close()
+            self._start(self.n_envs)
+            self._gather()
         for worker in self._workers:
             worker.send(("reset",))
         found, frames = zip(*self._gather())
@@ -100,9 +114,15 @@ class _Share:
     """One child's environments."""
 
     def __init__(self, make: Maker, seeds: list[int], stagger: bool, practice_steps: int) -> None:
-        self._envs: list[Any] = [make(seed) for seed in seeds]
-        for env in self._envs:
-            atexit.register(env.close)
+        self._envs: list[Any] = []
+        for seed in seeds:
+            try:
+                self._envs.append(make(seed))
+            except Exception as error:
+                if not self._envs:
+                    raise
+                self.close()
+                raise _Crowded(f"A process cannot hold two environments ({error}).") from None
         self._steps_to_cut = [
             random.Random(seed).randint(1, env.usual_steps) if stagger else math.inf
             for env, seed in zip(self._envs, seeds)
@@ -117,6 +137,10 @@ class _Share:
     def __call__(self, request: tuple[Any, ...]) -> Any:
         """A request is the name of a method, and its arguments."""
         return getattr(self, request[0])(*request[1:])
+
+    def close(self) -> None:
+        for env in self._envs:
+            env.close()
 
     def practise(self, setbacks: list[int], free: list[bool]) -> None:
         for index, practice in self._practices.items():

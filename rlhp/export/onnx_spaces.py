@@ -93,7 +93,8 @@ def _image(x: Any, leaf: spaces.Leaf, side: int) -> Any:
         x = (x - leaf.low) * (255 / (leaf.range or 1))
     x = _whole(tf.clip_by_value(x, 0, 255))
     if not leaf.channels_first:
-        x = tf.transpose(tf.reshape(x, [-1, *leaf.sides, leaf.size]), [0, 3, 1, 2])
+        channels = leaf.shape[-1] if len(leaf.shape) > 2 else 1
+        x = tf.transpose(tf.reshape(x, [-1, *leaf.sides, channels]), [0, 3, 1, 2])
     x = tf.reshape(x, [-1, *leaf.sides])
     for size in leaf.sides[::-1]:
         x = _whole(_along_rows(x, spaces.box_weights(size, side)) + 0.5)

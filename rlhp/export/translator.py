@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 from typing import Any, Sequence
 
@@ -10,6 +11,30 @@ import numpy as np
 from rlhp.core.interfaces import RewardModel
 from rlhp.core.specs import EnvSpec, Frames, join, select
 from rlhp.envs import families, spaces
+from rlhp.envs.atari.emulator import FRAMES_PER_STEP
+from rlhp.system.errors import UsageError
+
+# What the emulators, and the wrappers of Gymnasium, Stable-Baselines3 and Baselines, call it.
+_FRAME_SKIPS = ("frameskip", "_frameskip", "frame_skip", "_skip", "skip")
+
+
+def _require_frame_skip(env: Any) -> None:
+    inner = getattr(env, "unwrapped", env)
+    if hasattr(inner, "env_fns"):  # a vector environment, whose copies may be in other processes
+        with contextlib.closing(inner.env_fns[0]()) as copy:
+            return _require_frame_skip(copy)
+    if not hasattr(inner, "ale"):
+        return
+    frames = np.ones(1, int)
+    while env is not None:
+        frames = frames * next((vars(env)[name] for name in _FRAME_SKIPS if name in vars(env)), 1)
+        env = vars(env).get("env")
+    if frames.tolist() != [FRAMES_PER_STEP]:
+        raise UsageError(
+            f"The run learned from steps of {FRAMES_PER_STEP} frames, and a step of this environment "
+            f"takes {frames[0] if len(frames) == 1 else 'a random number'}. Make it with "
+            f"frameskip={FRAMES_PER_STEP}, or put a wrapper that skips frames inside rlhp's."
+        )
 
 
 class Translator:
@@ -23,9 +48,10 @@ class Translator:
         name = str(getattr(getattr(env, "spec", None), "id", None) or type(env).__name__)
         described = spaces.describe(seen, done, spec.spaces.get("keys", ()))
         actual = spaces.spec_of(name, spec.kind, described).seen_as(spec)
-        self._reader = families.reader(dataclasses.replace(spec, spaces=described))
+        self._reader = families.reader(dataclasses.replace(spec, spaces=actual.spaces))
         if not isinstance(self._reader, spaces.Observations):
             self._reader.require_screens(tuple(seen.shape or ()))
+            _require_frame_skip(env)
             actual = dataclasses.replace(actual, image_shape=spec.image_shape, stack=spec.stack)
         actual.require_fit(spec, "The run")
         self._stack, self.actions = spec.stack, spaces.Actions.of(actual)

@@ -12,8 +12,6 @@ from rlhp.export.translator import Translator
 from rlhp.export.vector_wrapper import wrap_vector
 from rlhp.system.errors import UsageError
 
-DEFAULT_EPISODE_STEPS = 1000
-
 
 def with_reward(env: Any, spec: EnvSpec, model: RewardModel, endless: bool) -> Any:
     """Wrap `env`, in its own library's wrapper, so that its reward is the model's."""
@@ -29,7 +27,7 @@ def with_reward(env: Any, spec: EnvSpec, model: RewardModel, endless: bool) -> A
     if any(base.__name__ == "VectorEnv" for base in classes):
         return wrap_vector(library, env, translator, model, endless)
     adapter = Adapter(env)
-    limit = adapter.time_limit or DEFAULT_EPISODE_STEPS
+    limit = adapter.time_limit
 
     class LearnedReward(library.Wrapper):  # type: ignore[name-defined]
         def reset(self, **options: Any) -> Any:
@@ -42,7 +40,9 @@ def with_reward(env: Any, spec: EnvSpec, model: RewardModel, endless: bool) -> A
             (learned,) = translator.rewards(model, [translator.frames], [action], [observation])
             info = {**info, "true_reward": true_reward, "true_terminated": terminated}
             self._steps += 1
-            if endless:
+            if endless and not limit:  # nothing else would ever end the episode
+                terminated, truncated = False, terminated or truncated
+            elif endless and limit:
                 if terminated:
                     observation, _ = adapter.reset()
                 terminated, truncated = False, truncated or self._steps >= limit

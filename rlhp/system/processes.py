@@ -6,6 +6,7 @@ import atexit
 import contextlib
 import ctypes
 import faulthandler
+import multiprocessing
 import os
 import signal
 import sys
@@ -15,6 +16,7 @@ import traceback
 from typing import Any, Callable
 
 import cloudpickle
+import loky
 import psutil
 from loky.backend import get_context
 
@@ -26,8 +28,8 @@ _ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 
 
 def usable_cores() -> int:
-    affinity = getattr(psutil.Process(), "cpu_affinity", None)  # macOS has none
-    return len(affinity()) if affinity else os.cpu_count() or 1
+    """As far as the affinity mask and a container's CPU limit allow."""
+    return loky.cpu_count()
 
 
 class Hung(RunError):
@@ -36,6 +38,7 @@ class Hung(RunError):
 
 class Worker:
     """The child calls `setup()`, then passes each request to the function that this returned.
+    If that has a `close` method, the child calls it as it ends.
 
     The first `receive` gives None, once `setup` is done. `what` names the child in messages, and
     `check` is called during long waits, and may raise to abandon them.
@@ -92,12 +95,17 @@ class Worker:
 
     def close(self) -> None:
         atexit.unregister(self.close)
-        self._connection.close()
-        self._process.join(1 if self._is_idle else 0)
+        family = []
         if self._process.exitcode is None:
             with contextlib.suppress(psutil.NoSuchProcess):
-                psutil.Process(self._process.pid).kill()
-            self._process.join()
+                child = psutil.Process(self._process.pid)
+                family = [child, *child.children(recursive=True)]
+        self._connection.close()
+        self._process.join(1 if self._is_idle else 0)
+        for member in family:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                member.kill()
+        self._process.join()
 
 
 def _follow_parent(parent: int) -> None:
@@ -114,17 +122,30 @@ def _follow_parent(parent: int) -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
-def _serve(connection: Any, setup: bytes, what: str, timeout: float, parent: int) -> None:
-    # Terminals and schedulers signal every process of a job, and the parent must save first.
-    for name in ("SIGINT", "SIGTERM", "SIGHUP"):
+def _leave_signals_to_parent() -> None:
+    """Terminals and schedulers signal every process of a job, and the parent must save first."""
+    for name in ("SIGINT", "SIGHUP"):
         if hasattr(signal, name):
             signal.signal(getattr(signal, name), signal.SIG_IGN)
+    # SIG_IGN would pass to the processes that this one starts, and it could not terminate them.
+    signal.signal(signal.SIGTERM, lambda *_: None)
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(after_in_child=lambda: signal.signal(signal.SIGTERM, signal.SIG_DFL))
+
+
+def _serve(connection: Any, setup: bytes, what: str, timeout: float, parent: int) -> None:
+    _leave_signals_to_parent()
+    # The user's code may start processes of its own, and in the way that is usual on this system.
+    multiprocessing.current_process().daemon = False
+    multiprocessing.set_start_method(None, force=True)
     faulthandler.enable()
     _follow_parent(parent)
-    with contextlib.suppress(EOFError, ConnectionError):
+    with contextlib.suppress(EOFError, ConnectionError), contextlib.ExitStack() as stack:
         connection.send(True)
         faulthandler.dump_traceback_later(timeout)
         answer = _attempt(what, lambda: cloudpickle.loads(setup)())
+        if hasattr(answer, "close"):
+            stack.callback(answer.close)
         reply, armed = answer if isinstance(answer, Exception) else None, time.monotonic()
         while True:
             connection.send(reply)

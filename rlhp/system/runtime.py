@@ -13,6 +13,7 @@ from typing import Any, Iterator
 import tf1compat
 from rlhp.system.commands import command
 from rlhp.system.errors import RunError, UsageError
+from rlhp.system.processes import usable_cores
 from tf1compat.core.packages import python_command
 
 log = logging.getLogger(__name__)
@@ -24,6 +25,8 @@ def load_tensorflow(debug: bool = False, threads: int | None = None) -> None:
     os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")  # off by default on AMD, and much faster
     if threads:
         os.environ["TF_NUM_INTRAOP_THREADS"] = str(threads)
+    # TensorFlow's own count passes over a container's CPU limit.
+    os.environ.setdefault("TF_NUM_INTRAOP_THREADS", str(usable_cores()))
     if debug:
         os.environ["CUDA_LAUNCH_BLOCKING"] = "1"
     is_first = "tensorflow" not in sys.modules

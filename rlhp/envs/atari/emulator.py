@@ -23,6 +23,7 @@ HAS_ALE_PY = importlib.util.find_spec("ale_py") is not None
 SIDE, WIDTH = 84, 160
 FRAMES_PER_STEP = 4
 MAX_NOOPS = 30
+STICKINESS = 0.25  # the chance that a frame repeats the last action (Machado et al. 2018)
 NOOP, FIRE = 0, 1
 
 
@@ -40,9 +41,14 @@ def games() -> dict[str, str]:
 
 
 def canonical_name(name: str) -> str | None:
-    """Every id of a game (`ALE/Pong-v5`, `Pong-v4`, ...) means its NoFrameskip-v4 form here."""
-    match = re.fullmatch(r"(?:ALE/)?(\w+?)(?:NoFrameskip|Deterministic)?-v[045]", name)
-    return _games_in_any_case().get(f"{match[1].lower()}noframeskip-v4") if match else None
+    """Every id of a game means its NoFrameskip form here: v0 with sticky actions, v4 without.
+    `ALE/Pong-v5` has them, and keeps its name."""
+    match = re.fullmatch(r"(?:ALE/)?(\w+?)(?:NoFrameskip|Deterministic)?-v([045])", name)
+    plain = match and _games_in_any_case().get(f"{match[1].lower()}noframeskip-v4")
+    if not match or not plain:
+        return None
+    game = plain[: -len("NoFrameskip-v4")]
+    return f"ALE/{game}-v5" if match[2] == "5" else f"{game}NoFrameskip-v{match[2]}"
 
 
 @functools.lru_cache(maxsize=None)
@@ -71,7 +77,7 @@ def area_weights(size: int, side: int) -> np.ndarray:
     return (np.maximum(overlap, 0) * side / size).astype(np.float32)
 
 
-def _emulator(rom: str, seed: int) -> Any:
+def _emulator(rom: str, seed: int, sticky: bool) -> Any:
     text: Any = str if HAS_ALE_PY else str.encode
     package = importlib.import_module("ale_py" if HAS_ALE_PY else "atari_py")
     if HAS_ALE_PY:
@@ -81,7 +87,7 @@ def _emulator(rom: str, seed: int) -> Any:
         path = package.get_game_path(rom)
     ale = package.ALEInterface()
     ale.setInt(text("random_seed"), seed)
-    ale.setFloat(text("repeat_action_probability"), 0.0)
+    ale.setFloat(text("repeat_action_probability"), STICKINESS * sticky)
     ale.loadROM(path)
     return ale
 
@@ -92,8 +98,12 @@ class AtariGame(Rewindable):
     usual_steps = 750
 
     def __init__(self, name: str, seed: int, like: EnvSpec | None = None) -> None:
-        rom = games()[name]
-        self._ale, self._rng = _emulator(rom, seed), np.random.default_rng(seed)
+        plain = re.sub(r"^ALE/|(NoFrameskip)?-v\d$", "", name) + "NoFrameskip-v4"
+        rom = games()[plain]
+        self._ale, self._rng = (
+            _emulator(rom, seed, sticky=name != plain),
+            np.random.default_rng(seed),
+        )
         self._actions = self._ale.getMinimalActionSet()
         self._max_frames = MAX_FRAMES.get(rom, 108_000)
         spec = EnvSpec(name, "atari", len(self._actions), (SIDE, SIDE, 1), signs_only=True)

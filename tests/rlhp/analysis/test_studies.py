@@ -1,11 +1,13 @@
 import csv
 import json
+import shutil
 
 import numpy as np
 import pytest
 from PIL import Image
 
 from rlhp import Run
+from tests.commands import is_alive, summary, wait_for
 from tests.rlhp.fakes import contents
 
 FILE = "mode: train_policy_with_original_rewards\nenv: MovingDot-v0\ntest_mode: true\nlr: [1e-3, 3e-3]\nseed: [0, 1]\n"
@@ -20,8 +22,12 @@ def test_a_study_runs_its_grid_carries_on_and_is_compared(rlhp, tmp_path):
     file.write_text(FILE)
     assert rlhp("study", file, "--log_dir", folder, "--jobs", 2).count("Running") == 2
     assert contents(folder / "lr=0.001,seed=0") == before
+    shutil.copytree(folder / "lr=0.003,seed=1", folder / "the-copy")
 
-    first, second = json.loads(rlhp("compare", folder, "--json").splitlines()[0])["rows"]
+    table = json.loads(rlhp("compare", folder, "--json").splitlines()[0])
+
+    first, second = table["rows"]
+    assert table["left_out"] == [str(folder / "the-copy")]
 
     scores = [Run(folder / f"lr=0.003,seed={seed}").evaluate(30)["mean_return"] for seed in (0, 1)]
     reach = 12.706 * abs(scores[0] - scores[1]) / 2  # Student's t for one degree of freedom
@@ -54,3 +60,14 @@ def test_a_bad_study_is_refused_before_any_run(rlhp, tmp_path, text, message):
         "study", tmp_path / "grid.yaml", "--log_dir", tmp_path / "study", status=2
     )
     assert not (tmp_path / "study").exists()
+
+
+@pytest.mark.slow
+def test_the_run_of_a_killed_study_saves_and_stops(start, tmp_path):
+    (tmp_path / "long.yaml").write_text(FILE + "million_timesteps: 1000\n")
+    study = start("study", tmp_path / "long.yaml", "--log_dir", tmp_path / "study")
+    (curves,) = study.until(lambda: list(tmp_path.glob("study/*/events.*")))
+    children = study.process.children(recursive=True)
+    study.process.kill()
+    wait_for(lambda: not any(map(is_alive, children)), 60)
+    assert summary(curves.parent)["status"] == "interrupted"

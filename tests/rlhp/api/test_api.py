@@ -168,3 +168,32 @@ def test_the_policy_holds_its_choices_if_the_first_labels_are_ties(tmp_path, fir
     changes = np.mean([clip.actions[1:] != clip.actions[:-1] for clip in clips])
     # Of five actions, a new draw is another one four times in five.
     assert changes == pytest.approx(0.8 / 30 if first == "equal" else 0.8, abs=0.1)
+
+
+def test_an_environment_without_a_time_limit_keeps_its_own_episodes(cart_pole):
+    def step(self, action):
+        self.steps += 1
+        return np.zeros(4), 0.0, self.steps == 1010, False, {}
+
+    members = {"observation_space": gym.spaces.Box(-1, 1, (4,)), "observe": lambda _: np.zeros(4)}
+    env = cart_pole.wrap(type("Long", (samples.Registered,), {**members, "step": step})())
+    env.reset()
+    assert [any(env.step(0)[2:4]) for _ in range(1010)] == [False] * 1009 + [True]
+
+
+@pytest.mark.skipif(not emulator.HAS_ALE_PY, reason="old gym's games need OpenCV")
+def test_an_atari_game_must_take_four_frames_a_step():
+    def make(name):
+        return gym.make(f"ale_py:{name}")
+
+    skipping = gym.wrappers.MaxAndSkipObservation(make("PongNoFrameskip-v4"), 4)
+    for env in (make("ALE/Pong-v5"), skipping):
+        assert Translator(PONG, env).actions.sizes == [6]
+    for env, frames in (
+        (make("PongNoFrameskip-v4"), "1"),
+        (make("Pong-v4"), "a random number"),
+        (gym.wrappers.MaxAndSkipObservation(make("ALE/Pong-v5"), 4), "16"),
+        (gym.vector.SyncVectorEnv([lambda: make("PongNoFrameskip-v4")]), "1"),
+    ):
+        with pytest.raises(rlhp.UsageError, match=f"takes {frames}[.]"):
+            Translator(PONG, env)

@@ -1,6 +1,7 @@
 """Environments as users write them, sound and faulty, on whichever gym library is installed."""
 
 import ctypes
+import multiprocessing
 import os
 import time
 
@@ -177,3 +178,57 @@ class NotesItsClosing(Guess):
     def close(self):
         with open(self.file, "a") as file:
             file.write("x")
+
+
+class WithSimulator(Guess):
+    """Runs a process of its own, which it ends as it closes."""
+
+    def __init__(self, file):
+        super().__init__()
+        self.file, self.simulator = file, multiprocessing.Process(target=time.sleep, args=(600,))
+        self.simulator.start()
+
+    def close(self):
+        self.simulator.terminate()
+        self.simulator.join()
+        NotesItsClosing.close(self)
+
+
+class Alone(Guess):
+    is_open = False
+
+    def __init__(self):
+        super().__init__()
+        if Alone.is_open:
+            raise RuntimeError("already open")
+        Alone.is_open = True
+
+
+class KeywordReset(Guess):
+    def reset(self, **options):
+        self.rng = np.random.default_rng(options.get("seed"))
+        return super().reset(**options)
+
+    def score(self, action):
+        return self.rng.random()
+
+
+class OptionalMode(Registered):
+    metadata = {"render_modes": ["rgb_array"], "render_fps": 4}
+
+    def __init__(self, render_mode=None):
+        super().__init__()
+        self.render_mode = render_mode
+
+    def render(self, mode=None):
+        return super().render() if (mode or self.render_mode) == "rgb_array" else None
+
+
+Blank = variant(render=lambda self: np.full((8, 8, 3), (0, 0, 90), np.uint8))
+DarkAtFirst = variant(render=lambda self: Guess.render(self) * (self.steps > 30))
+StackedColour = variant(
+    observation_space=spaces.Box(0, 255, (2, 40, 48, 3), np.uint8),
+    observe=lambda self: (
+        np.uint8([[1, 2, 3], [4, 5, 6]])[:, None, None].repeat(40, 1).repeat(48, 2)
+    ),
+)

@@ -57,11 +57,20 @@ def test_frames_are_those_of_ale_pys_own_preprocessing(monkeypatch, side):
 
 
 @pytest.mark.parametrize(
-    "name", ["ALE/SpaceInvaders-v5", "SpaceInvaders-v4", "SpaceInvadersNoFrameskip-v4"]
+    "name, known_as, stickiness",
+    [
+        ("ALE/SpaceInvaders-v5", "ALE/SpaceInvaders-v5", 0.25),
+        ("SpaceInvaders-v0", "SpaceInvadersNoFrameskip-v0", 0.25),
+        ("SpaceInvaders-v4", "SpaceInvadersNoFrameskip-v4", 0),
+        ("SpaceInvadersNoFrameskip-v4", "SpaceInvadersNoFrameskip-v4", 0),
+    ],
 )
-def test_every_id_of_a_game_means_the_same(name):
+def test_every_id_of_a_game_keeps_its_sticky_actions(name, known_as, stickiness):
     spec = envs.describe(name)
-    assert (spec.name, spec.n_actions) == ("SpaceInvadersNoFrameskip-v4", 6)
+    assert (spec.name, spec.n_actions) == (known_as, 6)
+    setting = "repeat_action_probability"
+    ale = emulator.AtariGame(spec.name, 0)._ale
+    assert ale.getFloat(setting if emulator.HAS_ALE_PY else setting.encode()) == stickiness
 
 
 def test_nearly_every_game_has_its_score_located():

@@ -1,5 +1,6 @@
 import contextlib
 import ctypes.util
+import dataclasses
 import os
 import subprocess
 import sys
@@ -94,6 +95,7 @@ def test_actions_go_there_and_back(space):
         (f"{HOME}:StrangeObservations", "observation space .*Space.* is not supported"),
         (f"{HOME}:StrangeActions", r"action\[1\] space .* is not supported"),
         (f"{HOME}:Blind", r"no picture for people to see: render\(\) gave None"),
+        (f"{HOME}:Blank", "pictures in 100 steps are blank"),
         (f"{HOME}:absent", "has no function 'absent'"),
         ("no_such_module:make", "Cannot import no_such_module"),
         ("builtins:dict", "has no observation_space"),
@@ -207,3 +209,41 @@ def test_every_copy_is_closed(tmp_path):
     with contextlib.closing(envs.make(spec, 3, 0)) as env:
         env.reset()
     assert file.read_text() == "x" * 4  # with the one that was tried first
+
+
+def rewards_of(spec, copies, seed=0):
+    with contextlib.closing(envs.make(spec, copies, seed)) as env:
+        return Player([env]).play(lambda seen: np.zeros(copies, int), 5)[0].rewards
+
+
+def test_an_environment_can_start_a_process_and_end_it(tmp_path):
+    file = tmp_path / "closed"
+    envs.find(EnvSettings(f"{HOME}:WithSimulator", env_kwargs={"file": str(file)}))
+    assert file.read_text() == "x"
+
+
+def test_one_that_allows_one_copy_in_a_process_gets_a_process_for_each(monkeypatch):
+    monkeypatch.setattr("rlhp.envs.workers.usable_cores", lambda: 1)
+    assert rewards_of(envs.describe(f"{HOME}:Alone"), 2).shape == (2, 5)
+
+
+def test_a_reset_that_takes_any_keyword_gets_the_seed():
+    rewards = rewards_of(envs.describe(f"{HOME}:KeywordReset"), 1, seed=7)
+    assert rewards[0] == pytest.approx(np.random.default_rng(7).random(5))
+
+
+def test_pictures_may_come_late_or_from_a_render_with_an_optional_mode():
+    samples.gym.register("OptionalMode-v0", entry_point=f"{HOME}:OptionalMode")
+    for name in ("OptionalMode-v0", f"{HOME}:DarkAtFirst"):
+        assert envs.describe(name, pictures=True).n_actions == 2
+
+
+def test_a_stack_of_colour_frames_is_an_image_unless_a_run_stored_it_as_a_vector():
+    spec, seen = envs.describe(f"{HOME}:StackedColour"), samples.StackedColour().observe()
+    assert (spec.image_shape, spec.vector_size) == ((84, 84, 6), 0)
+    assert (envs.reader(spec).encode(seen)["image"] == [1, 2, 3, 4, 5, 6]).all()
+    part = {k: v for k, v in spec.spaces["observation"][0].items() if k != "is_image"}
+    flat = {"image_shape": (), "vector_size": seen.size, "stack": 1}
+    stored = dataclasses.replace(spec, **flat, spaces={**spec.spaces, "observation": [part]})
+    assert spec.seen_as(stored) == stored
+    assert (envs.reader(spec.seen_as(stored)).encode(seen)["vector"] == seen.ravel()).all()
