@@ -18,6 +18,7 @@ from rlhp.core.progress import PHASES, Progress
 from rlhp.system.printing import say
 
 POLL_SECONDS, LINE_SECONDS, REMINDER_SECONDS = 0.5, 5, 30
+ENDS = ("finished", "interrupted", "failed")
 _HEADLINES = {
     "return/true": "true return {:.1f}",
     "return/success_rate": "successes {:.0%}",
@@ -115,6 +116,8 @@ def _print_lines(progress: Progress, done: threading.Event) -> None:
     phase, line, printed = "starting", "", time.monotonic()
     advised: list[str] = []
     while not done.wait(POLL_SECONDS):
+        if progress.phase in ENDS and not progress.url:
+            continue  # `showing` has the last word
         advice = progress.advice
         for sentence in (new for new in advice if _gist(new) not in advised):
             say(sentence)
