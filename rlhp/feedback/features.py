@@ -16,22 +16,20 @@ SCALE_CLIPS = 200
 
 
 def values(store: ClipStore, clip: Clip) -> np.ndarray:
-    """`[steps + 1, features]`: the vector before the first step and after each, and then the actions,
-    if the data names them."""
+    """`[steps + 1, features]`: the vector before the first step and after each, and then the action."""
     first = clip.frames["vector"][store.spec.stack - 1]
     vectors = np.vstack([first, clip.next_frames["vector"]])
-    actions = clip.actions.reshape(len(clip), -1)
-    if len(store.meta.get("action_features", ())) != actions.shape[1] or not actions.size:
-        return vectors
+    actions = clip.actions if clip.actions.ndim == 2 else clip.actions[:, None]
     return np.hstack([vectors, np.vstack([actions, actions[-1:]])])
 
 
 def describe(store: ClipStore, shown: Sequence[np.ndarray] = ()) -> list[Feature]:
     """Each column of `values`. A scale spans the run's clips, and the values that are to be `shown`."""
     spanned = np.vstack([_usual_range(store), *shown])
+    actions = [{"name": f"action {i}"} for i in range(spanned.shape[1] - store.spec.vector_size)]
     named = [
         *(store.meta.get("features") or _by_parts(store)),
-        *store.meta.get("action_features", ()),
+        *(store.meta.get("action_features") or actions),
     ]
     return [
         Feature(str(one["name"]), str(one.get("unit") or ""), float(low), float(high))

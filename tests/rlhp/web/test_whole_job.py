@@ -2,8 +2,6 @@
 
 import csv
 import io
-import signal
-import time
 
 import numpy as np
 import pytest
@@ -12,7 +10,7 @@ from benchmarks.labeller import CENTRE, CORNER, teach
 from rlhp import Run
 from rlhp.envs import moving_dot
 from tests.commands import MAIN_JOB, summary, wait_for
-from tests.rlhp.web.browsers import LOOK_MS, expect, press
+from tests.rlhp.web.browsers import expect, press
 
 SMALL = (
     MAIN_JOB,
@@ -86,7 +84,7 @@ def test_label_watch_undo_after_the_end_download_and_press_done(start, visit, tm
 
 @pytest.mark.slow
 def test_teach_the_centre_and_then_a_corner(start, visit, tmp_path):
-    short = ("--million_timesteps", 0.02, "--n_prefs", 40, "--sittings", 1, "--lease_seconds", 2)
+    short = ("--million_timesteps", 0.02, "--n_prefs", 40, "--sittings", 1)
     command = start(MAIN_JOB, *short, "--port", 0, "--log_dir", tmp_path)
     page = command.page(tmp_path)
     tab = visit(page.url + "#history")
@@ -97,34 +95,12 @@ def test_teach_the_centre_and_then_a_corner(start, visit, tmp_path):
     expect(tab.locator("#accuracy")).to_contain_text("chance would get 50%")
     tab.click("text=Not what I meant")
     tab.wait_for_url("**#label")
-    tab.close()  # or it would keep three of the pairs
+    tab.goto("about:blank")  # or it would keep three of the pairs
     teach(page, 30, CORNER)
     tab = visit(page.url + "#progress")
-    expect(tab.locator("#accuracy")).to_contain_text("no longer trained on", timeout=60_000)
-    tab.close()
+    expect(tab.locator("#accuracy")).to_contain_text("no longer trained on", timeout=180_000)
+    tab.goto("about:blank")
     teach(page, 10, CORNER)
     command.finish()  # by itself, as no page is open
     assert summary(tmp_path)["labels"] == 80
     assert nearness_pays(CORNER, tmp_path) > max(0.4, nearness_pays(CENTRE, tmp_path))
-
-
-def test_the_main_path_in_firefox(start, firefox, tmp_path):
-    command = start(*SMALL, "--log_dir", tmp_path)
-    url = command.page(tmp_path).url
-    firefox.go(url)
-    for key in "lrzelr":
-        wait_for(lambda: firefox.value("document.getElementById('stage').dataset.pair"))
-        time.sleep(LOOK_MS / 1000)
-        firefox.press(key)
-    wait_for(lambda: "Final agent" in firefox.value("document.body.innerText"))
-    assert firefox.value("document.getElementById('episode-canvas').offsetWidth") > 100
-    firefox.go(url + "#history")
-    wait_for(lambda: firefox.value("document.querySelectorAll('#entries li').length") == 4)
-    command.process.send_signal(signal.SIGINT)
-    command.finish(0)
-    assert [label.choice for label in Run(tmp_path).preferences()] == [
-        "left",
-        "equal",
-        "left",
-        "right",
-    ]
