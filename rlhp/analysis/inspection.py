@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import logging
-import time
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -21,10 +19,9 @@ from rlhp.run import folder as folders
 from rlhp.system import runtime
 from rlhp.system.errors import UsageError
 from rlhp.system.files import write_atomically
+from rlhp.system.printing import counted
 from rlhp.web import address
 
-log = logging.getLogger(__name__)
-REMINDER_SECONDS = 5
 MOST_LABELS, MOST_CLIPS, SHOWN = 20_000, 2000, 4
 CONFIDENCE_EDGES = np.linspace(0.5, 1, 6)
 
@@ -66,11 +63,7 @@ def inspect(folder: Path, device: str = "cpu", debug: bool = False) -> dict[str,
             raise UsageError(f"{folder} holds no clips to look at.")
         raw: dict[Any, np.ndarray] = {}
         predicted, true = [], []
-        reminded = time.monotonic()
-        for clip in map(store.clip, ids):
-            if time.monotonic() > reminded + REMINDER_SECONDS:
-                reminded = time.monotonic()
-                log.info("Scored %d of %d clips.", len(raw), len(ids))
+        for clip in map(store.clip, counted(ids, len(ids), "Scoring clip")):
             rewards = reward.ensemble.clip_rewards([clip])
             raw[clip.id] = rewards.sum(axis=1)
             predicted.append(float(reward.scale(rewards).mean()))

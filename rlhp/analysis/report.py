@@ -24,7 +24,7 @@ def page(figures: dict[str, Any], points: np.ndarray, store: LabelStore, folder:
 
     @functools.lru_cache(None)
     def shown(clip_id: int) -> dict[str, Any]:
-        clip = store.clip(clip_id)
+        clip = store.outline(clip_id)
         sheet = playback.sheet_of(store, clip_id) or playback.charts(store, clip)
         return {
             "src": _inline(playback.animation(store, clip, sheet, "WEBP"), "webp"),

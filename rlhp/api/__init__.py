@@ -44,9 +44,19 @@ def train(env: Env = None, mode: str | None = None, **settings: Any) -> Run:
     return _launch(planning.new_run({"mode": WITH_PREFERENCES, **given}))
 
 
-def import_episodes(source: Place, folder: Place, **settings: Any) -> Run:
-    """Make a run with no simulator from recorded episodes, or add them to such a run."""
-    into_run.import_episodes(os.fspath(source), Path(folder), _as_flags(settings))
+def import_episodes(
+    source: Place,
+    folder: Place,
+    fps: float | None = None,
+    draw: Callable[[Any, Any], Any] | str | None = None,
+    **settings: Any,
+) -> Run:
+    """Make a run with no simulator from recorded episodes, or add them to such a run.
+
+    `draw(observation, action)` gives the picture that people see of a step.
+    """
+    function = importing.find(draw) if isinstance(draw, str) else draw
+    into_run.import_episodes(os.fspath(source), Path(folder), _as_flags(settings), fps, function)
     return Run(folder)
 
 
@@ -190,6 +200,15 @@ class Run:
         from rlhp.analysis import inspection
 
         return inspection.inspect(self.folder)
+
+    def score(
+        self, source: Place, file: Place | None = None, per_step: bool = False, device: str = "cpu"
+    ) -> dict[str, np.ndarray]:
+        """Score whatever `import_episodes` takes. Return the table by column, and write it to `file`."""
+        from rlhp.analysis import scoring
+
+        path = None if file is None else Path(file)
+        return scoring.score(self.folder, os.fspath(source), path, per_step, device, **self._named)
 
     def export(self, folder: Place) -> list[Path]:
         """Write `reward.onnx` and `policy.onnx`, as far as the run has them."""

@@ -29,10 +29,17 @@ RESUME_FLAGS = """device a2c_device train_device threads debug cluster n_actors 
     render_episodes env_timeout env teacher_timeout""".split()  # noqa: SIM905
 
 
+_SOURCE = "a folder of .npz files and videos, one such file, or a LeRobot or Minari data set"
 _GROUPS = {
     field.name: str(kind.__doc__) for kind in config.SECTIONS for field in dataclasses.fields(kind)
 }
-_NEWER = {"config", "env", *(name for name, field in FIELDS.items() if field.metadata["since"] > 1)}
+_NEWER = {
+    "config",
+    "env",
+    "fps",
+    "draw",
+    *(name for name, field in FIELDS.items() if field.metadata["since"] > 1),
+}
 
 
 def parse(argv: Sequence[str]) -> dict[str, Any]:
@@ -139,11 +146,17 @@ def _parser() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParse
     mode = add_mode(
         "import_episodes", "make a run with no simulator from recorded episodes", "SOURCE RUN_DIR"
     )
-    mode.add_argument(
-        "source", metavar="SOURCE", help="a folder of .npz files and videos, or a Minari data set"
-    )
+    mode.add_argument("source", metavar="SOURCE", help=_SOURCE)
     mode.add_argument(
         "run_dir", metavar="RUN_DIR", help="a new folder, or a run that was made this way"
+    )
+    mode.add_argument(
+        "--fps", type=float, metavar="X", help="steps a second (default: the episodes' own, or 15)"
+    )
+    mode.add_argument(
+        "--draw",
+        metavar="MODULE:FUNCTION",
+        help="turns an observation and an action into a picture",
     )
     _add_settings(
         mode,
@@ -171,6 +184,15 @@ def _parser() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParse
         "export", "write the reward and the policy as ONNX", ("debug",), "RUN_DIR FOLDER"
     )
     mode.add_argument("folder", metavar="FOLDER", help="where reward.onnx and policy.onnx go")
+
+    mode = add_run_mode(
+        "score", "score episodes with a run's reward", ("device", "debug"), "RUN_DIR SOURCE FILE"
+    )
+    mode.add_argument("source", metavar="SOURCE", help=_SOURCE)
+    mode.add_argument("file", metavar="FILE", help="a .csv or .parquet file to write")
+    mode.add_argument(
+        "--per_step", action="store_true", help="write a row for each step, not for each episode"
+    )
 
     study = add_mode(
         "study", "run a config file in which lists span a grid", "FILE --log_dir FOLDER"

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Callable
 
 from rlhp.cli.outcome import EXIT_STATUS
 from rlhp.config import PRETRAIN, WITH_PREFERENCES, check_setting
+from rlhp.system import importing
 from rlhp.system.commands import command
 from rlhp.system.errors import UsageError
 from rlhp.system.printing import say
@@ -104,7 +105,9 @@ def _import_episodes(given: dict[str, Any]) -> int:
     from rlhp.importers.into_run import import_episodes
 
     folder = Path(given["run_dir"])
-    count = import_episodes(given["source"], folder, _settings(given, "source"))
+    settings = _settings(given, "source", "fps", "draw")
+    draw = importing.find(given["draw"]) if "draw" in given else None
+    count = import_episodes(given["source"], folder, settings, given.get("fps"), draw)
     log.info("Imported %d new episodes. To label them: %s", count, command("label", folder))
     return 0
 
@@ -130,6 +133,15 @@ def _inspect(given: dict[str, Any]) -> int:
             "{held_out_interval[0]:.0%} to {held_out_interval[1]:.0%}); the commoner side has {commoner_side:.0%}."
         ).format(**figures)
     say(json.dumps(figures) if given.get("json") else f"{text}\nWrote {figures['report']}.")
+    return 0
+
+
+def _score(given: dict[str, Any]) -> int:
+    from rlhp.analysis.scoring import score
+
+    file, settings = Path(given["file"]), _settings(given, "source", "file", "per_step")
+    table = score(Path(given["run_dir"]), given["source"], file, "per_step" in given, **settings)
+    log.info("Wrote %d rows to %s.", len(table["score"]), file)
     return 0
 
 
@@ -168,6 +180,6 @@ _MODES: dict[str, Callable[[dict[str, Any]], int]] = {
     function.__name__[1:]: function
     for function in (
         *(_resume, _evaluate, _label, _export_prefs, _import_episodes, _import_prefs),
-        *(_inspect, _export, _study, _compare),
+        *(_inspect, _score, _export, _study, _compare),
     )
 }

@@ -97,7 +97,9 @@ FAMILIES = {
             spec.name, spec.kwargs, spec.spaces.get("keys", ()), spec, launch
         )
     ),
-    RECORDED: Family(_no_simulator),
+    RECORDED: Family(
+        _no_simulator, reader=functools.partial(spaces.Observations.of, any_size=True)
+    ),
 }
 
 

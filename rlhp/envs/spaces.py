@@ -138,25 +138,22 @@ def shrink_planes(planes: np.ndarray, side: int) -> np.ndarray:
     )
 
 
-def box_weights(size: int, side: int) -> np.ndarray:
-    """`[size, side]`: what `shrink_planes` does along one axis, in Pillow's 22 binary places."""
-    weights = Image.fromarray(np.eye(size, dtype=np.float32)).resize(
-        (side, size), Image.Resampling.BOX
-    )
-    return np.floor(np.asarray(weights, float) * 2**22 + 0.5) / 2**22
+def image_layout(shape: Sequence[int]) -> tuple[bool, tuple[int, ...]]:
+    """Of an image or a stack of them: whether its channels come first, and its height and width."""
+    one = tuple(shape[-3:])
+    channels_first = len(one) == 3 and one[0] < min(one[1:])
+    return channels_first, one[1:] if channels_first else one[:2]
 
 
 class Leaf:
-    """One array or number of an observation."""
+    """One array or number of an observation. With `any_size`, an image's sides are free."""
 
-    def __init__(self, part: Part, side: int) -> None:
+    def __init__(self, part: Part, side: int, any_size: bool = False) -> None:
         self.part, self._side = part, side
         self.shape = shape = tuple(part["shape"])
         self.is_box = part["kind"] == "Box"
         self._whole = not self.is_box or np.dtype(part["dtype"]).kind != "f"
-        one = shape[-3:]  # of a stack of images
-        self.channels_first = len(one) == 3 and one[0] < min(one[1:])
-        self.sides = one[1:] if self.channels_first else one[:2]
+        self.channels_first, self.sides = image_layout(shape)
         self.is_image = part.get(
             "is_image",
             self.is_box
@@ -169,6 +166,13 @@ class Leaf:
             self.size = int(np.prod(shape) // np.prod(self.sides))
         else:
             self.size = int(np.prod(shape)) if self.is_box else sum(part["sizes"])
+        self.open_shape: list[int | None] = [*shape]  # with None for an axis of any length
+        if self.is_image and any_size:
+            first = len(shape) - (2 if self.channels_first else min(3, len(shape)))
+            self.open_shape[first : first + 2] = None, None
+
+    def inside(self, observation: Any) -> np.ndarray:
+        return _inside(observation, self.part["path"], "observation")
 
     def encode(self, observation: Any) -> np.ndarray:
         value = self._checked(observation)
@@ -181,11 +185,15 @@ class Leaf:
         return one_hot
 
     def _checked(self, observation: Any) -> np.ndarray:
-        value = _inside(observation, self.part["path"], "observation")
+        value = self.inside(observation)
+        sizes = zip(value.shape, self.open_shape)
         if value.dtype.kind not in ("biu" if self._whole else "biuf"):
             problem = f"has type {value.dtype}, but its space declares {self.part['dtype']}"
-        elif value.shape != self.shape:
-            problem = f"has shape {value.shape}, but its space declares {self.shape}"
+        elif value.ndim != len(self.shape) or any(
+            own not in (n, None) or not n for n, own in sizes
+        ):
+            declared = str(tuple(self.open_shape)).replace("None", "any")
+            problem = f"has shape {value.shape}, but its space declares {declared}"
         elif not self._whole and not np.isfinite(value).all():
             problem = "holds NaN or infinity"
         else:
@@ -204,8 +212,8 @@ class Leaf:
 class Observations:
     """All images become the channels of one square image, and all else one vector."""
 
-    def __init__(self, parts: Sequence[Part], side: int = SIDE) -> None:
-        self.leaves = [Leaf(part, side) for part in parts]
+    def __init__(self, parts: Sequence[Part], side: int = SIDE, any_size: bool = False) -> None:
+        self.leaves = [Leaf(part, side, any_size) for part in parts]
         self._images = [leaf for leaf in self.leaves if leaf.is_image]
         self._vectors = [leaf for leaf in self.leaves if not leaf.is_image]
         channels = sum(leaf.size for leaf in self._images)
@@ -218,8 +226,8 @@ class Observations:
             )
 
     @classmethod
-    def of(cls, spec: EnvSpec) -> Observations:
-        return cls(spec.spaces["observation"], (*spec.image_shape, SIDE)[0])
+    def of(cls, spec: EnvSpec, any_size: bool = False) -> Observations:
+        return cls(spec.spaces["observation"], (*spec.image_shape, SIDE)[0], any_size)
 
     def encode(self, observation: Any) -> Frames:
         frame = {}

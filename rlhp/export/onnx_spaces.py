@@ -26,7 +26,7 @@ def _name(prefix: str, part: spaces.Part) -> str:
     )
 
 
-def _input(name: str, dtype: Any, shape: list[int]) -> Any:
+def _input(name: str, dtype: Any, shape: list[Any]) -> Any:
     tensor = tf.placeholder(dtype, [None, *shape], name)
     tf.add_to_collection("inputs", tensor.op)
     return tensor
@@ -63,15 +63,9 @@ def observations(prefix: str, spec: EnvSpec, reader: Any, stack: int) -> dict[st
         for leaf in reader.leaves:
             is_bytes = leaf.is_image and leaf.part["dtype"] == "uint8"
             dtype = tf.uint8 if is_bytes else tf.float32 if leaf.is_box else tf.int64
-            x = _input(_name(prefix, leaf.part), dtype, [*leading, *leaf.shape])
+            x = _input(_name(prefix, leaf.part), dtype, [*leading, *leaf.open_shape])
             if leaf.is_image:
-                images.append(
-                    _image(
-                        tf.reshape(tf.cast(x, tf.float32), [-1, *leaf.shape]),
-                        leaf,
-                        spec.image_shape[0],
-                    )
-                )
+                images.append(_image(tf.cast(x, tf.float32), leaf, spec.image_shape[0]))
             else:
                 vectors.append(
                     tf.reshape(x, [-1, leaf.size])
@@ -92,15 +86,29 @@ def _image(x: Any, leaf: spaces.Leaf, side: int) -> Any:
     if (leaf.low, leaf.range) != (0, 255):
         x = (x - leaf.low) * (255 / (leaf.range or 1))
     x = _whole(tf.clip_by_value(x, 0, 255))
-    if not leaf.channels_first:
-        channels = leaf.shape[-1] if len(leaf.shape) > 2 else 1
-        x = tf.transpose(tf.reshape(x, [-1, *leaf.sides, channels]), [0, 3, 1, 2])
-    x = tf.reshape(x, [-1, *leaf.sides])
-    for size in leaf.sides[::-1]:
-        x = _whole(_along_rows(x, spaces.box_weights(size, side)) + 0.5)
+    has_channels_last = not leaf.channels_first and len(leaf.shape) > 2
+    height, width = (tf.shape(x)[axis - has_channels_last] for axis in (-2, -1))
+    if has_channels_last:
+        x = tf.transpose(tf.reshape(x, [-1, height, width, leaf.shape[-1]]), [0, 3, 1, 2])
+    for size, other in ((width, height), (height, side)):
+        rows = tf.matmul(tf.reshape(x, [-1, size]), _box_weights(size, side))
+        x = _whole(tf.transpose(tf.reshape(rows, [-1, other, side]), [0, 2, 1]) + 0.5)
     return tf.cast(
         tf.transpose(tf.reshape(x, [-1, leaf.size, side, side]), [0, 2, 3, 1]), tf.float32
     )
+
+
+def _box_weights(size: Any, side: int) -> Any:
+    """`[size, side]`: what Pillow's box filter does along one axis, in its 22 binary places."""
+    scale = tf.cast(size, tf.float64) / side
+    pixels, reach = tf.cast(tf.range(size), tf.float64)[:, None], tf.maximum(scale, 1)
+    centres = (np.arange(side) + 0.5) * scale
+    offsets = (pixels - centres + 0.5) * (1 / reach)
+    is_near = (pixels >= _whole(centres - reach / 2 + 0.5)) & (
+        pixels < _whole(centres + reach / 2 + 0.5)
+    )
+    inside = tf.cast(is_near & (offsets > -0.5) & (offsets <= 0.5), tf.float64)
+    return _whole(inside / tf.reduce_sum(inside, 0) * 2**22 + 0.5) / 2**22
 
 
 def _screens(x: Any, reader: ScreenReader) -> Any:

@@ -24,7 +24,7 @@ class EpisodeClips(ClipSource):
         episodes, clips = np.searchsorted(self._ends, places, "right"), []
         for episode in np.unique(episodes):
             whole, offset = (
-                self._store.clip(int(self._ids[episode])),
+                self._store.outline(int(self._ids[episode])),
                 self._ends[episode - 1] * (episode > 0),
             )
             clips += [

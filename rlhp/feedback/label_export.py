@@ -7,9 +7,9 @@ import datetime
 import io
 import json
 from pathlib import Path
-from typing import Any, Sequence
+from typing import Any, Iterable, Sequence
 
-from rlhp.feedback.labels import Label
+from rlhp.feedback.labels import LATEST_TIME, Label
 from rlhp.feedback.store.label_store import LabelStore
 from rlhp.system.errors import UsageError
 from rlhp.system.files import write_atomically
@@ -40,9 +40,11 @@ def as_csv(store: LabelStore) -> bytes:
 
 def _row(store: LabelStore, label: Label) -> dict[str, Any]:
     values = {**label._asdict(), "left_clip": label.left, "right_clip": label.right}
-    values.update(left=None, right=None, time=_utc(label.time), changed=_utc(label.changed))
+    values.update(
+        left=None, right=None, time=_utc(label.time), changed=_utc(label.changed, "milliseconds")
+    )
     if store.has_episodes():
-        clips = {"left": store.clip(label.left), "right": store.clip(label.right)}
+        clips = {"left": store.outline(label.left), "right": store.outline(label.right)}
         for side, clip in clips.items():
             values.update(
                 {side: clip.episode, f"{side}_start": clip.start if clip.episode else None}
@@ -51,11 +53,11 @@ def _row(store: LabelStore, label: Label) -> dict[str, Any]:
     return {column: values.get(column) for column in COLUMNS}
 
 
-def _utc(seconds: float | None) -> str | None:
-    if seconds is None:
+def _utc(seconds: float | None, precision: str = "seconds") -> str | None:
+    if seconds is None or not 0 <= seconds <= LATEST_TIME:  # format 2 let such times be imported
         return None
     when = datetime.datetime.fromtimestamp(seconds, datetime.timezone.utc)
-    return when.isoformat(timespec="seconds")
+    return when.isoformat(timespec=precision)
 
 
 def _jsonl(rows: list[dict[str, Any]]) -> bytes:
@@ -66,7 +68,7 @@ def _csv(rows: list[dict[str, Any]]) -> bytes:
     return csv_bytes(COLUMNS, rows)
 
 
-def csv_bytes(columns: Sequence[str], rows: list[dict[str, Any]]) -> bytes:
+def csv_bytes(columns: Sequence[str], rows: Iterable[dict[str, Any]]) -> bytes:
     buffer = io.StringIO()
     writer = csv.DictWriter(buffer, columns, extrasaction="ignore")
     writer.writeheader()

@@ -1,147 +1,60 @@
-"""Turn recordings into episodes in the form that the networks read."""
+"""Turn recordings into episodes in the form that a run's networks read."""
 
 from __future__ import annotations
 
-import contextlib
 import dataclasses
-import itertools
-import logging
-import time
-from typing import Any, Iterator
+from typing import Any
 
 import numpy as np
 
 from rlhp import envs
-from rlhp.core.specs import EnvSpec
+from rlhp.core.specs import EnvSpec, Frames
 from rlhp.core.trajectory import Trajectory
 from rlhp.envs import nested, spaces
 from rlhp.feedback.clips import Clip, steps_per_picture
-from rlhp.importers.sources import MAX_STEPS, Recording, Source
-from rlhp.media.pictures import as_picture
-from rlhp.media.video_in import Video
+from rlhp.feedback.store import linked_frames
+from rlhp.importers.sources.recording import MAX_STEPS, Recording
+from rlhp.media.video_in import LinkedVideo
 from rlhp.system.errors import RunError, UsageError
 
-log = logging.getLogger(__name__)
-SMALLEST_IMAGE, USUAL_FPS, REMINDER_SECONDS = 8, 15.0, 10
-
-
-def each_of(source: Source, doing: str) -> Iterator[Recording]:
-    reminded = time.monotonic()
-    for number, recording in enumerate(source.read()):
-        if time.monotonic() > reminded + REMINDER_SECONDS:
-            reminded = time.monotonic()
-            log.info("%s episode %d of %d.", doing, number + 1, source.count)
-        yield recording
-
-
-@contextlib.contextmanager
-def _frames_of(recording: Recording) -> Iterator[tuple[float, Iterator[np.ndarray]]]:
-    assert recording.video is not None
-    try:
-        with recording.video.opened() as (fps, frames):
-            yield fps, itertools.islice(frames, MAX_STEPS + 2)
-    except RunError:
-        raise
-    except (OSError, RuntimeError, StopIteration, EOFError, IndexError) as error:
-        cause = (str(error).strip().splitlines() or ["it has no frames"])[-1]
-        raise recording.refusal(f"the video is damaged, or of another kind ({cause}).") from None
-
-
-def spec_of(source: Source) -> EnvSpec:
-    """From what the source declares, or else from all its episodes."""
-    first = next(source.read())
-    described, fps = source.described, USUAL_FPS
-    if first.video:
-        with _frames_of(first) as (fps, frames):
-            count = sum(1 for _ in frames)
-        if first.observations is not None:
-            fps *= max(1, nested.count_rows(first.observations)) / max(1, count)
-    if described is None:
-        seen = (
-            np.zeros((1, 64, 64, 3), np.uint8) if first.observations is None else first.observations
-        )
-        described = {"observation": [_observation_part(seen)], "action": _action_parts(source)}
-    return spaces.spec_of(source.name, envs.RECORDED, described, fps=fps or USUAL_FPS)
-
-
-def _observation_part(observations: np.ndarray) -> dict[str, Any]:
-    """Bytes in rows and columns, with one to four channels first or last, are an image."""
-    shape = list(observations.shape[1:])
-    sides = sorted(shape + [1] * (len(shape) == 2))
-    looks_so = len(sides) == 3 and sides[0] <= 4 and sides[1] >= SMALLEST_IMAGE
-    is_bytes = observations.dtype == np.uint8
-    is_image = looks_so and (
-        is_bytes or (sides[1] >= spaces.MIN_IMAGE_SIDE and observations.min() >= 0)
-    )
-    part = {"path": [], "nest": [], "kind": "Box", "shape": shape, "is_image": bool(is_image)}
-    high = 255.0 if is_bytes or observations.max() > 1 else 1.0
-    bounds = {"low": [0.0], "high": [high]} if is_image else {"low": [None], "high": [None]}
-    return {**part, "dtype": "uint8" if is_image and is_bytes else "float32", **bounds}
-
-
-def _action_parts(source: Source) -> list[dict[str, Any]]:
-    """Whole numbers are choices, among all the values that occur."""
-    first = next(source.read()).actions
-    if first is None:
-        return []
-    part = {"path": [], "nest": [], "shape": list(first.shape[1:])}
-    if first.dtype.kind == "f":
-        bounds = [None] * int(np.prod(first.shape[1:]))
-        return [{**part, "kind": "Box", "dtype": "float32", "low": bounds, "high": bounds}]
-    low = high = np.zeros(first.shape[1:], int)
-    for recording in each_of(source, "Looking at"):
-        actions = recording.actions
-        if (
-            actions is not None
-            and len(actions)
-            and actions.shape[1:] == first.shape[1:]
-            and actions.dtype.kind != "f"
-        ):
-            low, high = np.minimum(low, actions.min(axis=0)), np.maximum(high, actions.max(axis=0))
-    options = {
-        "sizes": np.ravel(high - low + 1).astype(int).tolist(),
-        "first": np.ravel(low).astype(int).tolist(),
-    }
-    return [
-        {
-            **part,
-            "kind": "MultiDiscrete" if part["shape"] else "Discrete",
-            "dtype": "int64",
-            **options,
-        }
-    ]
+BEYOND_RANGE = 0.05  # of an image's range, and of its pixels: more would be lost, and is refused
 
 
 class Converter:
     def __init__(self, spec: EnvSpec) -> None:
         self._spec, self._reader, self._actions = spec, envs.reader(spec), spaces.Actions.of(spec)
 
-    def __call__(self, recording: Recording) -> tuple[Clip, Video | None]:
-        """The episode, and what people are to see of it."""
+    def __call__(self, recording: Recording) -> Clip:
+        """The images of its `cameras` are left unread: see `linked_frames`."""
         try:
-            return self._convert(recording)
+            return self._convert(self.at_rate(recording))
         except (RunError, UsageError) as error:
             if str(error).startswith(recording.where):
                 raise
             raise recording.refusal(f"it does not fit {self._spec.describe()}. {error}") from None
 
-    def _convert(self, recording: Recording) -> tuple[Clip, Video | None]:
-        spec, video, observations = self._spec, recording.video, recording.observations
-        frames: dict[str, np.ndarray] = {}
-        if observations is not None:
-            self._require_length(recording, nested.count_rows(observations))
-            frames = self._reader.encode_all(observations)
-        if video:
-            with _frames_of(recording) as (_, pictures):
-                seen = [None if frames else self._shrunk(picture) for picture in pictures]
-            self._require_length(recording, len(seen))
-            video = dataclasses.replace(video, count=len(seen))
-            frames = frames or {"image": np.array(seen)}
-        elif (
-            isinstance(observations, np.ndarray) and spec.image_shape and spec.kind == envs.RECORDED
-        ):
-            video = self._as_video(observations)
+    def whole(self, recording: Recording) -> Clip:
+        """With all its images."""
+        episode = self(recording)
+        if not recording.cameras:
+            return episode
+        return linked_frames.filled(
+            episode, self.linked_video(recording), self._spec.image_shape[0]
+        )
 
+    def at_rate(self, recording: Recording) -> Recording:
+        """A simulator's `fps` is only how fast it is shown, so its steps are taken as they are."""
+        return recording.at_rate(self._spec.fps) if self._spec.kind == envs.RECORDED else recording
+
+    def linked_video(self, recording: Recording) -> LinkedVideo:
+        """Its cameras, in the order of the run's channels."""
+        keys = [leaf.part["path"][0] for leaf in self._reader.leaves if leaf.is_image]
+        cameras = [recording.cameras[key] for key in keys]
+        timed = self.at_rate(recording)
+        return LinkedVideo(cameras, timed.rows, timed.fps)
+
+    def _convert(self, recording: Recording) -> Clip:
+        spec, frames = self._spec, self._frames(recording)
         count = len(next(iter(frames.values())))
         given = {name: getattr(recording, name) for name in ("actions", "rewards")}
         lengths = {name: nested.count_rows(x) for name, x in given.items() if x is not None}
@@ -162,37 +75,68 @@ class Converter:
         if rewards is not None and (rewards.size != steps or not np.isfinite(rewards).all()):
             raise recording.refusal("its rewards must be one finite number for each step.")
 
-        # The first frame fills the first stack. With nothing to say which frames are results, all are.
-        order = np.clip(np.arange(steps + spec.stack) - spec.stack + bool(lengths), 0, count - 1)
-        terminated = (np.arange(steps) == steps - 1)[None] & recording.terminated
+        # With nothing to say which frames are results, all are.
+        acted_on = bool(lengths or recording.cameras)
+        order = linked_frames.frame_numbers(0, steps, spec.stack, count, acted_on)
+        is_last = (np.arange(steps) == steps - 1)[None]
+        ends = recording.terminated or recording.truncated
         trajectory = Trajectory(
             {part: array[order][None] for part, array in frames.items()},
             actions[None],
-            terminated,
-            np.zeros_like(terminated),
-            {part: array[-1:][: int(recording.terminated)] for part, array in frames.items()},
+            is_last & recording.terminated,
+            is_last & (ends and not recording.terminated),
+            {part: array[-1:][: int(ends)] for part, array in frames.items()},
             None if rewards is None else rewards.astype(np.float32).reshape(1, steps),
         )
-        return Clip(
-            trajectory=trajectory, episode=recording.name, stride=steps_per_picture(steps)
-        ), video
+        return Clip(trajectory=trajectory, episode=recording.name, stride=steps_per_picture(steps))
 
-    def _require_length(self, recording: Recording, frames: int) -> None:
-        if not 0 < frames <= MAX_STEPS + 1:
-            raise recording.refusal(
-                f"an episode must have from 1 to {MAX_STEPS:,} steps. Split a longer one."
-            )
+    def _frames(self, recording: Recording) -> Frames:
+        if recording.observations is None:
+            return {"image": self._video_frames(recording)}
+        _require_length(recording, recording.rows)
+        if recording.cameras:
+            return self._beside_cameras(recording)
+        frames = self._reader.encode_all(recording.observations)
+        if self._spec.kind == envs.RECORDED:
+            for leaf in (leaf for leaf in self._reader.leaves if leaf.is_image):
+                _require_range(leaf, leaf.inside(recording.observations))
+        return frames
 
-    def _shrunk(self, picture: np.ndarray) -> np.ndarray:
-        """Videos may differ in size."""
-        if self._spec.image_shape[2:] != (3,) or self._spec.vector_size:
+    def _video_frames(self, recording: Recording) -> np.ndarray:
+        spec, video = self._spec, recording.video
+        assert video
+        if spec.image_shape[2:] != (3,) or spec.vector_size:
             raise RunError("It has only a video, and no observations.")
-        return spaces.shrink_planes(np.moveaxis(picture, 2, 0), self._spec.image_shape[0])
+        with recording.decoding():
+            count = video.timing().count(spec.fps)
+            _require_length(recording, count)
+            video, side = dataclasses.replace(video, fps=spec.fps), spec.image_shape[0]
+            pictures = video.frames(0, count, linked_frames.decoded_side(side))
+            return linked_frames.shrunk(pictures, side, count, recording.name)
 
-    def _as_video(self, observations: np.ndarray) -> Video:
-        """People get the images at their own size."""
-        if self._reader.leaves[0].channels_first:
-            observations = np.moveaxis(observations, 1, -1)
-        images = observations.reshape(*observations.shape[:3], -1)
-        shown = images[..., :3] if images.shape[3] >= 3 else images[..., 0]
-        return Video.of([as_picture(image) for image in shown])
+    def _beside_cameras(self, recording: Recording) -> Frames:
+        leaves = getattr(self._reader, "leaves", [])
+        wanted = [leaf.part["path"] for leaf in leaves if leaf.is_image]
+        if wanted != [[key] for key in sorted(recording.cameras)]:
+            raise RunError(f"It has the cameras {', '.join(recording.cameras)}.")
+        numbers = [leaf.part for leaf in leaves if not leaf.is_image]
+        frames = spaces.Observations(numbers).encode_all(recording.observations) if numbers else {}
+        return {"image": linked_frames.unread(recording.rows), **frames}
+
+
+def _require_length(recording: Recording, frames: int) -> None:
+    if not 0 < frames <= MAX_STEPS + 1:
+        raise recording.refusal(
+            f"an episode must have from 1 to {MAX_STEPS:,} steps. Split a longer one."
+        )
+
+
+def _require_range(leaf: Any, images: np.ndarray) -> None:
+    margin = BEYOND_RANGE * leaf.range
+    beyond = (images < leaf.low - margin) | (images > leaf.low + leaf.range + margin)
+    if beyond.mean() > BEYOND_RANGE:
+        raise RunError(
+            f"Its images run from {images.min():g} to {images.max():g}, and the run's from "
+            f"{leaf.low:g} to {leaf.low + leaf.range:g}. Scale them alike, or import all the "
+            "episodes into a new run at once."
+        )

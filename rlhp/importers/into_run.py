@@ -15,37 +15,45 @@ from rlhp.core.specs import EnvSpec
 from rlhp.envs import RECORDED
 from rlhp.feedback.clips import Clip
 from rlhp.feedback.episode_clips import EpisodeClips
+from rlhp.feedback.store import linked_frames
 from rlhp.feedback.store.label_store import LabelStore
-from rlhp.importers import episodes, label_import, sources
+from rlhp.importers import footage, label_import, survey
+from rlhp.importers.episodes import Converter
+from rlhp.importers.sources import open_source
+from rlhp.importers.sources.recording import Recording, Source
+from rlhp.media.video_in import ARRAY, LinkedVideo, Video
 from rlhp.run import folder as folders
 from rlhp.run.metadata import Metadata
 from rlhp.system.errors import UsageError
 
 log = logging.getLogger(__name__)
-FIRST_CLIPS, SHORTEST_CLIP = 200, 5
+FIRST_CLIPS, SHORTEST_CLIP, MAX_FPS = 200, 5, 10_000
 MAX_DEMONSTRATION_BYTES = 2**30
 
 
-def import_episodes(name: str, folder: Path, given: dict[str, Any]) -> int:
+def import_episodes(
+    name: str,
+    folder: Path,
+    given: dict[str, Any],
+    fps: float | None = None,
+    draw: footage.Draw | None = None,
+) -> int:
     """Make a run of them, or add them to one that was made so; return how many were new."""
-    source = sources.open_source(
-        name, EnvSettings(observation_keys=given.get("observation_keys")).observed
-    )
+    if fps is not None and not 0 < fps <= MAX_FPS:
+        raise UsageError(f"--fps must be above 0 and at most {MAX_FPS}, not {fps}.")
+    keys = EnvSettings(observation_keys=given.get("observation_keys")).observed
     folders.settle(folder)
     if (folder / folders.CONFIG).exists() and folders.read_config(folder)[1].kind == RECORDED:
-        with folders.locked(folder), contextlib.closing(
-            LabelStore(folder)
-        ) as store, store.transaction():
-            return _add(source, store)
+        return _into_existing(name, folder, keys, {**given, "fps": fps}, draw)
+    source = open_source(name, keys)
     folders.require_free(folder, False)
-    spec = episodes.spec_of(source)
+    spec = survey.spec_of(source, fps)
     config = presets.resolve({**given, "mode": GATHER, "env": spec.name, "n_prefs": 0}, spec)
     spec = spec.with_frames(config.frame_size, config.frame_stack)
     with folders.made(folder), folders.locked(folder), folders.new_layout(folder) as new:
-        with contextlib.closing(
-            LabelStore.create(new, spec, config.clip_steps)
-        ) as store, store.transaction():
-            count = _add(source, store)
+        store = LabelStore.create(new, spec, config.clip_steps)
+        with contextlib.closing(store), store.transaction():
+            count = _add(source, store, draw)
             lengths = [steps for _, steps in store.episodes().values()]
             if "clip_steps" not in given:
                 store.clip_steps = min(
@@ -56,41 +64,126 @@ def import_episodes(name: str, folder: Path, given: dict[str, Any]) -> int:
                 raise UsageError(
                     f"The longest episode has {max(lengths)} steps. Lower --clip_steps."
                 )
-            store.add_clips(
-                EpisodeClips(store, np.random.default_rng(config.seed)).clips(FIRST_CLIPS)
-            )
+            _draw_clips(store, config.seed)
         Metadata(dataclasses.replace(config, clip_steps=store.clip_steps), spec).write(new)
     return count
 
 
-def _add(source: sources.Source, store: LabelStore) -> int:
-    convert, known, count = episodes.Converter(store.spec), store.episodes(), 0
-    for recording in episodes.each_of(source, "Importing"):
-        episode, video = convert(recording)
-        if recording.name not in known:
-            store.add_episode(episode, video)
-            count += 1
-            continue
-        stored = store.clip(known[recording.name][0]).trajectory.frames
-        if not all(
-            np.array_equal(stored[part], array) for part, array in episode.trajectory.frames.items()
-        ):
-            raise recording.refusal(
-                "the run has a different episode of this name. Rename the file."
+def _into_existing(
+    name: str, folder: Path, keys: list[str], given: dict[str, Any], draw: footage.Draw | None
+) -> int:
+    config, spec = folders.read_config(folder)
+    fixed = {x: getattr(config, x) for x in ("clip_steps", "frame_size", "frame_stack")}
+    for setting, value in {**fixed, "fps": spec.fps}.items():
+        if given.get(setting) not in (None, value):
+            raise UsageError(
+                f"{folder} was made with --{setting} {value:g}, which cannot change. Leave the "
+                "flag out, or import into a new folder."
             )
+    source = open_source(name, keys or spec.spaces.get("keys", []))
+    with folders.locked(folder), contextlib.closing(LabelStore(folder)) as store:
+        with store.transaction():
+            count = _add(source, store, draw)
+            if count:
+                _draw_clips(store, config.seed)
+        if "instructions" in given:
+            metadata = folders.read_metadata(folder)
+            config = dataclasses.replace(metadata.config, instructions=given["instructions"])
+            dataclasses.replace(metadata, config=config).write(folder)
     return count
 
 
+def _draw_clips(store: LabelStore, seed: int) -> None:
+    """Afresh from all the episodes, so that those which came later have their share."""
+    episodes = store.episodes()
+    rng = np.random.default_rng([seed, len(episodes)])
+    store.replace_pool(EpisodeClips(store, rng).clips(FIRST_CLIPS))
+    short = [name for name, (_, steps) in episodes.items() if steps < store.clip_steps]
+    if short:
+        log.warning(
+            "The page will not show %d of the episodes, such as %s: they are shorter than a clip of "
+            "%d steps. A label file can still name them.",
+            *(len(short), short[0], store.clip_steps),
+        )
+
+
+def _add(source: Source, store: LabelStore, draw: footage.Draw | None) -> int:
+    convert, known, count = Converter(store.spec), store.episodes(), 0
+    for recording in source.each("Importing"):
+        episode = convert(recording)
+        video: Video | LinkedVideo | None
+        if recording.cameras and not draw:
+            video = convert.linked_video(recording)
+        else:
+            video = footage.video_of(convert.at_rate(recording), store.spec, len(episode), draw)
+        _name_features(recording, store)
+        if recording.name not in known:
+            store.add_episode(episode, video, recording.task)
+            count += 1
+            continue
+        stored = store.outline(known[recording.name][0])
+        old = store.video(recording.name)
+        difference = _difference(recording, episode, stored, old)
+        if difference:
+            raise recording.refusal(
+                f"the run has another episode of this name, with different {difference}, and its "
+                "labels would no longer hold. Rename this one, or import into a new folder."
+            )
+        is_new_view = draw or recording.cameras or old is None
+        store.show_episode(recording.name, video if is_new_view else None, recording.task)
+    return count
+
+
+def _difference(
+    recording: Recording, episode: Clip, stored: Clip, old: Video | LinkedVideo | None
+) -> str | None:
+    """Videos are compared as files, since releases of ffmpeg decode them a little differently."""
+    ours, theirs = episode.trajectory, stored.trajectory
+    if recording.observations is None:
+        assert recording.video
+        is_same = isinstance(old, Video) and old.content == recording.video.content
+        return None if is_same else "video"
+    if linked_frames.is_unread(episode) != isinstance(old, LinkedVideo):
+        return "cameras"
+    parts = set(ours.frames) - {"image"} if recording.cameras else ours.frames
+    if not all(np.array_equal(ours.frames[part], theirs.frames[part]) for part in parts):
+        return "observations"
+    if not np.array_equal(ours.actions, theirs.actions):
+        return "actions"
+    if not np.array_equal(ours.rewards, theirs.rewards):  # type: ignore[arg-type]
+        return "rewards"
+    if recording.video and isinstance(old, Video) and old.ending != ARRAY:
+        return None if old.content == recording.video.content else "video"
+    return None
+
+
+def _name_features(recording: Recording, store: LabelStore) -> None:
+    spec = store.spec
+    for role, key, size in (
+        ("observations", "features", spec.vector_size),
+        ("actions", "action_features", spec.action.reals * spec.action.unbounded),
+    ):
+        features = recording.features.get(role, [])
+        if not size or len(features) != size or store.meta.get(key) == features:
+            continue
+        if key in store.meta:
+            ours, theirs = next(
+                pair for pair in zip(features, store.meta[key]) if pair[0] != pair[1]
+            )
+            raise recording.refusal(
+                "it has {name} {unit} where the run has {} {}. Give all episodes the same features, "
+                "in the same order.".format(theirs["name"], theirs["unit"], **ours)
+            )
+        store.remember(key, features)
+
+
 def read_demonstrations(name: str, spec: EnvSpec) -> list[Clip]:
-    source, convert = (
-        sources.open_source(name, spec.spaces.get("keys", [])),
-        episodes.Converter(spec),
-    )
+    source, convert = open_source(name, spec.spaces.get("keys", [])), Converter(spec)
     found, size = [], 0
-    for recording in episodes.each_of(source, "Reading"):
+    for recording in source.each("Reading"):
         if recording.observations is None or recording.actions is None:
             raise recording.refusal("a demonstration needs observations and actions.")
-        found.append(convert(dataclasses.replace(recording, video=None))[0])
+        found.append(convert.whole(recording))
         size += spec.stack * sum(array.nbytes for array in found[-1].trajectory.frames.values())
         if size > MAX_DEMONSTRATION_BYTES:
             raise UsageError(

@@ -1,186 +1,189 @@
-"""Add the labels of a file to a store: all of them or, if a row is bad, none."""
+"""Add the labels of a file to a store: all of them or, if a row is bad, none.
+
+No answer may be lost, doubled, or put back to what it was before someone changed it.
+"""
 
 from __future__ import annotations
 
 import collections
 import contextlib
-import datetime
-import hashlib
-import math
+import dataclasses
+import logging
 import re
 from pathlib import Path
-from typing import Dict
+from typing import Iterator
 
-from rlhp.config.declaring import suggestion
 from rlhp.feedback import label_export
-from rlhp.feedback.labels import CHOICES, DEMONSTRATION, IMPORTED
+from rlhp.feedback.labels import DEMONSTRATION, IMPORTED, Label, Pair
 from rlhp.feedback.store.label_store import LabelStore
+from rlhp.importers.label_rows import BadRow, Place, Row, RowReader, spelt_otherwise, text
 from rlhp.importers.tables import read_rows
 from rlhp.system.errors import UsageError
+from rlhp.system.printing import counted
 
-Cells = Dict[str, str]
-SIDES = ("left", "right")
-MAX_NAME = 100
-
-
-class _BadRow(ValueError):
-    pass
+log = logging.getLogger(__name__)
 
 
 def import_labels(store: LabelStore, path: Path) -> dict[str, int]:
     """Return how many answers were `added`, `changed`, and `known` already."""
-    importer, counts = _Importer(store), dict.fromkeys(("added", "changed", "known"), 0)
-    with store.transaction():
-        for line, cells in read_rows(path):
-            try:
-                counts[importer.take(cells)] += 1
-            except _BadRow as error:
-                raise UsageError(f"{path}, line {line}: {error} Nothing was imported.") from None
-    if not any(counts.values()):
+
+    @contextlib.contextmanager
+    def at(line: int) -> Iterator[None]:
+        try:
+            yield
+        except BadRow as error:
+            raise UsageError(f"{path}, line {line}: {error} Nothing was imported.") from None
+
+    table = dict(read_rows(path, label_export.COLUMNS))
+    if not table:
         raise UsageError(f"{path} holds no labels.")
-    return counts
-
-
-def _loosely(name: str) -> str:
-    """A name as it may come back from a spreadsheet, which drops a number's zeros."""
-    name = re.sub(r"\.(npz|gif|mp4|webm)$", "", name.casefold())
-    number = re.fullmatch(r"(?:episode_)?0*(\d+?)(?:[.,]0+)?", name)
-    return number[1] if number else name
-
-
-def _text(cells: Cells, column: str) -> str:
-    text = cells.get(column, "")
-    return text[1:] if text.startswith("'") and label_export.is_formula(text[1:]) else text
-
-
-def _whole(cells: Cells, column: str, least: int = 0) -> int | None:
-    if column not in cells:
-        return None
-    number = re.fullmatch(r"(\d{1,12})(?:[.,]0{1,2})?", cells[column])
-    if not number or int(number[1]) < least:
-        raise _BadRow(
-            f"{column} must be a whole number from {least} up, in plain digits, not {cells[column]!r}."
+    importer = _Importer(store, {text(cells, "labeller") for cells in table.values()})
+    outcomes, new = collections.defaultdict(list), {}
+    with store.transaction():
+        # What is stored already is matched first, so that the order of the rows does not matter.
+        for line, cells in counted(table.items(), len(table), "Reading row"):
+            with at(line):
+                row = None if cells.get("origin") == DEMONSTRATION else importer.read(cells)
+                if row is None or importer.knows(row):
+                    outcomes["known"].append(line)
+                else:
+                    new[line] = row
+        for line, row in counted(new.items(), len(new), "Storing label"):
+            with at(line):
+                outcomes[importer.take(row)].append(line)
+    if outcomes["older"]:
+        log.warning(
+            "%d rows, the first on line %d, are older than a change to their answer, which stays.",
+            *(len(outcomes["older"]), outcomes["older"][0]),
         )
-    return int(number[1])
+    outcomes["known"] += outcomes["older"]
+    return {outcome: len(outcomes[outcome]) for outcome in ("added", "changed", "known")}
 
 
 class _Importer:
-    def __init__(self, store: LabelStore) -> None:
+    """Each stored answer is matched with at most one row, so a pair may be answered several times."""
+
+    def __init__(self, store: LabelStore, names_in_file: set[str]) -> None:
         self._store, self._episodes = store, store.episodes()
-        self._names = collections.defaultdict(list)
-        for name in self._episodes:
-            self._names[_loosely(name)].append(name)
-        self._parts: dict[tuple[str, int, int], int] = {}
-        self._seen: collections.Counter[object] = collections.Counter()
+        self._reader = RowReader({name: steps for name, (_, steps) in self._episodes.items()})
+        self._labellers = set(store.labellers())
+        self._absent = self._labellers - names_in_file
+        self._clips: dict[Place, list[int]] = {}
+        self._matched: set[tuple[str, str]] = set()
 
-    def take(self, cells: Cells) -> str:
-        store, choice, named = (
-            self._store,
-            cells.get("choice", "").lower(),
-            _text(cells, "labeller"),
-        )
-        if cells.get("origin") == DEMONSTRATION:
-            return "known"
-        if choice not in CHOICES:
-            raise _BadRow(
-                f"choice must be one of {', '.join(CHOICES)}, not {cells.get('choice', '')!r}."
-            )
-        if len(named) > MAX_NAME or re.search(r"[\0-\x1f\ud800-\udfff]", named):
-            raise _BadRow(
-                f"labeller must be at most {MAX_NAME} characters, with no control characters."
-            )
-        pair_id, labeller = _text(cells, "pair_id"), named or IMPORTED
-        if not store.pair(pair_id):
-            pair_id = self._pair(cells, pair_id, labeller, "" if named else choice)
-        old = store.label(pair_id, labeller)
-        if old and old.choice == choice:
-            return "known"
-        store.put_label(
-            pair_id, choice, labeller, _seconds(cells), _whole(cells, "step") or 0, _time(cells)
-        )
-        return "changed" if old else "added"
+    def read(self, cells: dict[str, str]) -> Row:
+        row = self._reader(cells)
+        if row.labeller in self._labellers:
+            return row
+        names = spelt_otherwise(row.labeller, self._absent)
+        if len(names) > 1:
+            raise BadRow(f"the labeller {row.labeller} could be {' or '.join(sorted(names))}.")
+        return dataclasses.replace(row, labeller=names[0]) if names else row
 
-    def _pair(self, cells: Cells, pair_id: str, labeller: str, salt: str) -> str:
-        """A pair without an id gets one from what it compares, so that it is known next time. An
-        answer with no name cannot be told to be a change, so its choice is part of that."""
-        if set(SIDES) & set(cells) or not {"left_clip", "right_clip"} <= set(cells):
-            parts = [self._part(cells, side) for side in SIDES]
-            clips, subject = [self._clip(*part) for part in parts], repr(parts)
-        elif pair_id:
-            raise _BadRow(
-                f"this run has no pair {pair_id}, so the row is about another run's clips."
+    def knows(self, row: Row) -> bool:
+        same = next((x for x in self._unmatched(row) if x.choice == row.choice), None)
+        if same:
+            self._match(same.pair_id, same.labeller, row)
+        return bool(same)
+
+    def take(self, row: Row) -> str:
+        """For a row that is not known."""
+        old, labeller = next(iter(self._unmatched(row)), None), row.labeller or IMPORTED
+        if old:
+            return self._change(old, row)
+        pairs = self._pairs(row)
+        pair = next((x for x in pairs if not self._store.label(x.pair_id, labeller)), None)
+        if pair is None and pairs and pairs[0].pair_id == row.pair_id:
+            earlier = self._store.label(row.pair_id, labeller)
+            if earlier and earlier.choice == row.choice:
+                return "known"
+            raise BadRow(
+                f"another row has a different answer of {row.labeller or 'no one by name'} to the "
+                f"pair {row.pair_id}. Keep one, or say in the column labeller whose each is."
             )
+        pair_id = (pair or self._new_pair(row)).pair_id
+        self._store.put_label(pair_id, row.choice, labeller, row.seconds, row.step, row.time)
+        if row.changed:
+            self._store.put_label(pair_id, row.choice, labeller, when=row.changed)
+        self._match(pair_id, labeller, row)
+        return "added"
+
+    def _change(self, old: Label, row: Row) -> str:
+        last_said = self._store.last_imported(old.pair_id, old.labeller)
+        is_dated = row.changed is not None or (row.is_exported and row.time is not None)
+        if row.predates(old.changed or 0) if is_dated else last_said == row.choice:
+            self._matched.add((old.pair_id, old.labeller))
+            return "older"
+        if not row.labeller:
+            raise BadRow(
+                f"it says {row.choice} and names no labeller, where {old.labeller} said {old.choice}. "
+                f"Add a column labeller: {old.labeller} changes that answer, and another name adds one."
+            )
+        if old.changed and not last_said and not is_dated:
+            raise BadRow(
+                f"{old.labeller} has changed this answer to {old.choice}, and the row has no time to "
+                "tell which is newer. Remove the row, or edit a fresh export."
+            )
+        when = row.changed if (row.changed or 0) > (old.changed or old.time) + 1 else None
+        self._store.put_label(old.pair_id, row.choice, old.labeller, when=when)
+        self._match(old.pair_id, old.labeller, row)
+        return "changed"
+
+    def _match(self, pair_id: str, labeller: str, row: Row) -> None:
+        self._matched.add((pair_id, labeller))
+        self._store.note_import(pair_id, labeller, row.choice)
+
+    def _unmatched(self, row: Row) -> list[Label]:
+        """The answers that the row may stand for. In an export without names, it may be anyone's."""
+        whose = row.labeller or (None if row.is_exported else IMPORTED)
+        return [
+            label
+            for pair in self._pairs(row)
+            for label in self._store.answers(pair.pair_id)
+            if whose in (None, label.labeller)
+            and (pair.pair_id, label.labeller) not in self._matched
+        ]
+
+    def _pairs(self, row: Row) -> list[Pair]:
+        """The stored pairs that the row may be about. An id of the user's own making may have been
+        used before for other clips, so it counts only if the clips agree."""
+        named = self._store.pair(row.pair_id)
+        if row.places:
+            pairs = self._store.pairs_of(*map(self._clips_at, row.places))
         else:
-            clips = [self._stored_clip(cells, f"{side}_clip") for side in SIDES]
-            subject = repr(clips)
-        if not re.fullmatch(r"\w{1,64}", pair_id, re.ASCII):
-            self._seen[subject, labeller, salt] += 1
-            identity = repr((subject, salt, self._seen[subject, labeller, salt]))
-            pair_id = f"i{hashlib.sha256(identity.encode()).hexdigest()[:16]}"
-        if not self._store.pair(pair_id):
-            repeat_of = (
-                cells.get("repeat_of") if self._store.pair(cells.get("repeat_of", "")) else None
+            pairs = self._store.pairs_of(*([clip] for clip in row.clips)) if row.clips else []
+        if named and (named in pairs or not (row.places or row.clips)):
+            return [named]
+        if row.pair_id and not row.places:
+            raise BadRow(
+                f"this run has no pair {row.pair_id}{' of those clips' * bool(named)}, so the row "
+                "is about another run's clips."
             )
-            self._store.add_pair(clips[0], clips[1], repeat_of, IMPORTED, pair_id)
-        return pair_id
+        if named and row.has_own_id:
+            raise BadRow(f"the pair {row.pair_id} is about other clips. Empty the row's pair_id.")
+        return [] if row.has_own_id else pairs
 
-    def _stored_clip(self, cells: Cells, column: str) -> int:
-        try:
-            return self._store.clip(_whole(cells, column) or 0).id or 0
-        except KeyError:
-            raise _BadRow(f"this run has no clip {cells[column]}.") from None
+    def _clips_at(self, place: Place) -> list[int]:
+        (name, start, steps), store = place, self._store
+        if place not in self._clips:
+            whole, length = self._episodes[name]
+            ids = {*store.parts_of(name, start), *[whole] * (steps == length)}
+            self._clips[place] = sorted(x for x in ids if len(store.outline(x)) == steps)
+        return self._clips[place]
 
-    def _part(self, cells: Cells, side: str) -> tuple[str, int, int]:
-        """An episode's name, a first step and a number of steps."""
-        written = _text(cells, side)
-        names = [written] if written in self._episodes else self._names.get(_loosely(written), [])
-        if len(names) != 1:
-            problem = (
-                f"{written!r} could be {' or '.join(names)}"
-                if names
-                else f"there is no episode {written!r}"
-            )
-            hint = (
-                suggestion(written, list(self._episodes)[:5000])
-                if self._episodes
-                else " This run has no recorded episodes."
-            )
-            raise _BadRow(f"in the column {side}, {problem}.{hint}")
-        length = self._episodes[names[0]][1]
-        start, steps = _whole(cells, f"{side}_start") or 0, _whole(cells, "steps", 1)
-        if start and not steps:
-            raise _BadRow(f"it has a {side}_start, and so needs steps too.")
-        if start + (steps or 0) > length:
-            raise _BadRow(
-                f"{names[0]} has {length} steps, so {steps} from step {start} do not fit."
-            )
-        return names[0], start, steps or length
-
-    def _clip(self, name: str, start: int, steps: int) -> int:
-        store, (whole, length) = self._store, self._episodes[name]
-        if steps == length:
-            return whole
-        if (name, start, steps) not in self._parts:
-            same = [
-                clip_id
-                for clip_id in store.parts_of(name, start)
-                if len(store.clip(clip_id)) == steps
-            ]
-            same = same or store.add_clips([store.clip(whole).part(start, steps)], pooled=False)
-            self._parts[name, start, steps] = same[0]
-        return self._parts[name, start, steps]
-
-
-def _seconds(cells: Cells) -> float | None:
-    """Like the time, it is only a note, which a spreadsheet may have rewritten beyond use."""
-    with contextlib.suppress(ValueError):
-        seconds = float(cells.get("seconds", "").replace(",", "."))
-        return seconds if math.isfinite(seconds) and seconds >= 0 else None
-    return None
-
-
-def _time(cells: Cells) -> float | None:
-    with contextlib.suppress(ValueError, OverflowError, OSError):
-        when = datetime.datetime.fromisoformat(cells.get("time", "").replace("Z", "+00:00"))
-        return when.replace(tzinfo=when.tzinfo or datetime.timezone.utc).timestamp()
-    return None
+    def _new_pair(self, row: Row) -> Pair:
+        store, ids = self._store, []
+        for place in row.places:
+            if not self._clips_at(place):
+                part = store.outline(self._episodes[place[0]][0]).part(*place[1:])
+                self._clips[place] = store.add_clips([part], pooled=False)
+            ids.append(self._clips[place][0])
+        for clip_id in () if row.places else row.clips:
+            try:
+                store.outline(clip_id)
+            except KeyError:
+                raise BadRow(f"this run has no clip {clip_id}.") from None
+            ids.append(clip_id)
+        is_free = re.fullmatch(r"\w{1,64}", row.pair_id, re.ASCII) and not store.pair(row.pair_id)
+        repeat_of = row.repeat_of if store.pair(row.repeat_of) else None
+        return store.add_pair(ids[0], ids[1], repeat_of, IMPORTED, row.pair_id if is_free else None)

@@ -1,73 +1,166 @@
-"""A recorded episode's video: kept as it came, and decoded when it is needed."""
+"""A recorded episode's video: kept as it came, or left where it is, and decoded when it is needed."""
 
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 import io
 import itertools
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Iterator, Sequence
+from typing import Iterable, Iterator, Sequence, Union
 
 import imageio_ffmpeg
 import numpy as np
 from PIL import Image, ImageSequence
 
-from rlhp.media.pictures import as_picture
+from rlhp.media import decoding
+from rlhp.media.decoding import DamagedVideo, Timing
+from rlhp.media.pictures import MAX_PICTURE_SIDE, on_backdrop, tiled
+from rlhp.system.errors import UsageError
 
-# Named for ffmpeg, which would otherwise follow a playlist that only pretends to be a video.
-CONTAINERS = {".gif": None, ".mp4": "mov", ".webm": "matroska"}
-ARRAY = ".npz"  # for an episode whose observations are its pictures
+GIF, ARRAY = ".gif", ".npz"  # the latter for an episode whose arrays hold its pictures
+ENDINGS = (GIF, *decoding.ENDINGS)
 USUAL_GIF_MS = 100
+ENCODED_FPS = 25.0  # any will do, since a video is stretched over its episode
+Numbers = Union[Sequence[int], np.ndarray]
 
 
 @dataclass(frozen=True)
 class Video:
-    """`count` is the number of its frames, once that is known."""
+    """Its frame n is what it shows n / `fps` seconds after its start, and it has `count` of them.
+
+    Format 2 stored no `fps`, and counted the file's own frames.
+    """
 
     ending: str
-    data: bytes
+    data: bytes | Path = dataclasses.field(repr=False)
     count: int = 0
+    fps: float = 0.0
 
     @classmethod
     def of(cls, pictures: Sequence[np.ndarray]) -> Video:
+        """Without loss."""
         buffer = io.BytesIO()
         np.savez_compressed(buffer, np.array(pictures))
         return cls(ARRAY, buffer.getvalue(), len(pictures))
 
+    @classmethod
+    def encoded(cls, pictures: Iterable[np.ndarray]) -> Video:
+        """From pictures that are taken one by one. The first sets their size."""
+        images = map(Image.fromarray, pictures)
+        first, count = next(images), 0
+        with tempfile.TemporaryDirectory() as scratch:
+            path, options = Path(scratch, "drawn.mp4"), ["-crf", "16", "-preset", "veryfast"]
+            quality = {"pix_fmt_out": "yuv444p", "quality": None, "output_params": options}
+            writer = imageio_ffmpeg.write_frames(
+                str(path), first.size, fps=ENCODED_FPS, macro_block_size=1, **quality
+            )
+            with contextlib.closing(writer):
+                writer.send(None)
+                for image in itertools.chain([first], images):
+                    writer.send(image.resize(first.size).tobytes())
+                    count += 1
+            return cls(".mp4", path.read_bytes(), count, ENCODED_FPS)
+
+    @property
+    def content(self) -> bytes:
+        return self.data.read_bytes() if isinstance(self.data, Path) else self.data
+
     @contextlib.contextmanager
-    def opened(self) -> Iterator[tuple[float, Iterator[np.ndarray]]]:
-        """Its frames per second, and its RGB frames. Damage raises `OSError` or `RuntimeError`."""
-        if not CONTAINERS[self.ending]:
-            with Image.open(io.BytesIO(self.data), formats=["GIF"]) as image:
-                fps = 1000 / (image.info.get("duration") or USUAL_GIF_MS)
-                yield (
-                    fps,
-                    (np.asarray(frame.convert("RGB")) for frame in ImageSequence.Iterator(image)),
-                )
+    def _file(self) -> Iterator[Path]:
+        if isinstance(self.data, Path):
+            yield self.data
             return
         with tempfile.TemporaryDirectory() as scratch:
             path = Path(scratch, f"video{self.ending}")
             path.write_bytes(self.data)
-            reader = imageio_ffmpeg.read_frames(
-                str(path), input_params=["-f", CONTAINERS[self.ending]]
-            )
-            with contextlib.closing(reader):
-                about = next(reader)
-                shape = (*about["size"][::-1], 3)
-                yield (
-                    about["fps"],
-                    (np.frombuffer(frame, np.uint8).reshape(shape) for frame in reader),
-                )
+            yield path
 
-    def pictures(self, numbers: Sequence[int] | np.ndarray) -> list[np.ndarray]:
+    def timing(self) -> Timing:
+        if self.ending == GIF:
+            return Timing.of(np.array([seconds for _, seconds in _gif_frames(self.content)]))
+        with self._file() as path:
+            return decoding.timing(path)
+
+    def frames(self, first: int, count: int, side: int = MAX_PICTURE_SIDE) -> Iterator[np.ndarray]:
+        """RGB, within `side`. Damage raises `DamagedVideo`."""
+        if self.ending == GIF:
+            shown = _gif_at_rate(self.content, self.fps, side)
+            yield from itertools.islice(shown, first, first + count)
+            return
+        with self._file() as path:
+            found = decoding.timing(path)
+            fps = self.fps or self.count / found.seconds
+            start = found.first + first / fps
+            for frame in decoding.frames(path, start, count, fps, side, found.decoder):
+                yield on_backdrop(frame, side)
+
+    def pictures(self, numbers: Numbers) -> list[np.ndarray]:
         if self.ending == ARRAY:
-            return list(np.load(io.BytesIO(self.data))["arr_0"][numbers])
-        wanted = set(numbers)
-        with self.opened() as (_, frames):
-            first = itertools.islice(frames, int(max(wanted)) + 1)
-            found = {
-                number: as_picture(frame) for number, frame in enumerate(first) if number in wanted
-            }
-        return [found[number] for number in numbers]
+            return list(np.load(io.BytesIO(self.content))["arr_0"][numbers])
+        first = int(min(numbers))
+        return _chosen(self.frames(first, int(max(numbers)) - first + 1), numbers)
+
+
+@dataclass(frozen=True)
+class LinkedVideo:
+    """Stretches of files that stay in their data set: each camera's path, and its first timestamp."""
+
+    cameras: Sequence[tuple[str, float]]
+    count: int
+    fps: float
+
+    def views(
+        self, numbers: Numbers, side: int = MAX_PICTURE_SIDE
+    ) -> Iterator[Iterator[np.ndarray]]:
+        """For each camera, its frames from the lowest of `numbers` to the highest."""
+        first, count = int(min(numbers)), int(max(numbers) - min(numbers)) + 1
+        for path, start in self.cameras:
+            yield self._view(Path(path), start + first / self.fps, count, side)
+
+    def _view(self, path: Path, start: float, count: int, side: int) -> Iterator[np.ndarray]:
+        if not path.is_file():
+            raise UsageError(
+                f"The run reads its videos from {path}, which is gone. If the data set has moved, "
+                "import it into this run again from its new place. The labels are safe."
+            )
+        try:
+            for frame in decoding.frames(path, start, count, self.fps, side):
+                yield on_backdrop(frame, side)
+        except DamagedVideo as error:
+            raise UsageError(f"{path} is damaged, {start:.1f} s in ({error}).") from None
+
+    def pictures(self, numbers: Numbers) -> list[np.ndarray]:
+        """The cameras side by side."""
+        return [tiled(some) for some in zip(*(_chosen(x, numbers) for x in self.views(numbers)))]
+
+
+def _chosen(frames: Iterable[np.ndarray], numbers: Numbers) -> list[np.ndarray]:
+    wanted = set(numbers)
+    found = {n: frame for n, frame in enumerate(frames, int(min(numbers))) if n in wanted}
+    return [found[number] for number in numbers]
+
+
+def _gif_frames(data: bytes) -> Iterator[tuple[Image.Image, float]]:
+    """Each frame, and its seconds."""
+    if not data.rstrip(b"\0\r\n").endswith(b"\0;"):
+        raise DamagedVideo("it does not end as a GIF does")
+    try:
+        with Image.open(io.BytesIO(data), formats=["GIF"]) as image:
+            for frame in ImageSequence.Iterator(image):
+                yield frame.convert("RGBA"), (frame.info.get("duration") or USUAL_GIF_MS) / 1000
+    except (OSError, EOFError, IndexError, Image.DecompressionBombError) as error:
+        raise DamagedVideo(str(error)) from None
+
+
+def _gif_at_rate(data: bytes, fps: float, side: int) -> Iterator[np.ndarray]:
+    """A frame is shown from the moment nearest to its start, as ffmpeg does. The last one stays."""
+    clock, shown = 0.0, 0
+    for frame, seconds in _gif_frames(data):
+        clock += seconds
+        repeats = round(clock * fps) - shown if fps else 1
+        picture, shown = on_backdrop(np.asarray(frame), side), shown + repeats
+        yield from [picture] * repeats
+    yield from itertools.repeat(picture)

@@ -48,6 +48,17 @@ def import_module(name: str) -> Any:
         raise UsageError(f"Cannot import {name}: {cause}.") from None
 
 
+def extra(module: str, name: str, feature: str) -> Any:
+    """A module that comes with the extra `name`, and that `feature`, a plural, needs."""
+    try:
+        return importlib.import_module(module)
+    except ImportError:
+        raise UsageError(
+            f"{feature} need {module.partition('.')[0]}. Install rlhp's extra {name}: in its "
+            f'folder, run `pip install ".[{name}]"`.'
+        ) from None
+
+
 def find(name: str) -> Callable[..., Any]:
     if name in _NAMED:
         return _NAMED[name]

@@ -5,6 +5,12 @@ from __future__ import annotations
 import contextlib
 import logging
 import sys
+import time
+from typing import Iterable, Iterator, TypeVar
+
+log = logging.getLogger(__name__)
+Item = TypeVar("Item")
+REMINDER_SECONDS = 5.0
 
 
 class PrintHandler(logging.Handler):
@@ -19,3 +25,13 @@ def say(line: str) -> None:
     encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
     with contextlib.suppress(OSError):  # a closed pipe or terminal must not end the training
         print(line.encode(encoding, "backslashreplace").decode(encoding), flush=True)
+
+
+def counted(items: Iterable[Item], total: int, doing: str) -> Iterator[Item]:
+    """The items. While they take long, a line such as "Importing episode 7 of 200." is logged."""
+    reminded = time.monotonic()
+    for number, item in enumerate(items, 1):
+        if time.monotonic() > reminded + REMINDER_SECONDS:
+            reminded = time.monotonic()
+            log.info("%s %d of %d.", doing, number, total)
+        yield item

@@ -26,7 +26,7 @@ class _Side(NamedTuple):
 
 @functools.lru_cache(2**16)
 def _side(store: LabelStore, clip_id: int) -> _Side:
-    clip, fps = store.clip(clip_id), store.spec.fps
+    clip, fps = store.outline(clip_id), store.spec.fps
     return _Side(
         clip.picture_count,
         fps / clip.stride,
@@ -43,7 +43,7 @@ def describe(store: LabelStore, pair: Pair | Label) -> dict[str, Any]:
         f"api/pairs/{pair.pair_id}",
         [_side(store, pair.left), _side(store, pair.right)],
     )
-    fps, tasks = max(side.fps for side in sides), store.meta.get("tasks", {})
+    fps = max(side.fps for side in sides)
     return {
         "pair_id": pair.pair_id,
         **{side: f"{address}/{side}.png" for side in SIDES},
@@ -56,7 +56,7 @@ def describe(store: LabelStore, pair: Pair | Label) -> dict[str, Any]:
         "side_fps": [side.fps for side in sides],
         "side_seconds": [side.seconds for side in sides],
         "endings": [side.ending for side in sides],
-        "tasks": [tasks.get(side.episode) for side in sides],
+        "tasks": [store.task(side.episode) or None for side in sides],
     }
 
 

@@ -247,7 +247,7 @@ def clip(pair_id: str, side: str, form: str) -> Any:
         404, "This clip was recorded without pictures."
     )
     if form == "png":
-        picture = playback.animation(store, store.clip(clip_id), picture)
+        picture = playback.animation(store, store.outline(clip_id), picture)
     return picture, {"Content-Type": "image/png", "Cache-Control": "private, max-age=3600"}
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from rlhp.core.specs import DTYPES, EnvSpec, select
 from rlhp.core.trajectory import Trajectory
 from rlhp.feedback.clips import Clip
+from rlhp.feedback.store import linked_frames
 
 COLUMNS = "step, stride, episode, start, actions, rewards, terminated, truncated, image, vector"
 
@@ -46,6 +47,8 @@ def unpack(clip_id: int, row: Sequence[Any], spec: EnvSpec) -> Clip:
     terminated, rewards = read("terminated", bool), read("rewards", np.float32)
     actions = read("actions", spec.action_dtype).reshape(len(terminated), *spec.action_shape)
     frames = {k: read(k, DTYPES[k]).reshape(-1, *shape) for k, shape in spec.shapes.items()}
+    if "image" in frames and not len(frames["image"]):
+        frames["image"] = linked_frames.unread(len(actions) + spec.stack)
     if arrays["truncated"] is None:  # format 1, which kept no step's result
         trajectory = Trajectory.lacking_results(frames, actions, rewards, terminated)
     else:

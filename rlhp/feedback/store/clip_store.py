@@ -13,8 +13,8 @@ from typing import Any, Iterable, Iterator
 
 from rlhp.core.specs import EnvSpec
 from rlhp.feedback.clips import Clip
-from rlhp.feedback.store import clip_rows, database
-from rlhp.media.video_in import Video
+from rlhp.feedback.store import clip_rows, database, linked_frames
+from rlhp.media.video_in import LinkedVideo, Video
 from rlhp.system.errors import UsageError
 
 
@@ -28,7 +28,7 @@ class ClipStore:
         self.path = folder / database.FILE_NAME
         if not self.path.is_file():
             raise UsageError(f"{folder} holds no labels ({self.path.name}). Name a run's folder.")
-        self._lock = threading.RLock()
+        self._lock, self._read_only = threading.RLock(), read_only
         with contextlib.ExitStack() as stack:
             try:
                 self._db = database.connect(self.path, read_only, stack)
@@ -89,8 +89,29 @@ class ClipStore:
             self._db.execute("DELETE FROM clips WHERE NOT paired AND id < ?", (drop_before,))
             return [self._db.execute(insert, row).lastrowid or 0 for row in rows]
 
+    def replace_pool(self, clips: Iterable[Clip]) -> None:
+        """Offer only these for new pairs."""
+        with self.transaction():
+            self._db.execute("DELETE FROM clips WHERE NOT paired")
+            self._db.execute("UPDATE clips SET pooled = 0 WHERE pooled")
+            self.add_clips(clips)
+
     def clip(self, clip_id: int) -> Clip:
         """Without its sheet, which training does not need."""
+        clip = self.outline(clip_id)
+        if not linked_frames.is_unread(clip):
+            return clip
+        video = self.video(str(clip.episode))
+        assert isinstance(video, LinkedVideo)
+        clip = linked_frames.filled(clip, video, self.spec.image_shape[0])
+        if not self._read_only:
+            update = f"UPDATE clips SET ({clip_rows.COLUMNS}) = ({'?, ' * 9}?) WHERE id = ?"
+            with self.transaction():
+                self._db.execute(update, [*clip_rows.pack(clip, self.spec), clip_id])
+        return clip
+
+    def outline(self, clip_id: int) -> Clip:
+        """As `clip`, but always quick: images that would have to be decoded are left unread."""
         rows = self._rows(f"SELECT {clip_rows.COLUMNS} FROM clips WHERE id = ?", clip_id)
         if not rows:
             raise KeyError(clip_id)
@@ -119,17 +140,33 @@ class ClipStore:
         )
         return [row[0] for row in ids]
 
-    def add_episode(self, episode: Clip, video: Video | None = None) -> None:
-        """Keep a whole recorded episode, and the video that people see of it."""
+    def add_episode(
+        self, episode: Clip, video: Video | LinkedVideo | None = None, task: str = ""
+    ) -> None:
+        """Keep a whole recorded episode, with the video and the task that people see of it."""
         with self.transaction():
             (clip_id,) = self.add_clips([episode], pooled=False)
-            row = (
-                episode.episode,
-                clip_id,
-                len(episode),
-                *(vars(video).values() if video else [None] * 3),
-            )
-            self._db.execute("INSERT INTO episodes VALUES (?, ?, ?, ?, ?, ?)", row)
+            row = episode.episode, clip_id, len(episode)
+            self._db.execute("INSERT INTO episodes (name, clip, steps) VALUES (?, ?, ?)", row)
+            self.show_episode(str(episode.episode), video, task)
+
+    def show_episode(self, name: str, video: Video | LinkedVideo | None, task: str) -> None:
+        """Change what people see of a stored episode. What is not given stays."""
+        values: dict[str, Any] = {"task": task} if task else {}
+        if isinstance(video, LinkedVideo):
+            values["cameras"] = json.dumps(video.cameras)
+        elif video:
+            values.update(video_format=video.ending, video=video.content)
+        if video:
+            values.update(video_frames=video.count, video_fps=video.fps)
+        if values:
+            update = f"UPDATE episodes SET {' = ?, '.join(values)} = ? WHERE name = ?"
+            with self.transaction():
+                self._db.execute(update, [*values.values(), name])
+
+    def task(self, episode: str | None) -> str:
+        rows = self._rows("SELECT task FROM episodes WHERE name = ?", episode)
+        return rows[0][0] if rows else ""
 
     def episodes(self, only: str | None = None) -> dict[str, tuple[int, int]]:
         """The clip that holds each recorded episode, and its steps, by name."""
@@ -143,9 +180,16 @@ class ClipStore:
     def longest_clip(self) -> int:
         return max(self.clip_steps, self._rows("SELECT MAX(steps) FROM episodes")[0][0] or 0)
 
-    def video(self, episode: str) -> Video | None:
-        query = "SELECT video_format, video, video_frames FROM episodes WHERE name = ? AND video IS NOT NULL"
-        return next((Video(*row) for row in self._rows(query, episode)), None)
+    def video(self, episode: str) -> Video | LinkedVideo | None:
+        columns = "cameras, video_format, video, video_frames, video_fps"
+        for cameras, ending, data, count, fps in self._rows(
+            f"SELECT {columns} FROM episodes WHERE name = ?", episode
+        ):
+            if cameras:
+                return LinkedVideo(json.loads(cameras), count, fps)
+            if data:
+                return Video(ending, data, count, fps)
+        return None
 
     def parts_of(self, episode: str, start: int) -> list[int]:
         """The clips that begin at this step of a recorded episode and are part of some pair."""

@@ -1,4 +1,4 @@
-"""The label store's SQLite file: its tables, its older format, and why one may not open."""
+"""The label store's SQLite file: its tables, its older formats, and why one may not open."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from rlhp.system.files import flush_folder, remove
 
 log = logging.getLogger(__name__)
 FILE_NAME = "labels.sqlite"
-FORMAT = 2
+FORMAT = 3
 BUSY_SECONDS = 20
 _LABELS = f"""labels (
     position INTEGER PRIMARY KEY AUTOINCREMENT, pair_id TEXT NOT NULL REFERENCES pairs (id),
@@ -26,7 +26,7 @@ _LABELS = f"""labels (
 _EPISODES = """episodes (
     name TEXT PRIMARY KEY, clip INTEGER NOT NULL REFERENCES clips, steps INTEGER NOT NULL,
     video_format TEXT, video BLOB, video_frames INTEGER)"""
-# Format 1's tables, and the columns that format 2 adds to them, with their values in old rows.
+# Format 1's tables. Each later format adds columns, given with their values in old rows.
 _FIRST_TABLES = """
 CREATE TABLE meta (key TEXT PRIMARY KEY, value TEXT NOT NULL);
 CREATE TABLE clips (
@@ -42,40 +42,65 @@ CREATE INDEX pairs_by_clips ON pairs (left_clip, right_clip);
 CREATE INDEX repeats ON pairs (number) WHERE repeat_of IS NOT NULL;
 """
 _ADDED = {
-    "clips": {
-        "truncated BLOB": "NULL",
-        "stride INTEGER": "1",
-        "pooled INTEGER": "1",
-        "episode TEXT": "NULL",
-        "start INTEGER": "0",
+    2: {
+        "clips": {
+            "truncated BLOB": "NULL",
+            "stride INTEGER": "1",
+            "pooled INTEGER": "1",
+            "episode TEXT": "NULL",
+            "start INTEGER": "0",
+        },
+        "pairs": {"origin TEXT": f"'{ASKED}'"},
     },
-    "pairs": {"origin TEXT": f"'{ASKED}'"},
+    3: {
+        "episodes": {"video_fps REAL": "0", "cameras TEXT": "NULL", "task TEXT": "''"},
+        "labels": {"imported TEXT": "NULL"},
+    },
 }
-_ADDITIONS = (
-    "".join(
-        f"ALTER TABLE {table} ADD COLUMN {column} DEFAULT {value};"
-        for table, columns in _ADDED.items()
-        for column, value in columns.items()
-    )
-    + f"""
-CREATE INDEX clips_of_episodes ON clips (episode, start) WHERE episode IS NOT NULL;
-CREATE TABLE {_EPISODES};
-PRAGMA user_version = {FORMAT};"""
-)
-_MIGRATION = f"""BEGIN IMMEDIATE;
+_TO_FORMAT_2 = f"""
 ALTER TABLE labels RENAME TO old_labels;
 CREATE TABLE {_LABELS};
 INSERT INTO labels SELECT *, NULL FROM old_labels;
 DROP TABLE old_labels;
-{_ADDITIONS} COMMIT;"""
-# Temporary objects hide the stored ones, so format 1 can be read as format 2 and left as it is.
-_DISGUISE = f"CREATE TEMP TABLE {_EPISODES};" + "".join(
-    f"CREATE TEMP VIEW {table} AS SELECT *, "
-    + ", ".join(f"{value} AS {column.split()[0]}" for column, value in columns.items())
-    + f" FROM main.{table};"
-    for table, columns in {**_ADDED, "labels": {"changed REAL": "NULL"}}.items()
-)
-SCHEMA = f"BEGIN; {_FIRST_TABLES} CREATE TABLE {_LABELS}; {_ADDITIONS} COMMIT;"
+CREATE TABLE {_EPISODES};"""
+
+
+def _added_after(version: int) -> dict[str, dict[str, str]]:
+    return {
+        table: columns
+        for number, tables in _ADDED.items()
+        for table, columns in tables.items()
+        if number > version
+    }
+
+
+def _additions(version: int) -> str:
+    columns = "".join(
+        f"ALTER TABLE {table} ADD COLUMN {column} DEFAULT {value};"
+        for table, columns in _added_after(version).items()
+        for column, value in columns.items()
+    )
+    index = "clips_of_episodes ON clips (episode, start) WHERE episode IS NOT NULL"
+    return f"{columns} CREATE INDEX IF NOT EXISTS {index}; PRAGMA user_version = {FORMAT};"
+
+
+def _disguise(version: int) -> str:
+    """Temporary objects hide the stored ones, so an older store can be read and left as it is."""
+    added, script = _added_after(version), ""
+    sources = {table: f"main.{table}" for table in added}
+    if version == 1:
+        script = f"CREATE TEMP TABLE no_{_EPISODES};"
+        sources.update(
+            episodes="no_episodes", labels="(SELECT *, NULL AS changed FROM main.labels)"
+        )
+    for table, columns in added.items():
+        values = ", ".join(f"{value} AS {column.split()[0]}" for column, value in columns.items())
+        script += f"CREATE TEMP VIEW {table} AS SELECT *, {values} FROM {sources[table]};"
+    return script
+
+
+SCHEMA = f"""BEGIN; {_FIRST_TABLES} CREATE TABLE {_LABELS}; CREATE TABLE {_EPISODES};
+{_additions(1)} COMMIT;"""
 # SQLite's fixed texts for its result codes. Python gives the codes themselves only from 3.11 on.
 _CAUSES = {
     "database is locked": "is locked by another program, such as a database browser. Close that one",
@@ -115,22 +140,23 @@ def connect(path: Path, read_only: bool, stack: contextlib.ExitStack) -> sqlite3
     db = sqlite3.connect(str(path), BUSY_SECONDS, check_same_thread=False, isolation_level=None)
     stack.callback(db.close)
     (version,) = db.execute("PRAGMA user_version").fetchone()
-    if version not in (1, FORMAT):
-        raise ValueError(f"it has format {version}, and this release reads formats 1 and {FORMAT}")
+    if version not in range(1, FORMAT + 1):
+        raise ValueError(f"it has format {version}, and this release reads formats 1 to {FORMAT}")
     (verdict,) = db.execute("PRAGMA quick_check(1)").fetchone()
     if verdict != "ok":
         raise ValueError(verdict)
     if read_only:
         db.executescript(
-            f"PRAGMA temp_store = MEMORY; {_DISGUISE * (version == 1)} PRAGMA query_only = ON;"
+            f"PRAGMA temp_store = MEMORY; {_disguise(version)} PRAGMA query_only = ON;"
         )
         return db
     # A rollback journal puts each label into the file itself, and works on network file systems.
     db.executescript(
         "PRAGMA journal_mode = DELETE; PRAGMA synchronous = EXTRA; PRAGMA fullfsync = ON;"
     )
-    if version == 1:
-        db.executescript(_MIGRATION)
+    if version < FORMAT:
+        rebuilt = _TO_FORMAT_2 * (version == 1)
+        db.executescript(f"BEGIN IMMEDIATE; {rebuilt} {_additions(version)} COMMIT;")
     return db
 
 

@@ -6,7 +6,7 @@ import json
 import secrets
 import time
 from pathlib import Path
-from typing import Any
+from typing import Any, Sequence
 
 from rlhp.core.specs import EnvSpec
 from rlhp.feedback.labels import ASKED, DEMONSTRATION, LEFT_BETTER, Label, Pair
@@ -88,6 +88,12 @@ class LabelStore(ClipStore):
     def pair(self, pair_id: str) -> Pair | None:
         return next(map(Pair._make, self._rows(f"{_PAIR} WHERE id = ?", pair_id)), None)
 
+    def pairs_of(self, lefts: Sequence[int], rights: Sequence[int]) -> list[Pair]:
+        """Those with one of some clips on the left, and one of others on the right, oldest first."""
+        lists = (", ".join(str(int(clip_id)) for clip_id in ids) for ids in (lefts, rights))
+        query = "{} WHERE left_clip IN ({}) AND right_clip IN ({}) ORDER BY number"
+        return [Pair._make(row) for row in self._rows(query.format(_PAIR, *lists))]
+
     def is_paired(self, one: int, other: int) -> bool:
         query = "SELECT 1 FROM pairs WHERE left_clip = ? AND right_clip = ?"
         return bool(self._rows(query, one, other) or self._rows(query, other, one))
@@ -111,8 +117,18 @@ class LabelStore(ClipStore):
             update = "UPDATE labels SET choice = ?, changed = ? WHERE labeller = ? AND pair_id = ?"
             self._write(pair_id, update, choice, now, labeller, pair_id)
         else:
-            insert = "INSERT INTO labels VALUES (NULL, ?, ?, ?, ?, ?, ?, NULL)"
+            insert = "INSERT INTO labels VALUES (NULL, ?, ?, ?, ?, ?, ?, NULL, NULL)"
             self._write(pair_id, insert, pair_id, choice, labeller, now, seconds, step)
+
+    def note_import(self, pair_id: str, labeller: str, choice: str) -> None:
+        """Keep what a file last said of an answer, to tell whether a later file says anything new."""
+        update = "UPDATE labels SET imported = ? WHERE pair_id = ? AND labeller = ?"
+        with self.transaction():
+            self._db.execute(update, (choice, pair_id, labeller))
+
+    def last_imported(self, pair_id: str, labeller: str) -> str | None:
+        query = "SELECT imported FROM labels WHERE pair_id = ? AND labeller = ?"
+        return self._rows(query, pair_id, labeller)[0][0]
 
     def remove_label(self, pair_id: str, labeller: str | None = None) -> None:
         """One labeller's answer, or everyone's."""

@@ -27,14 +27,19 @@ def greys(levels, side=32):
     return np.array([np.full((side, side, 3), level, np.uint8) for level in levels])
 
 
-def write_video(path, frames, fps=10):
+def write_video(path, frames, fps=10, options=()):
     if path.suffix == ".gif":
         first, *rest = map(Image.fromarray, frames)
         first.save(path, save_all=True, append_images=rest, duration=1000 // fps)
         return
     codec = "libvpx" if path.suffix == ".webm" else "libx264"
     writer = imageio_ffmpeg.write_frames(
-        str(path), frames[0].shape[1::-1], fps=fps, codec=codec, quality=10
+        str(path),
+        frames[0].shape[1::-1],
+        fps=fps,
+        codec=codec,
+        quality=10,
+        output_params=[*options],
     )
     for frame in (None, *frames):
         writer.send(frame)

@@ -16,33 +16,6 @@ from tests.rlhp.fakes import contents
 from tests.rlhp.importers.recordings import greys, write_table, write_video, write_walks
 
 
-@pytest.fixture(scope="module")
-def walks(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("walks")
-    worths = write_walks(folder / "episodes")
-    return import_episodes(folder / "episodes", folder / "run").folder, worths
-
-
-@pytest.fixture
-def run(walks, tmp_path):
-    return Run(shutil.copytree(walks[0], tmp_path / "run"))
-
-
-def answers(run):
-    return [
-        (
-            x.left.episode,
-            x.left.start,
-            len(x.left),
-            x.right.episode,
-            x.right.start,
-            x.choice,
-            x.labeller,
-        )
-        for x in run.preferences()
-    ]
-
-
 def test_from_arrays_and_a_table_to_a_fitted_reward_and_its_report(rlhp, run, walks, tmp_path):
     worths = walks[1]
     pairs = list(itertools.combinations(worths, 2))[::4]
@@ -84,69 +57,6 @@ def test_from_arrays_and_a_table_to_a_fitted_reward_and_its_report(rlhp, run, wa
     assert members.shape == (3, 3) and (np.diff(members) > 0).all()
 
 
-CLEAN = "left,right,choice,left_start,steps,labeller\n001,002,left,2,5,Zoë\n003,010,equal,,,=Bo\n"
-
-
-@pytest.mark.parametrize(
-    "saved",
-    [
-        CLEAN.encode(),
-        CLEAN.replace(",", ";").replace("\n", "\r\n").encode("utf-8-sig"),
-        CLEAN.replace(",", "\t").encode("utf-16"),
-        ("My labels, March\n\n" + CLEAN.replace("\n", "\n,,,,,\n")).encode(),
-        CLEAN.replace("left", "Left").replace("choice", " CHOICE ").replace("_", " ").encode(),
-        CLEAN.replace("001,002", "1,2")
-        .replace("010", "10")
-        .replace(",5,", ",5.0,")
-        .replace("=", "'=")
-        .encode(),
-    ],
-)
-def test_a_table_reads_alike_however_it_was_saved(run, tmp_path, saved):
-    (tmp_path / "labels.csv").write_bytes(saved)
-    assert run.import_prefs(tmp_path / "labels.csv") == {"added": 2, "changed": 0, "known": 0}
-    first, second = answers(run)
-    assert first == ("001", 2, 5, "002", 0, "left", "Zoë")
-    assert second[:2] + second[3:] == ("003", 0, "010", 0, "equal", "=Bo") and second[2] >= 12
-
-
-@pytest.mark.parametrize("ending", ["csv", "jsonl"])
-def test_an_export_imports_into_a_fresh_run_and_adds_nothing_to_its_own(
-    run, walks, tmp_path, ending
-):
-    (tmp_path / "clean.csv").write_text(CLEAN + "001,002,right,2,5,Bo\n", "utf-8")
-    run.import_prefs(tmp_path / "clean.csv")
-    assert run.export_prefs(tmp_path / f"out.{ending}") == 3
-    fresh = Run(shutil.copytree(walks[0], tmp_path / "fresh"))
-    assert fresh.import_prefs(tmp_path / f"out.{ending}")["added"] == 3 and answers(
-        fresh
-    ) == answers(run)
-    for name in ("clean.csv", f"out.{ending}"):
-        assert (
-            run.import_prefs(tmp_path / name)["known"]
-            == fresh.import_prefs(tmp_path / name)["known"]
-            == 3
-        )
-
-
-@pytest.mark.parametrize(
-    "row, message",
-    [
-        ("001,nowhere,left,,,", "there is no episode 'nowhere'"),
-        ("001,002,best,,,", "choice must be one of"),
-        ("001,002,left,28,5,", "do not fit"),
-        ("001,002,left,3,,", "needs steps too"),
-        ("001,002,left,0,1.5,", "steps must be a whole number"),
-        ("001,002,left,0,5,Smith, J.", "more cells"),
-    ],
-)
-def test_a_bad_row_is_named_by_its_line_and_nothing_is_imported(run, tmp_path, row, message):
-    (tmp_path / "labels.csv").write_text(f"Title\n{CLEAN}\n{row}\n", "utf-8")
-    with pytest.raises(UsageError, match=f"line 6: .*{message}"):
-        run.import_prefs(tmp_path / "labels.csv")
-    assert answers(run) == []
-
-
 @pytest.mark.parametrize(
     "arrays, message",
     [
@@ -157,6 +67,8 @@ def test_a_bad_row_is_named_by_its_line_and_nothing_is_imported(run, tmp_path, r
             "9 observations and 5 actions",
         ),
         ({"observations": np.zeros((5, 3))}, "no actions"),
+        ({"observations": np.zeros((0, 3))}, "at least one"),
+        ({"observations": np.zeros((3, 3)), "terminals": [0, 1, 0]}, "at step 1, and goes on"),
         ({"observations": np.full((5, 3), np.nan), "actions": np.zeros(5, int)}, "NaN"),
         ({"observations": np.array([{}], object)}, "allow_pickle=False"),
         ({"observations": np.zeros((200, 3))}, "from 1 to 100 steps"),
@@ -165,7 +77,7 @@ def test_a_bad_row_is_named_by_its_line_and_nothing_is_imported(run, tmp_path, r
 )
 def test_a_bad_episode_is_named_and_leaves_nothing(tmp_path, monkeypatch, arrays, message):
     monkeypatch.setattr("rlhp.importers.episodes.MAX_STEPS", 100)
-    monkeypatch.setattr("rlhp.importers.sources.MAX_BYTES", 2**20)
+    monkeypatch.setattr("rlhp.importers.sources.files.MAX_BYTES", 2**20)
     write_walks(tmp_path / "episodes", 2)
     np.savez_compressed(tmp_path / "episodes/bad.npz", **arrays)
     with pytest.raises(UsageError, match=f"bad.npz: .*{message}"):
@@ -221,6 +133,8 @@ def test_a_minari_data_set(tmp_path, monkeypatch):
         for x in seen
     ]
     minari.create_dataset_from_buffers("swing/made-v0", buffers, env=gym.make("Pendulum-v1"))
+    about = tmp_path / "swing/made-v0/data/metadata.json"
+    about.write_text(json.dumps({**json.loads(about.read_text()), "minari_version": "0.99.0"}))
     for number, source in enumerate(("swing/made-v0", tmp_path / "swing/made-v0")):
         run = import_episodes(source, tmp_path / str(number))
         run.import_prefs(write_table(tmp_path / "a.csv", [("episode_1", 0, "left")]))

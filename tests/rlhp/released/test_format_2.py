@@ -1,9 +1,14 @@
 """Runs of commit 392e395, against what that commit read from them: see make_format_2.py."""
 
+import contextlib
+
 import numpy as np
 import pytest
 
 import rlhp
+from rlhp.feedback import playback
+from rlhp.feedback.store.label_store import LabelStore
+from rlhp.media import sheets
 from rlhp.run import checkpoints
 from tests.rlhp.envs.samples import gym
 from tests.rlhp.fakes import contents
@@ -97,3 +102,12 @@ def test_recordings_are_fitted_again_with_all_their_labels(old, name, tmp_path):
     places = {"load_prefs_dir": run.folder, "log_dir": run.folder}
     run = rlhp.train(mode="pretrain_reward_predictor", test_mode=True, **places)
     assert run.summary["status"] == "finished" and labels_of(run) == expected["labels"]
+
+
+def test_people_see_its_videos_before_and_after_its_store_is_migrated(old):
+    run, _ = old("videos")
+    for read_only in (True, False):
+        with contextlib.closing(LabelStore(run.folder, read_only)) as store:
+            sheet = playback.sheet_of(store, store.episodes()["e3"][0])
+        widths = (sheets.decode(sheet, 13)[:, 20, :, 0] > 200).sum(axis=1)
+        assert widths.tolist() == [1 + 2 * step for step in range(13)]

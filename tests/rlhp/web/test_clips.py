@@ -72,8 +72,8 @@ def test_a_white_dot_in_a_corner_is_set_off_from_a_light_page(serve, visit):
 
 
 def test_numbers_are_charted_with_names_on_one_scale_and_a_choice_of_features(serve, visit):
-    meta = {"features": FEATURES, "tasks": {"a": "Lift the <b>cup</b>", "b": "Lift the <b>cup</b>"}}
-    run = serve(clips=[ramp(1, 5, "a"), ramp(4, 10, "b")], spec=ARM, meta=meta)
+    about = {"meta": {"features": FEATURES}, "tasks": ["Lift the <b>cup</b>"] * 2}
+    run = serve(clips=[ramp(1, 5, "a"), ramp(4, 10, "b")], spec=ARM, **about)
     tab = visit(run.page.url)
     low, high = (tab.locator(f"figure:has(#{side})") for side in sides(run, shown(tab)))
     expect(tab.locator("#task")).to_have_text("Task: Lift the <b>cup</b>")

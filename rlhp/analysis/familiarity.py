@@ -1,0 +1,67 @@
+"""Tell steps that are unlike any which were labelled, where a learned reward is only a guess."""
+
+from __future__ import annotations
+
+from typing import Sequence
+
+import numpy as np
+
+from rlhp.core.specs import EnvSpec
+from rlhp.feedback.clips import Clip
+
+MOST_STEPS, THUMBNAIL, CHUNK = 4000, 8, 1000
+USUAL_PERCENTILE, TIMES_USUAL = 95, 1.5
+TINY = 1e-3
+
+
+class Familiarity:
+    """A step is unfamiliar if its image, vector or action is much further from the nearest labelled
+    step than labelled steps usually are from the nearest one of another episode."""
+
+    def __init__(self, spec: EnvSpec, labelled: Sequence[Clip]) -> None:
+        self._spec = spec
+        each = [self._features(clip) for clip in labelled]
+        names = [clip.episode or str(clip.id) for clip in labelled]
+        if len(set(names)) == 1:
+            names = [str(clip.id) for clip in labelled]
+        groups = np.repeat(np.unique(names, return_inverse=True)[1], [*map(len, labelled)])
+        kept = np.random.default_rng(0).permutation(len(groups))[:MOST_STEPS]
+        self._parts = {}
+        for part in each[0]:
+            known = np.concatenate([features[part] for features in each])[kept]
+            mean = known.mean(axis=0)
+            deviation = 255.0 if part == "image" else np.maximum(known.std(axis=0), 1e-6)
+            known = (known - mean) / deviation
+            usual = _nearest(known, known, groups[kept])
+            limit = TIMES_USUAL * np.percentile(np.nan_to_num(usual), USUAL_PERCENTILE) + TINY
+            self._parts[part] = known, mean, deviation, limit
+
+    def unfamiliar(self, episode: Clip) -> np.ndarray:
+        """For each step."""
+        found, features = np.zeros(len(episode), bool), self._features(episode)
+        for part, (known, mean, deviation, limit) in self._parts.items():
+            found |= _nearest((features[part] - mean) / deviation, known) > limit
+        return found
+
+    def _features(self, clip: Clip) -> dict[str, np.ndarray]:
+        features = dict(clip.next_frames)
+        if "image" in features:
+            images, side = features["image"], features["image"].shape[1]
+            edges = np.arange(THUMBNAIL) * side // THUMBNAIL
+            sums = np.add.reduceat(np.add.reduceat(images, edges, 1, np.uint32), edges, 2)
+            features["image"] = sums * (THUMBNAIL / side) ** 2
+        if self._spec.action.reals:
+            features["action"] = clip.actions[:, -self._spec.action.reals :]
+        return {part: x.reshape(len(clip), -1).astype(float) for part, x in features.items()}
+
+
+def _nearest(points: np.ndarray, known: np.ndarray, groups: np.ndarray | None = None) -> np.ndarray:
+    """Each point's distance to the nearest known one or, with `groups`, to one of another group."""
+    found, norms = [], np.square(known).sum(axis=1)
+    for start in range(0, len(points), CHUNK):
+        some = points[start : start + CHUNK]
+        squares = np.square(some).sum(axis=1)[:, None] + norms - 2 * some @ known.T
+        if groups is not None:
+            squares[groups[start : start + CHUNK, None] == groups] = np.nan
+        found.append(np.fmin.reduce(squares, axis=1))
+    return np.sqrt(np.maximum(np.concatenate(found), 0))

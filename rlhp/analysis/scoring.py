@@ -1,0 +1,136 @@
+"""Score new episodes with a run's learned reward."""
+
+from __future__ import annotations
+
+import contextlib
+import io
+import logging
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Callable, Dict
+
+import numpy as np
+
+from rlhp.analysis.familiarity import Familiarity
+from rlhp.core.specs import EnvSpec
+from rlhp.feedback import label_export
+from rlhp.feedback.clips import Clip
+from rlhp.feedback.store.label_store import LabelStore
+from rlhp.importers.episodes import Converter
+from rlhp.importers.sources import open_source
+from rlhp.importers.sources.recording import Recording, spread_over
+from rlhp.run import checkpoints, plan
+from rlhp.system import runtime
+from rlhp.system.errors import UsageError
+from rlhp.system.files import write_atomically
+from rlhp.system.importing import extra
+from rlhp.system.printing import counted
+
+if TYPE_CHECKING:
+    from rlhp.reward.model import LearnedReward
+
+log = logging.getLogger(__name__)
+Table = Dict[str, np.ndarray]
+CHUNK_STEPS, MOST_CLIPS = 256, 400
+UNFAMILIAR_SHARE = 0.25  # of its steps, from which an episode counts as unfamiliar
+
+
+def score(
+    folder: Path,
+    name: str,
+    file: Path | None = None,
+    per_step: bool = False,
+    device: str = "auto",
+    debug: bool = False,
+    env: str | None = None,
+) -> Table:
+    """The table of the episodes in the source `name`, by column. It is written to `file` too."""
+    encode = _encoder(file) if file else None
+    spec = plan.with_spaces(plan.existing_run(folder, {"env": env} if env else {}).metadata)
+    checkpoints.require_some(folder, checkpoints.REWARD)
+    source, convert = open_source(name, spec.spaces.get("keys", [])), Converter(spec)
+    familiarity = _familiarity(folder, spec)
+    runtime.load_tensorflow(debug)
+    from rlhp.run import saved
+
+    reward, pieces, strange = saved.load_reward(folder, runtime.choose_device(device)), [], []
+    with contextlib.closing(reward.ensemble):
+        for recording in source.each("Scoring"):
+            episode = convert.whole(recording)
+            members = _members(reward, episode)
+            odd = familiarity.unfamiliar(episode) if familiarity else np.ones(len(episode), bool)
+            pieces.append((_step_rows if per_step else _episode_row)(recording, members, odd))
+            strange += [recording.name] * bool(odd.mean() >= UNFAMILIAR_SHARE)
+    table = {column: np.concatenate([piece[column] for piece in pieces]) for column in pieces[0]}
+    if strange:
+        log.warning(
+            "%d of %d episodes, such as %s, are unlike any that were labelled, so their scores are "
+            "guesses. The column unfamiliar marks them; import and label some.",
+            *(len(strange), source.count, strange[0]),
+        )
+    if file and encode:
+        write_atomically(file, encode(table))
+    return table
+
+
+def _encoder(file: Path) -> Callable[[Table], bytes]:
+    """Whatever would keep the table from being written is found before the work."""
+    if file.suffix.lower() not in (".csv", ".parquet"):
+        raise UsageError(f"Cannot tell a format from {file}. End the name with .csv or .parquet.")
+    if not file.parent.is_dir() or file.is_dir():
+        raise UsageError(f"Cannot write {file}. Name a file in a folder that exists.")
+    if file.suffix.lower() == ".csv":
+        return _csv
+    arrow, parquet = (extra(x, "parquet", "Parquet files") for x in ("pyarrow", "pyarrow.parquet"))
+
+    def encode(table: Table) -> bytes:
+        buffer = io.BytesIO()
+        parquet.write_table(arrow.table(table), buffer)
+        return buffer.getvalue()
+
+    return encode
+
+
+def _csv(table: Table) -> bytes:
+    rows = zip(*(column.tolist() for column in table.values()))
+    return label_export.csv_bytes(list(table), (dict(zip(table, row)) for row in rows))
+
+
+def _familiarity(folder: Path, spec: EnvSpec) -> Familiarity | None:
+    """None for a run that loaded its reward, and has no labels of its own."""
+    with contextlib.closing(LabelStore(folder, read_only=True)) as store:
+        ids = sorted({clip for label in store.window(-1) for clip in (label.left, label.right)})
+        ids = np.random.default_rng(0).permutation(ids)[:MOST_CLIPS].tolist()
+        clips = [store.clip(x) for x in counted(ids, len(ids), "Reading labelled clip")]
+    return Familiarity(spec, clips) if clips else None
+
+
+def _members(reward: LearnedReward, episode: Clip) -> np.ndarray:
+    """`[members, steps]`."""
+    starts = range(0, len(episode), CHUNK_STEPS)
+    pieces = (episode.trajectory.cut(0, start, start + CHUNK_STEPS) for start in starts)
+    return np.concatenate([reward.members(*x.transitions())[:, 0] for x in pieces], 1).astype(float)
+
+
+def _episode_row(recording: Recording, members: np.ndarray, odd: np.ndarray) -> Table:
+    sums = members.sum(axis=1)
+    row: dict[str, Any] = {"episode": recording.name, "score": sums.mean(), "spread": sums.std()}
+    row.update(steps=len(odd), unfamiliar=odd.mean() >= UNFAMILIAR_SHARE)
+    if recording.keys:
+        row["episode_index"] = recording.keys["episode_index"][0]
+    return {name: np.array([x], object if name == "episode" else None) for name, x in row.items()}
+
+
+def _step_rows(recording: Recording, members: np.ndarray, odd: np.ndarray) -> Table:
+    """A data set gets a row for each of its own, even if the run has another frame rate."""
+    count = len(recording.keys["index"]) if recording.keys else len(odd)
+    if count != len(odd):
+        members = np.array([spread_over(rewards, count) for rewards in members])
+        odd = odd[np.arange(count) * len(odd) // count]
+    return {
+        "episode": np.full(count, recording.name, object),
+        "step": np.arange(count),
+        "score": members.mean(axis=0),
+        "spread": members.std(axis=0),
+        "unfamiliar": odd,
+        **recording.keys,
+    }

@@ -1,0 +1,45 @@
+"""Write a tiny data set with LeRobot's own writer: python make_lerobot_sets.py FOLDER [image].
+
+`lerobot_sets.tar.xz` holds what release 0.3.3 wrote (format 2.1, in `v2`) and what 0.4.4 wrote
+(format 3.0, in `v3`, and with `image` in `images`). Run it where LeRobot is installed.
+"""
+
+import inspect
+import sys
+
+import numpy as np
+from lerobot.datasets.lerobot_dataset import LeRobotDataset
+
+LENGTHS, TASKS = (12, 9, 15), ("Lift the cup", "Lift the cup", "Öffne die Tür")
+CAMERAS = {"observation.images.wrist": (64, 64, 3), "observation.images.top": (72, 96, 3)}
+
+kind = sys.argv[2] if len(sys.argv) > 2 else "video"
+features = {
+    "observation.state": {"dtype": "float32", "shape": (2,), "names": ["elbow", "gripper"]},
+    "action": {"dtype": "float32", "shape": (2,), "names": {"motors": ["elbow", "gripper"]}},
+    "next.reward": {"dtype": "float32", "shape": (1,), "names": None},
+    **{
+        key: {"dtype": kind, "shape": shape, "names": ["height", "width", "channels"]}
+        for key, shape in CAMERAS.items()
+    },
+}
+data = LeRobotDataset.create("made/up", 10, features, sys.argv[1], use_videos=kind == "video")
+for episode, (length, task) in enumerate(zip(LENGTHS, TASKS)):
+    for step in range(length):
+        level = 20 + 50 * episode + 8 * step
+        frame = {
+            "observation.state": np.float32([episode, step]),
+            "action": np.float32([step, -episode]),
+            "next.reward": np.float32([step]),
+            **{
+                key: np.full(shape, level if "top" in key else 255 - level, np.uint8)
+                for key, shape in CAMERAS.items()
+            },
+        }
+        if "task" in inspect.signature(data.add_frame).parameters:
+            data.add_frame(frame, task=task)
+        else:
+            data.add_frame({**frame, "task": task})
+    data.save_episode()
+if hasattr(data, "finalize"):
+    data.finalize()
