@@ -12,6 +12,7 @@ GROUPS = {
     "numpy": "numpy_names",
     "scipy": "scipy_names",
     "gym": "gym",
+    "protobuf": "protobuf_files",
     "tensorflow": "tensorflow.api",
 }
 

@@ -62,6 +62,34 @@ ROWS = {
     "sampled sets": "import random\nresult = sorted(random.sample({1, 2}, 2)) == [1, 2]",
     "scipy resizes to bytes": NP + "from scipy.misc import imresize\n"
     "result = imresize(np.eye(2), (4, 4), 'nearest')[1].tolist() == [255, 255, 0, 0]",
+    "a box2d car is drawn": GYM + "env = gym.make('CarRacing-v0')\n"
+    "result = (env.reset().shape, env.render('rgb_array').shape) == ((96, 96, 3), (400, 600, 3))",
+    "mujoco's state in columns": GYM + "env = gym.make('Hopper-v1').unwrapped\n"
+    "env.model.data.qpos = [0, 2, 0, 0, 0, 0]; env.model.forward()\n"
+    "result = env.model.data.qpos.shape == (6, 1) and env.sim.data.qpos[1].item() == 2",
+    "a mujoco robot of the program's own": GYM + "from gym.envs.mujoco import mujoco_env\n"
+    "class Own(mujoco_env.MujocoEnv):\n"
+    "    def _step(self, a): self.do_simulation(a, 2); return self.state_vector(), 0, False, {}\n"
+    "    def reset_model(self): return self.state_vector()\n"
+    "env = Own('inverted_pendulum.xml', 2)\n"
+    "result = not env.reset().any() and env.step([1])[0][0].item() > 0 and env.obs_dim == 4",
+    "ranges of choices": GYM + "space = gym.spaces.MultiDiscrete([[0, 1], [-1, 1]])\n"
+    "seen = {tuple(space.sample()) for _ in range(300)}\n"
+    "result = seen == {(a, b) for a in (0, 1) for b in (-1, 0, 1)}",
+    "skipped frames": GYM + "env = gym.wrappers.SkipWrapper(2)(gym.make('MountainCar-v0'))\n"
+    "env.reset()\nresult = env.step(0)[1::2] == (-3, {'skip.stepcount': 3})",
+    "a limit in seconds": GYM + "env = gym.make('MountainCar-v0').unwrapped\n"
+    "env = gym.wrappers.TimeLimit(env, max_episode_seconds=0)\nenv.reset()\nresult = env.step(0)[2]",
+    "a grid world": "from gym.envs.toy_text.discrete import DiscreteEnv\n"
+    "env = DiscreteEnv(2, 1, {1: [[(0, 1, 0, False), (1, 0, 5, True)]]}, [0, 1])\n"
+    "result = [env.reset(), env.step(0)] == [1, (0, 5, True, {'prob': 1})]",
+    "a monitor's results": GYM + "import tempfile\nwith tempfile.TemporaryDirectory() as folder:\n"
+    "    env = gym.wrappers.Monitor(gym.make('MountainCar-v0'), folder, False)\n"
+    "    env.reset(); [env.step(0) for _ in range(200)]; env.close()\n"
+    "    result = gym.monitoring.load_results(folder)['episode_rewards'] == [-200]",
+    "one generator for all spaces": GYM + NP + "gym.spaces.prng.seed(7)\n"
+    "drawn = [gym.spaces.Discrete(99).sample() for _ in range(3)]\n"
+    "result = drawn == np.random.RandomState(7).randint(99, size=3).tolist()",
     "gymnasium is untouched": GYM + "import gymnasium\nenv = gymnasium.make('CartPole-v1')\n"
     "env.reset()\nresult = len(env.step(0)) == 5",
 }

@@ -37,6 +37,12 @@ FILES = {
             (5, "tensorflow.estimator.Estimator(model_function=)"),
         ],
     ),
+    "keywords_of_a_lazy_layer": (
+        "from tensorflow.python.layers import normalization, core\n"
+        "normalization.BatchNormalization(momentum=0.9), core.dropout(x, keep_prob=1)",
+        [(2, "tensorflow.python.layers.core.dropout(keep_prob=)")],
+    ),
+    "moved": ("from tensorflow.python.distribute.all_reduce import build_ring_all_reduce", []),
     "keywords_that_1_15_takes": (
         TF
         + "tf.reduce_sum(x, keep_dims=True), tf.nn.conv2d(x, filter=f), tf.Variable(0, name='a')\n"

@@ -39,3 +39,23 @@ class UnsupportedMode(Error):
 
 class VideoRecorderError(Error):
     """A video could not be written."""
+
+
+class UnregisteredBenchmark(Unregistered):
+    """No benchmark has this id."""
+
+
+class UnseedableEnv(Error):
+    """The environment takes no seed."""
+
+
+class DoubleWrapperError(Error):
+    """One wrapper was applied twice."""
+
+
+class WrapAfterConfigureError(Error):
+    """A wrapper was applied too late."""
+
+
+class RetriesExceededError(Error):
+    """An action failed too often."""

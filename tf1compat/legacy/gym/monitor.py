@@ -18,6 +18,7 @@ from tf1compat.legacy.gym.core import Wrapper
 from tf1compat.legacy.gym.errors import Error, VideoRecorderError
 
 PREFIX = "openaigym"
+_STATS = ("timestamps", "episode_rewards", "episode_lengths")
 
 
 class VideoRecorder:
@@ -63,9 +64,30 @@ class VideoRecorder:
                 raise VideoRecorderError(f"ffmpeg could not write {self.path}")
 
 
-def _now_and_then(episode: int) -> bool:
+def capped_cubic_video_schedule(episode: int) -> bool:
     """The cubes, then every thousandth episode."""
     return round(episode ** (1 / 3)) ** 3 == episode if episode < 1000 else episode % 1000 == 0
+
+
+def disable_videos(episode: int) -> bool:
+    return False
+
+
+def detect_monitor_files(training_dir: str) -> list[str]:
+    return [str(file) for file in Path(training_dir).glob(f"{PREFIX}.*")]
+
+
+def clear_monitor_files(training_dir: str) -> None:
+    for file in detect_monitor_files(training_dir):
+        os.remove(file)
+
+
+def load_results(training_dir: str) -> dict[str, list[Any]] | None:
+    """The episodes of every monitor that wrote to the folder, in the order in which they ended."""
+    files = Path(training_dir).glob(f"{PREFIX}.episode_batch.*.stats.json")
+    batches = [json.loads(file.read_text()) for file in files]
+    episodes = sorted(row for batch in batches for row in zip(*(batch[key] for key in _STATS)))
+    return {key: [row[i] for row in episodes] for i, key in enumerate(_STATS)} if batches else None
 
 
 class Monitor(Wrapper):
@@ -82,22 +104,21 @@ class Monitor(Wrapper):
     ) -> None:
         super().__init__(env)
         os.makedirs(directory, exist_ok=True)
-        earlier = list(Path(directory).glob(f"{PREFIX}.*"))
+        earlier = detect_monitor_files(directory)
         if force:
-            for file in earlier:
-                file.unlink()
+            clear_monitor_files(directory)
         elif earlier and not resume:
             raise Error(f"{directory} has monitor files already: pass force=True or resume=True")
         self.directory = os.path.abspath(directory)
-        self.video_callable = _now_and_then if video_callable is None else video_callable
+        self.video_callable = (
+            capped_cubic_video_schedule if video_callable is None else video_callable
+        )
         self.video_recorder: VideoRecorder | None = None
         self.episode_id = 0
         self._infix = f"{len(earlier) if resume else 0}.{uid or os.getpid()}"
         self._write_upon_reset = write_upon_reset
         self._return, self._length, self._total_steps = 0.0, 0, 0
-        self._stats: dict[str, list[Any]] = {
-            key: [] for key in ("episode_rewards", "episode_lengths", "timestamps")
-        }
+        self._stats: dict[str, list[Any]] = {key: [] for key in _STATS}
         self._written_at = 0.0
 
     def _reset(self, **kwargs: Any) -> Any:

@@ -83,8 +83,11 @@ def _from(home: str, members: str) -> dict[str, str]:
 _CORE = _from(".core", "Env GoalEnv Wrapper ObservationWrapper RewardWrapper ActionWrapper")
 _REGISTRY = _from(".registration", "make register spec registry")
 _FLATTEN = _from("gymnasium.spaces", "flatdim flatten flatten_space unflatten")
-_ERRORS = """Error DependencyNotInstalled DeprecatedEnv InvalidAction InvalidFrame ResetNeeded
-    ResetNotAllowed Unregistered UnregisteredEnv UnsupportedMode VideoRecorderError"""
+_ERRORS = """Error DependencyNotInstalled DeprecatedEnv DoubleWrapperError InvalidAction InvalidFrame
+    ResetNeeded ResetNotAllowed RetriesExceededError Unregistered UnregisteredBenchmark
+    UnregisteredEnv UnseedableEnv UnsupportedMode VideoRecorderError WrapAfterConfigureError"""
+_MONITOR = """Monitor capped_cubic_video_schedule clear_monitor_files detect_monitor_files
+    disable_videos load_results"""
 
 # Package -> home -> submodule -> members. Old gym offered these both in the submodule and above it.
 _FAMILIES = {
@@ -104,6 +107,7 @@ _FAMILIES = {
         "dict": "FlattenDictWrapper",
         "filter_observation": "FilterObservation",
         "flatten_observation": "FlattenObservation",
+        "frame_skipping": "SkipWrapper",
         "frame_stack": "FrameStack",
         "gray_scale_observation": "GrayScaleObservation",
         "record_episode_statistics": "RecordEpisodeStatistics",
@@ -113,7 +117,10 @@ _FAMILIES = {
         "transform_observation": "TransformObservation",
         "transform_reward": "TransformReward",
     },
-    ("gym.wrappers", ".monitor"): {"monitor": "Monitor"},
+    ("gym.wrappers", ".monitor"): {"monitor": _MONITOR},
+    ("gym.monitoring", ".monitor"): {"video_recorder": "VideoRecorder"},
+    ("gym.spaces", ".prng"): {"prng": "seed"},
+    ("gym.envs.mujoco", ".envs.robots"): {"mujoco_env": "MujocoEnv"},
     ("gym.envs.atari", ".envs.atari"): {"atari_env": "AtariEnv ACTION_MEANING"},
     ("gym.utils", "gymnasium.utils"): {"ezpickle": "EzPickle"},
     ("atari_py", ".envs.atari_py"): {"ale_python_interface": "ALEInterface"},
@@ -130,6 +137,8 @@ MODULES: dict[str, dict[str, str]] = {
     },
     "gym.core": _CORE,
     "gym.version": {"VERSION": ".names"},
+    "gym.configuration": {"undo_logger_setup": ".logger"},
+    "gym.monitoring": {"load_results": ".monitor"},
     "gym.error": _from(".errors", _ERRORS),
     "gym.logger": _from(
         ".logger",
@@ -138,11 +147,16 @@ MODULES: dict[str, dict[str, str]] = {
     "gym.envs": dict(_REGISTRY),
     "gym.envs.registration": {**_REGISTRY, **_from(".registration", "EnvSpec EnvRegistry load")},
     "gym.envs.classic_control.rendering": {"SimpleImageViewer": ".envs.viewer"},
+    "gym.envs.toy_text.discrete": _from(".envs.tabular", "DiscreteEnv categorical_sample"),
     "gym.spaces": dict(_FLATTEN),
+    "gym.spaces.prng": {"np_random": ".prng"},
     "gym.spaces.utils": _FLATTEN,
-    "gym.utils": {"colorize": "gymnasium.utils.colorize"},
+    "gym.utils": {"colorize": "gymnasium.utils.colorize", "reraise": ".housekeeping"},
+    "gym.utils.atomic_write": {"atomic_write": ".housekeeping"},
+    "gym.utils.closer": {"Closer": ".housekeeping"},
+    "gym.utils.json_utils": {"json_encode_np": ".housekeeping"},
     "gym.utils.seeding": _from(".seeding", "np_random hash_seed create_seed"),
-    "gym.wrappers.monitoring": {"Monitor": ".monitor"},
+    "gym.wrappers.monitoring": _from(".monitor", _MONITOR),
     "gym.wrappers.monitoring.video_recorder": {"VideoRecorder": ".monitor"},
     "atari_py": _from(".envs.atari_py", "get_game_path list_games"),
 }
@@ -169,7 +183,6 @@ ADVICE = {
     "gym.benchmarks": "list the environment ids in the program",
     "gym.monitoring": "use gym.wrappers.Monitor",
     "gym.vector": "use gymnasium.vector",
-    "gym.spaces.prng": "call seed() on the space itself",
     "gym.envs.robotics": "use gymnasium-robotics",
     "gym.envs.mujoco": "use gymnasium.envs.mujoco, which needs no mujoco-py",
     "gym.envs.classic_control.rendering": "draw with pygame; only SimpleImageViewer is provided",

@@ -38,7 +38,9 @@ class EnvSpec:
         timestep_limit: int | None = None,
         trials: int = 100,
         local_only: bool = False,
+        max_episode_seconds: float | None = None,
     ) -> None:
+        self.max_episode_seconds = max_episode_seconds
         self.id, self.reward_threshold = id, reward_threshold
         self.entry_point = self._entry_point = entry_point
         self.nondeterministic, self.trials = nondeterministic, trials
@@ -102,7 +104,8 @@ class EnvRegistry:
     def make(self, id: str, **kwargs: Any) -> Any:
         found = self.spec(id)
         env = found.make(**kwargs)
-        return TimeLimit(env, found.max_episode_steps) if found.max_episode_steps else env
+        limits = found.max_episode_steps, found.max_episode_seconds
+        return TimeLimit(env, *limits) if any(limits) else env
 
 
 def _built_in_specs() -> Iterable[EnvSpec]:

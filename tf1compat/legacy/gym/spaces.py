@@ -16,6 +16,7 @@ class Space(new.Space):
     _shape: Any = None
     _np_random: Any = None
     dtype: Any = None
+    shared_generator: Any = None  # set by `prng`
 
     @property
     def shape(self) -> Any:
@@ -27,9 +28,9 @@ class Space(new.Space):
 
     @property
     def np_random(self) -> Any:
-        if self._np_random is None:
+        if self._np_random is None and self.shared_generator is None:
             Space.seed(self)
-        return self._np_random
+        return self.shared_generator if self._np_random is None else self._np_random
 
     @np_random.setter
     def np_random(self, generator: Any) -> None:
@@ -69,7 +70,15 @@ class Discrete(Space, new.Discrete):
 
 
 class MultiDiscrete(Space, new.MultiDiscrete):
-    pass
+    """Takes the number of each part's values or, as gym 0.9 did, each part's least and greatest."""
+
+    def __init__(self, nvec: Any, *args: Any, **kwargs: Any) -> None:
+        given = np.asarray(nvec)
+        if given.shape[1:] == (2,) and given.min() <= 0:  # No part can have no values.
+            self.low, self.high = given.T
+            self.num_discrete_space = len(given)
+            nvec, kwargs = self.high - self.low + 1, {"start": self.low}
+        super().__init__(nvec, *args, **kwargs)
 
 
 # Old gym flattened it to its values; gymnasium makes each of them one-hot.

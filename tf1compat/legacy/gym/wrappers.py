@@ -15,8 +15,11 @@ from tf1compat.legacy.gym.spaces import Box, Dict
 
 
 class TimeLimit(Wrapper):
-    def __init__(self, env: Any, max_episode_steps: int | None = None) -> None:
+    def __init__(
+        self, env: Any, max_episode_steps: int | None = None, max_episode_seconds: Any = None
+    ) -> None:
         super().__init__(env)
+        self._max_episode_seconds = max_episode_seconds
         if self.spec is not None:
             max_episode_steps = max_episode_steps or self.spec.max_episode_steps
             self.spec.max_episode_steps = max_episode_steps
@@ -24,7 +27,7 @@ class TimeLimit(Wrapper):
         self._elapsed_steps: int | None = None
 
     def _reset(self, **kwargs: Any) -> Any:
-        self._elapsed_steps = 0
+        self._elapsed_steps, self._episode_started_at = 0, time.time()
         return self.env.reset(**kwargs)
 
     def _step(self, action: Any) -> Any:
@@ -32,9 +35,33 @@ class TimeLimit(Wrapper):
             raise ResetNeeded("Cannot call env.step() before calling reset()")
         observation, reward, done, info = self.env.step(action)
         self._elapsed_steps += 1
-        if self._max_episode_steps and self._elapsed_steps >= self._max_episode_steps:
+        seconds = self._max_episode_seconds
+        late = seconds is not None and time.time() >= self._episode_started_at + seconds
+        if late or (self._max_episode_steps and self._elapsed_steps >= self._max_episode_steps):
             info["TimeLimit.truncated"], done = not done, True
         return observation, reward, done, info
+
+
+def SkipWrapper(repeat_count: int) -> type:
+    """Return a wrapper that takes each action `repeat_count` more times."""
+
+    class SkipWrapper(Wrapper):
+        stepcount = 0
+
+        def _reset(self, **kwargs: Any) -> Any:
+            self.stepcount = 0
+            return self.env.reset(**kwargs)
+
+        def _step(self, action: Any) -> Any:
+            total = 0
+            for _ in range(repeat_count + 1):
+                observation, reward, done, info = self.env.step(action)
+                total, self.stepcount = total + reward, self.stepcount + 1
+                if done:
+                    break
+            return observation, total, done, {**info, "skip.stepcount": self.stepcount}
+
+    return SkipWrapper
 
 
 class RecordEpisodeStatistics(Wrapper):

@@ -11,13 +11,13 @@ import functools
 import importlib
 import os
 import sys
-from importlib.machinery import ModuleSpec
+from importlib.machinery import ModuleSpec, PathFinder
 from types import ModuleType
 from typing import Any
 
-from tf1compat.core.imports import Alias, after_import
+from tf1compat.core.imports import Alias, Interposed, after_import
 from tf1compat.core.runtime import load
-from tf1compat.legacy.tensorflow import estimator
+from tf1compat.legacy.tensorflow import estimator, moves
 from tf1compat.legacy.tensorflow.lookup import (
     MissingName,
     choose_keras_2,
@@ -71,6 +71,13 @@ def _patch(finder: _Finder) -> None:
         if parent.startswith("tensorflow"):
             _extend(parent)
 
+    for name in moves.table():
+        if name in sys.modules:
+            _extend(name)
+        elif name not in NAMES:
+            finder.unloaded.add(name)
+    sys.meta_path.append(_MovedModules())
+
     folder = os.path.dirname(str(root.__file__))
     finder.untouched = {"compat", *os.listdir(folder)}
     # These would be the version 2 modules.
@@ -86,6 +93,11 @@ def _extend(name: str) -> None:
     except ModuleNotFoundError:
         return  # A private module that this TensorFlow has dropped costs only its own rows.
     _fall_back_on_tables(module, name)
+
+
+def _execute_and_extend(loader: Any, module: ModuleType) -> None:
+    loader.exec_module(module)
+    _fall_back_on_tables(module, module.__name__)
 
 
 def _fall_back_on_tables(module: ModuleType, name: str) -> None:
@@ -112,6 +124,9 @@ class _Finder:
     # The subpackages that are imported as they are. None until TensorFlow has been patched.
     untouched: set[str] | None = None
 
+    def __init__(self) -> None:
+        self.unloaded: set[str] = set()  # Names have moved out of these, if they still exist.
+
     def provides(self, name: str) -> bool:
         parts = name.split(".")
         if self.untouched is None:
@@ -126,7 +141,10 @@ class _Finder:
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
         if not self.provides(name):
-            return None
+            spec: Any = PathFinder.find_spec(name, path) if name in self.unloaded else None
+            if spec is not None:
+                spec.loader = Interposed(spec.loader, _execute_and_extend)
+            return spec
         importlib.import_module("tensorflow")
         try:
             module = resolve(name)
@@ -136,3 +154,12 @@ class _Finder:
         if not isinstance(module, ModuleType):
             return None
         return ModuleSpec(name, Alias(lambda: module), is_package=True)  # type: ignore[arg-type]
+
+
+class _MovedModules:
+    """It is asked last, so a private module that this TensorFlow still has is never replaced."""
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        if not moves.had_moves(name):
+            return None
+        return ModuleSpec(name, Alias(lambda: resolve(name)), is_package=True)  # type: ignore[arg-type]

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import builtins
 import importlib
-import importlib.util
 import sys
 from importlib.machinery import ModuleSpec, PathFinder
 from types import ModuleType
@@ -56,12 +55,12 @@ def _restore_exports() -> None:
 
 
 def _supply(name: str, content: dict[str, Any]) -> None:
-    if name in sys.modules or importlib.util.find_spec(name):
-        return
-    module = sys.modules[name] = ModuleType(name)
-    vars(module).update(content)
     parent, _, attribute = name.rpartition(".")
-    setattr(sys.modules[parent], attribute, module)
+    package = importlib.import_module(parent)
+    if not PathFinder.find_spec(name, package.__path__):
+        module = sys.modules.setdefault(name, ModuleType(name))
+        vars(module).update(content)
+        setattr(package, attribute, module)
 
 
 def _init_run_config(config: Any, tf_config: dict[str, Any]) -> None:

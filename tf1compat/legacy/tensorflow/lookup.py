@@ -7,12 +7,13 @@ import importlib
 import importlib.util
 import inspect
 import os
+import sys
 from importlib.machinery import ModuleSpec, PathFinder
 from types import ModuleType
 from typing import Any
 
 from tf1compat.core.runtime import load
-from tf1compat.legacy.tensorflow import estimator
+from tf1compat.legacy.tensorflow import estimator, moves
 from tf1compat.legacy.tensorflow.tables import ADVICE, MODULES, NAMES
 
 _PACKAGES = {
@@ -32,7 +33,7 @@ class _MissingPackage(MissingName):
 
 
 class RemovedModule(ModuleType):
-    """Stands in for a row of `MODULES`, and fetches each name at its first use."""
+    """Stands in for a module that is gone, and fetches each name at its first use."""
 
     def __init__(self, name: str) -> None:
         super().__init__(name)
@@ -49,7 +50,7 @@ class RemovedModule(ModuleType):
     def __dir__(self) -> list[str]:
         rows = (name.rpartition(".") for name in (*MODULES, *NAMES))
         names = {attribute for parent, _, attribute in rows if parent == self.__name__}
-        for source in map(resolve, MODULES[self.__name__]):
+        for source in map(resolve, MODULES.get(self.__name__, ())):
             names.update(name for name in dir(source) if not name.startswith("_"))
         return sorted(names)
 
@@ -82,10 +83,7 @@ def resolve(dotted: str) -> Any:
     except AttributeError as error:
         if isinstance(owner, RemovedModule) or isinstance(error, _MissingPackage):
             raise
-    module = _submodule(owner, attribute)
-    if module is None:
-        raise missing(dotted)
-    return module
+    return _submodule(owner, attribute) or _moved(parent, attribute)
 
 
 def from_tables(parent: str, attribute: str) -> Any:
@@ -100,7 +98,17 @@ def from_tables(parent: str, attribute: str) -> Any:
             raise _MissingPackage(f"{dotted} is not available. {error}") from None
         except MissingName:
             continue
-    raise missing(dotted)
+    return _moved(parent, attribute)
+
+
+def _moved(parent: str, attribute: str) -> Any:
+    dotted = f"{parent}.{attribute}"
+    if moves.had_moves(dotted):
+        return _submodule(sys.modules.get(parent), attribute) or _removed_module(dotted)
+    new = None if attribute.startswith("__") else moves.new_name(parent, attribute)
+    if new is None:
+        raise missing(dotted)
+    return resolve(new)
 
 
 def missing(dotted: str) -> MissingName:
@@ -118,6 +126,8 @@ def why_missing(dotted: str) -> str | None:
             return str(error)
         except AttributeError:
             return _advice(dotted)
+        except Exception as error:  # A look-up runs libraries' code, which may fail in any way.
+            return f"It fails to load ({type(error).__name__}: {error}). {_advice(dotted)}"
         if not isinstance(found, ModuleType):
             break  # What an object has, such as the program's own flags, shows only as it runs.
     return None
@@ -132,7 +142,7 @@ def keywords_of(dotted: str) -> list[str] | None:
             if not isinstance(resolve(".".join(parts[:end])), (ModuleType, type)):
                 return None
         parameters = inspect.signature(resolve(dotted)).parameters.values()
-    except (AttributeError, TypeError, ValueError):
+    except Exception:  # `why_missing` reports a name that fails to load.
         return None
     if any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters):
         return None
@@ -144,6 +154,9 @@ def _load_for_looking() -> None:
     choose_keras_2()
     estimator.install()
     load(quiet=True)
+    if importlib.util.find_spec("tf_keras"):
+        # `tensorflow.python.layers` imports this as it is used, and the launcher's finder serves it.
+        sys.modules.setdefault("tf_keras.legacy_tf_layers", resolve("tf_keras.legacy_tf_layers"))
 
 
 def _advice(dotted: str) -> str:

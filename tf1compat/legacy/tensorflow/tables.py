@@ -1,6 +1,6 @@
 """Where the names of TensorFlow 1.15 are today. Every row has a generated test.
 
-A public name needs no row if `tf.compat.v1` has it.
+A public name needs no row if `tf.compat.v1` has it, nor a private one that `moves` finds.
 """
 
 from __future__ import annotations
@@ -32,31 +32,37 @@ MODULES: dict[str, tuple[str, ...]] = {
     "tensorflow.examples.tutorials": (),
     "tensorflow.examples.tutorials.mnist": (),
     _CONTRIB: (),
+    f"{_CONTRIB}.all_reduce": (f"{_PRIVATE}.distribute.all_reduce",),
+    f"{_CONTRIB}.all_reduce.python": (),
     f"{_CONTRIB}.cluster_resolver": ("tensorflow.distribute.cluster_resolver",),
     f"{_CONTRIB}.crf": (f"{_SEQUENCES}.crf",),
     f"{_CONTRIB}.crf.python": (),
     f"{_CONTRIB}.crf.python.ops": (),
     f"{_CONTRIB}.data": ("tensorflow.data.experimental", "tensorflow.data"),
-    f"{_CONTRIB}.distributions": ("tensorflow.distributions",),
+    f"{_CONTRIB}.distributions": ("tensorflow.distributions", f"{_OURS}.distributions"),
     f"{_CONTRIB}.eager": (),
+    f"{_CONTRIB}.eager.python": (),
     f"{_CONTRIB}.estimator": ("tensorflow.estimator.experimental", "tensorflow.estimator"),
     f"{_CONTRIB}.framework": ("tf_slim.ops.variables", "tf_slim.ops.arg_scope"),
     f"{_CONTRIB}.framework.nest": (f"{_PRIVATE}.util.nest",),
     f"{_CONTRIB}.framework.python": (),
     f"{_CONTRIB}.framework.python.ops": ("tf_slim.ops.variables", "tf_slim.ops.arg_scope"),
+    f"{_CONTRIB}.image": (f"{_OURS}.colours",),
+    f"{_CONTRIB}.image.python": (),
+    f"{_CONTRIB}.image.python.ops": (),
     f"{_CONTRIB}.layers": ("tf_slim.layers", f"{_OURS}.layers"),
     f"{_CONTRIB}.layers.python": (),
     f"{_CONTRIB}.learn": (),
     f"{_CONTRIB}.learn.python": (),
     _LEARN: (),
-    f"{_LEARN}.preprocessing": (f"{_OURS}.vocabularies",),
+    f"{_LEARN}.preprocessing": (f"{_OURS}.learn.vocabularies",),
     _DATASETS: (),
-    f"{_DATASETS}.base": (f"{_OURS}.datasets",),
+    f"{_DATASETS}.base": (f"{_OURS}.learn.datasets",),
     f"{_CONTRIB}.legacy_seq2seq": (f"{_SEQUENCES}.legacy_seq2seq",),
     f"{_CONTRIB}.lookup": ("tensorflow.lookup", f"{_PRIVATE}.ops.lookup_ops"),
     f"{_CONTRIB}.losses": ("tf_slim.losses",),
     f"{_CONTRIB}.metrics": ("tf_slim.metrics",),
-    f"{_CONTRIB}.opt": (),
+    f"{_CONTRIB}.opt": (f"{_OURS}.adam",),
     f"{_CONTRIB}.rnn": ("tensorflow.nn.rnn_cell", f"{_SEQUENCES}.rnn"),
     f"{_CONTRIB}.rnn.python": (),
     f"{_CONTRIB}.rnn.python.ops": (),
@@ -78,7 +84,6 @@ MODULES: dict[str, tuple[str, ...]] = {
     f"{_CONTRIB}.training.python": (),
     f"{_CONTRIB}.training.python.training": ("tf_slim.training",),
     f"{_CONTRIB}.util": (),
-    f"{_PRIVATE}.training.tracking": (f"{_PRIVATE}.trackable",),
     # Keras 2 as a package of its own. The Keras 3 that TensorFlow installs has no graph mode.
     "keras": (_KERAS, "tf_keras.src"),
     "keras.backend": (f"{_KERAS}.backend", "tf_keras.src.backend"),
@@ -90,7 +95,8 @@ MODULES: dict[str, tuple[str, ...]] = {
 # A name or module that has moved -> where it is.
 NAMES: dict[str, str] = {
     "tensorflow.pywrap_tensorflow": f"{_PRIVATE}.pywrap_tensorflow",
-    "tensorflow.examples.tutorials.mnist.input_data": f"{_OURS}.mnist",
+    "tensorflow.examples.tutorials.mnist.input_data": f"{_OURS}.learn.mnist",
+    "tensorflow.examples.tutorials.mnist.mnist": f"{_OURS}.learn.mnist_model",
     # Estimator
     **_all("tensorflow", "estimator compat.v1.estimator", "tensorflow_estimator.estimator"),
     "tensorflow.compat.v2.estimator": f"{_ESTIMATOR}.api._v2.estimator",
@@ -98,13 +104,16 @@ NAMES: dict[str, str] = {
     **_each(f"{_PRIVATE}.tpu", f"{_ESTIMATOR}.tpu", "tpu_config tpu_context tpu_estimator"),
     # tf.contrib
     **_each(_CONTRIB, "tensorflow", "keras signal"),
+    f"{_CONTRIB}.all_reduce.python.all_reduce": f"{_CONTRIB}.all_reduce",
     f"{_CONTRIB}.crf.python.ops.crf": f"{_CONTRIB}.crf",
+    f"{_CONTRIB}.eager.python.tfe": f"{_CONTRIB}.eager",
     f"{_CONTRIB}.eager.Variable": f"{_PRIVATE}.ops.resource_variable_ops.ResourceVariable",
     f"{_CONTRIB}.eager.Checkpoint": "tensorflow.train.Checkpoint",
     f"{_CONTRIB}.eager.Iterator": "builtins.iter",
     f"{_CONTRIB}.eager.defun": "tensorflow.function",
     f"{_CONTRIB}.eager.implicit_gradients": f"{_PRIVATE}.eager.backprop.implicit_grad",
     f"{_CONTRIB}.eager.implicit_value_and_gradients": f"{_PRIVATE}.eager.backprop.implicit_val_and_grad",
+    f"{_CONTRIB}.eager.in_eager_mode": "tensorflow.executing_eagerly",
     f"{_CONTRIB}.eager.num_gpus": f"{_PRIVATE}.eager.context.num_gpus",
     **_each(f"{_CONTRIB}.eager", f"{_PRIVATE}.eager.backprop", "gradients_function"),
     **_each(
@@ -138,18 +147,19 @@ NAMES: dict[str, str] = {
         "get_name_scope prepend_name_scope strip_name_scope",
     ),
     f"{_CONTRIB}.framework.python.ops.variables": "tf_slim.ops.variables",
+    f"{_CONTRIB}.image.python.ops.distort_image_ops": f"{_OURS}.colours",
     f"{_CONTRIB}.layers.safe_embedding_lookup_sparse": "tensorflow.nn.safe_embedding_lookup_sparse",
     f"{_CONTRIB}.layers.python.layers": "tf_slim.layers",
-    f"{_CONTRIB}.learn.ModeKeys": f"{_OURS}.modes.ModeKeys",
+    f"{_CONTRIB}.learn.ModeKeys": f"{_OURS}.learn.modes.ModeKeys",
     **_each(f"{_CONTRIB}.learn", _LEARN, "datasets preprocessing"),
     **_all(
         f"{_LEARN}.preprocessing",
         "categorical categorical_vocabulary text",
-        f"{_OURS}.vocabularies",
+        f"{_OURS}.learn.vocabularies",
     ),
-    f"{_DATASETS}.load_dataset": f"{_OURS}.datasets.load_dataset",
-    f"{_DATASETS}.mnist": f"{_OURS}.mnist",
-    f"{_DATASETS}.base.Datasets": f"{_OURS}.mnist.Datasets",
+    f"{_DATASETS}.load_dataset": f"{_OURS}.learn.datasets.load_dataset",
+    f"{_DATASETS}.mnist": f"{_OURS}.learn.mnist",
+    f"{_DATASETS}.base.Datasets": f"{_OURS}.learn.mnist.Datasets",
     f"{_CONTRIB}.lookup.HashTable": "tensorflow.lookup.StaticHashTable",
     **_each(
         f"{_CONTRIB}.lookup",
@@ -190,6 +200,15 @@ NAMES: dict[str, str] = {
     f"{_CONTRIB}.util.constant_value": "tensorflow.get_static_value",
     **_each(f"{_CONTRIB}.util", "tensorflow", "make_ndarray make_tensor_proto"),
     # Private names
+    f"{_PRIVATE}.autograph.core.naming": f"{_PRIVATE}.autograph.pyct.naming",
+    f"{_PRIVATE}.autograph.pyct.compiler": f"{_PRIVATE}.autograph.pyct.loader",
+    f"{_PRIVATE}.ops.linalg.linear_operator_util.matrix_triangular_solve_with_broadcast": (
+        "tensorflow.linalg.triangular_solve"
+    ),
+    f"{_PRIVATE}.pywrap_tensorflow.TF_TryEvaluateConstant_wrapper": f"{_OURS}.shapes.evaluate_constant",
+    f"{_PRIVATE}.training.training_ops": f"{_PRIVATE}.ops.gen_training_ops",
+    f"{_PRIVATE}.data.experimental.ops.threadpool": f"{_OURS}.thread_pools",
+    **_each(f"{_PRIVATE}.keras", "tensorflow.keras", "applications datasets preprocessing"),
     **_each(
         f"{_PRIVATE}.framework.ops",
         "tensorflow",
@@ -203,18 +222,11 @@ NAMES: dict[str, str] = {
         "convert_variables_to_constants",
     ),
     **_each(f"{_PRIVATE}.framework.tensor_shape", f"{_OURS}.shapes", "matrix scalar vector"),
-    **_each(f"{_PRIVATE}.ops.array_ops", "tensorflow", "stack unstack"),
-    **_each(
-        f"{_PRIVATE}.ops.control_flow_ops", "tensorflow", "Assert case cond switch_case while_loop"
-    ),
     **_each(
         f"{_PRIVATE}.ops.nn",
         "tensorflow.nn",
         "bidirectional_dynamic_rnn dynamic_rnn raw_rnn static_rnn static_state_saving_rnn",
     ),
-    **_each(f"{_PRIVATE}.ops.random_ops", "tensorflow", "random_crop"),
-    **_each(f"{_PRIVATE}.ops.variables", "tensorflow", "is_variable_initialized"),
-    f"{_PRIVATE}.ops.variables.RefVariable": f"{_PRIVATE}.ops.ref_variable.RefVariable",
     f"{_PRIVATE}.ops.variables.VariableV1": "tensorflow.Variable",
     f"{_PRIVATE}.ops.variable_scope.variable": "tensorflow.Variable",
     f"{_PRIVATE}.pywrap_tensorflow.EventsWriter": f"{_PRIVATE}.client._pywrap_events_writer.EventsWriter",
@@ -224,7 +236,6 @@ NAMES: dict[str, str] = {
         "tensorflow.layers",
         "BatchNormalization InputSpec batch_normalization",
     ),
-    f"{_PRIVATE}.training.tracking.util": f"{_PRIVATE}.checkpoint.checkpoint",
     f"{_PRIVATE}.util.nest.is_sequence": "tensorflow.nest.is_nested",
     # TensorFlow itself still looks here for the batch normalisation that tf-slim uses.
     "tf_keras.legacy_tf_layers": "tf_keras.src.legacy_tf_layers",
@@ -274,7 +285,7 @@ ADVICE: dict[str, str] = {
         "BoostedTreesClassifier BoostedTreesEstimator BoostedTreesRegressor",
         f"TensorFlow has removed its boosted trees. Use scikit-learn's, or {_OLD_RUNTIME}.",
     ),
-    "tensorflow.examples": "Of the tutorials, only mnist.input_data is provided. Copy the module into the program.",
+    "tensorflow.examples": "Only mnist.input_data and mnist.mnist are provided. Copy the module into the program.",
     "tensorflow.models": "It left TensorFlow before 1.0. Copy the module from github.com/tensorflow/models.",
     _PRIVATE: f"It was private. Use the public tf name, or {_OLD_RUNTIME}.",
     f"{_PRIVATE}.keras": "What is left there is a part of an old Keras. Import from tensorflow.keras.",

@@ -11,6 +11,7 @@ from tests.commands import ROOT
 from tests.tf1compat.forked import PROGRAMS
 from tf1compat.core.runtime import is_tf1
 from tf1compat.launcher import Options
+from tf1compat.legacy.tensorflow import moves
 from tf1compat.legacy.tensorflow.tables import ADVICE, MODULES, NAMES
 
 current_only = pytest.mark.skipif(is_tf1(), reason="TensorFlow 1.15 has these names itself")
@@ -65,6 +66,17 @@ def module_row(old):
     return f"import {old} as it\nresult = bool([getattr(it, name) for name in it.__all__])"
 
 
+def move_row(old):
+    """The names that the old module lacks."""
+    return LOOKUP + (
+        f"import importlib, inspect\nold = importlib.import_module({old!r})\nresult = []\n"
+        f"for home, names in {moves.table()[old]!r}.items():\n"
+        "    new = importlib.import_module(home)\n"
+        "    own = [n for n, v in vars(new).items() if inspect.getmodule(v) is new] or ['DESCRIPTOR']\n"
+        "    result += [n for n in (own if names == '*' else names.split()) if not hasattr(old, n)]"
+    )
+
+
 def advice_row(prefix):
     return f"{LOOKUP}result = why_missing('{prefix}.Unheard')"
 
@@ -72,6 +84,7 @@ def advice_row(prefix):
 @pytest.fixture(scope="module")
 def results():
     rows = [*map(module_row, MODULES), *map(name_row, NAMES), *map(advice_row, ADVICE)]
+    rows += map(move_row, moves.table())
     done = subprocess.run(
         [sys.executable, PROGRAM],
         input=json.dumps([*BEHAVIOUR.values(), *REFUSALS, *rows]),
@@ -92,6 +105,10 @@ class TestUnderTheLauncher:
     @pytest.mark.parametrize("old", NAMES)
     def test_a_moved_name(self, results, old):
         assert results[name_row(old)] is True
+
+    @pytest.mark.parametrize("old", moves.table())
+    def test_no_name_is_missing_that_only_moved(self, results, old):
+        assert results[move_row(old)] == []
 
     @pytest.mark.parametrize("prefix", ADVICE)
     def test_advice(self, results, prefix):

@@ -87,4 +87,39 @@ def lenient_arguments(mode, folder):
         return [refused, shapes, [op.name for op in bounded], str(values[0]), int(values[1])]
 
 
-HELPERS = [vocabularies, tables_in_files, summaries, lenient_arguments]
+def lazy_adam(mode, folder):
+    found = []
+    for resource in (False, True):
+        with tf.Graph().as_default(), tf.Session() as session:
+            table = tf.Variable([[1.0], [2.0], [3.0]], use_resource=resource)
+            used = tf.placeholder(tf.int32)
+            loss = tf.reduce_sum(tf.gather(table, used) ** 2)
+            train = tf.contrib.opt.LazyAdamOptimizer(0.1).minimize(loss)
+            session.run(tf.global_variables_initializer())
+            for batch in ([0, 1, 1], [2], [0]):
+                session.run(train, {used: batch})
+            values = session.run(tf.global_variables())
+            found.append([np.round(np.float64(value), 4).tolist() for value in values])
+    return found
+
+
+def private_modules(mode, folder):
+    """What tf_cnn_benchmarks, Sonnet and TensorFlow Probability import."""
+    from tensorflow.contrib.eager.python import tfe
+    from tensorflow.python import pywrap_tensorflow
+    from tensorflow.python.data.experimental.ops import threadpool
+    from tensorflow.python.distribute import all_reduce
+
+    with tf.Graph().as_default() as graph, tf.Session() as session, tf.device("/cpu:0"):
+        parts = [tf.constant([1.0, 2.0]), tf.constant([3.0, 4.0])]
+        sums = all_reduce.build_ring_all_reduce(parts, 2, 1, [0], tf.add)
+        pool = threadpool.PrivateThreadPool(1, display_name="one")
+        numbers = threadpool.override_threadpool(tf.data.Dataset.range(3, 5), pool)
+        iterator = tf.data.make_initializable_iterator(numbers)
+        session.run(iterator.initializer)
+        evaluate = pywrap_tensorflow.TF_TryEvaluateConstant_wrapper
+        known = evaluate(graph._c_graph, (parts[0] * 2)._as_tf_output())
+        return [rows([*session.run([*sums, iterator.get_next()]), known]), tfe.executing_eagerly()]
+
+
+HELPERS = [vocabularies, tables_in_files, summaries, lenient_arguments, lazy_adam, private_modules]

@@ -14,6 +14,7 @@ import old_helpers
 import tensorflow as tf
 import tensorflow.contrib.slim as slim
 from tensorflow.contrib import legacy_seq2seq, rnn, seq2seq
+from tensorflow.contrib.image.python.ops import distort_image_ops
 from tensorflow.examples.tutorials.mnist import input_data
 from tensorflow.python.layers.core import Dense
 
@@ -52,6 +53,30 @@ def random_field():
     several = tf.stop_gradient(crf.crf_multitag_sequence_score(scores, allowed, lengths, moves))
     within = best * tf.sequence_mask(lengths, 3, tf.int32)
     return [likelihood, within, tf.stop_gradient(best_score[:3]), in_numpy, several]
+
+
+def block_cell():
+    return tf.nn.dynamic_rnn(rnn.GRUBlockCell(3), data(2, 3, 2), LENGTHS, dtype=tf.float32)
+
+
+def gaussian_policy():
+    normal = tf.contrib.distributions.MultivariateNormalDiag
+    mean, spread = tf.layers.dense(data(4, 2), 3), tf.exp(tf.get_variable("log_spread", [3]))
+    policy = normal(mean, spread)
+    others = normal(data(3)), normal(data(3), spread, [1.0, 2, 3, 4]), normal(data(3), None, 2.0)
+    shapes = tf.shape(policy.sample(5)), policy.batch_shape_tensor(), policy.event_shape_tensor()
+    found = [policy.log_prob(data(4, 3)), policy.entropy(), policy.mode(), policy.covariance()]
+    found += [tf.contrib.distributions.kl_divergence(policy, other) for other in others]
+    return [*found, policy.stddev(), normal(**policy.parameters).variance(), tf.concat(shapes, 0)]
+
+
+def colours_and_trees():
+    pictures = tf.sigmoid(tf.get_variable("pictures", [2, 2, 3]))
+    turned = distort_image_ops.adjust_hsv_in_yiq(pictures, 0.7, 0.6, 1.2)
+    same = distort_image_ops.random_hsv_in_yiq(pictures, 0, 0.5, 0.5, 2, 2)
+    ids, parents = np.random.RandomState(0).randint(4, size=(2, 6, 3, 4), dtype=np.int32)
+    tree = seq2seq.gather_tree(ids, parents, [6, 3, 0], 2)
+    return [pictures, tf.stop_gradient(turned), tf.stop_gradient(same), tree]
 
 
 def contrib_layers():
@@ -215,6 +240,9 @@ MODELS = [
     bucketed_seq2seq,
     decoders,
     nas_cell,
+    block_cell,
+    gaussian_policy,
+    colours_and_trees,
     attentive_seq2seq,
     attention,
     beam_search,

@@ -120,6 +120,28 @@ class BeamSearchDecoder(Decoder):
         return tf.ensure_shape(tf.reshape(part, shape), known)
 
 
+def gather_tree(
+    step_ids: Any, parent_ids: Any, max_sequence_lengths: Any, end_token: Any, name: Any = None
+) -> Any:
+    """Follow each last beam back through its parents. Ids and the result are `[steps, batch, beams]`."""
+
+    def back(later: Any, step: Any) -> Any:
+        ids, parents, within = step
+        ids = tf.where_v2(within, _pick(ids, later[1]), end_token)
+        parents = tf.where_v2(within, _pick(parents, later[1]), later[1])
+        return tf.ensure_shape(ids, beams.shape), tf.ensure_shape(parents, beams.shape)
+
+    with tf.name_scope(name, "GatherTree"):
+        step_ids, parent_ids = map(tf.convert_to_tensor, (step_ids, parent_ids))
+        steps, _, width = tf.unstack(tf.shape(step_ids), 3)
+        beams = tf.zeros_like(parent_ids[0]) + tf.range(width)
+        within = tf.transpose(tf.sequence_mask(max_sequence_lengths, steps))[..., None]
+        parts = step_ids, parent_ids, within
+        ids, _ = tf.scan(back, parts, (beams, beams), reverse=True, back_prop=False)
+        ended = tf.cumsum(tf.cast(tf.equal(ids, end_token), tf.int32)) > 0
+        return tf.where_v2(ended, end_token, ids)
+
+
 def _merge(part: Any) -> Any:
     merged = tf.reshape(part, tf.concat([[-1], tf.shape(part)[2:]], 0))
     return tf.ensure_shape(merged, tf.TensorShape([None]) + part.shape[2:])

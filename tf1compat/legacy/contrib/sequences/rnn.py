@@ -118,6 +118,33 @@ class LSTMBlockCell(_cells.LSTMCell):  # type: ignore[name-defined]
         )
 
 
+class GRUBlockCell(_Cell):
+    """Computes what the fused kernel did, with ordinary operations."""
+
+    def __init__(
+        self,
+        num_units: Any = None,
+        cell_size: Any = None,
+        reuse: Any = None,
+        name: str = "gru_cell",
+    ) -> None:
+        super().__init__(_reuse=reuse, name=name)
+        self._units = cell_size if num_units is None else num_units
+
+    state_size = output_size = property(lambda self: self._units)
+
+    def call(self, inputs: Any, state: Any) -> Any:
+        def dense(name: str, held: Any, size: int, bias: float) -> Any:
+            both = tf.concat([inputs, held], 1)
+            weights = tf.get_variable(f"w_{name}", [both.shape[1], size], both.dtype)
+            start = tf.constant_initializer(bias)
+            return both @ weights + tf.get_variable(f"b_{name}", [size], both.dtype, start)
+
+        reset, keep = tf.split(tf.sigmoid(dense("ru", state, 2 * self._units, 1)), 2, 1)
+        new = keep * state + (1 - keep) * tf.tanh(dense("c", reset * state, self._units, 0))
+        return new, new
+
+
 class LayerNormBasicLSTMCell(_Cell):
     """An LSTM with layer normalisation (arXiv 1607.06450) and recurrent dropout (1603.05118)."""
 

@@ -63,6 +63,8 @@ class Adapted(Env):
         # gymnasium fixes the mode at construction, and with one set may draw at every step.
         self.render_mode: str | None = mode
         try:
+            if hasattr(self.successor, "_render"):  # Its `render` would call ours of that name.
+                return self.successor._render(self, mode)
             return self.successor.render(self)
         finally:
             self.render_mode = None
@@ -88,4 +90,7 @@ def __getattr__(name: str) -> type:
         "video.frames_per_second": successor.metadata.get("render_fps"),
     }
     members = {"successor": successor, "metadata": metadata, "__module__": __name__}
-    return globals().setdefault(name, type(successor)(name, (Adapted, successor), members))
+    base = Adapted
+    if ".mujoco." in home.__name__:
+        base = importlib.import_module(".robots", __package__).Robot
+    return globals().setdefault(name, type(successor)(name, (base, successor), members))

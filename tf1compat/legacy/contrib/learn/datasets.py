@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tf1compat.core.backend import tf
-from tf1compat.legacy.contrib.mnist import read_data_sets
+from tf1compat.legacy.contrib.learn.mnist import read_data_sets
 
 
 class Dataset(NamedTuple):

@@ -1,0 +1,1 @@
+"""The parts of `tf.contrib.learn`, and of the tutorials, that read data."""
