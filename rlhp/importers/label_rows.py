@@ -7,6 +7,7 @@ import contextlib
 import datetime
 import math
 import re
+import unicodedata
 from dataclasses import dataclass
 from typing import Dict, Iterable, Tuple
 
@@ -112,10 +113,15 @@ class RowReader:
 def _loosely(name: str) -> str:
     """A name as it may come back from a spreadsheet, which drops a number's zeros. Three more
     zeros are not dropped here: 2.000 may be two thousand."""
-    name = name.casefold()
+    name = _composed(name).casefold()
     name = name.rpartition(".")[0] if name.endswith((ARRAY, *ENDINGS)) else name
     number = re.fullmatch(r"(?:episode_)?0*(\d+?)(?:[.,]0{1,2})?", name)
     return number[1] if number else name
+
+
+def _composed(name: str) -> str:
+    """macOS writes an accent as a character of its own."""
+    return unicodedata.normalize("NFC", name)
 
 
 def spelt_otherwise(name: str, known: Iterable[str]) -> list[str]:
@@ -123,7 +129,7 @@ def spelt_otherwise(name: str, known: Iterable[str]) -> list[str]:
     if name.lower() in ("true", "false"):
         return [other for other in known if other.lower() == name.lower()]
     if not re.fullmatch(_NUMBER, name, re.I):
-        return []
+        return [other for other in known if _composed(other) == _composed(name)]
     # A long number comes back with an exponent, and with only its first digits.
     digits = len(re.sub(r"e.*|\D", "", name.lower())) if "e" in name.lower() else 15
 

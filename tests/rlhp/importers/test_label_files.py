@@ -142,7 +142,8 @@ def test_a_table_that_is_imported_again_leaves_a_change_on_the_page_unless_it_wa
 
 
 @pytest.mark.parametrize(
-    "name, rewritten", [("007", "7"), ("true", "TRUE"), ("12345678901234567", "1.23457E+16")]
+    "name, rewritten",
+    [("007", "7"), ("true", "TRUE"), ("Zoë", "Zoe\u0308"), ("12345678901234567", "1.23457E+16")],
 )
 def test_a_name_that_a_spreadsheet_rewrote_is_the_same_labeller(run, load, name, rewritten):
     load(f"left,right,choice,labeller / 001,002,left,{name}")
