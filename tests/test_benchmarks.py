@@ -25,7 +25,7 @@ def test_the_docs_name_every_benchmark():
 def test_runs_are_kept_apart_once_the_code_or_its_defaults_change(tmp_path):
     (tmp_path / "rlhp/config").mkdir(parents=True)
     digests = set()
-    for name in ("rlhp/config/presets.yaml", "rlhp/config/whole.py", "Pipfile.lock", "README.md"):
+    for name in ("rlhp/config/presets.py", "rlhp/config/whole.py", "Pipfile.lock", "README.md"):
         (tmp_path / name).write_text("new")
         digests.add(source_digest(tmp_path))
     assert len(digests) == 3

@@ -28,8 +28,6 @@ class Decision(NamedTuple):
 class ActorCritic(Policy):
     """Each choice of an action has its own softmax, and its numbers are Gaussian."""
 
-    holds = False
-
     def _build(self) -> None:
         self.inputs = self.observation_inputs()
         self._kept_noise: dict[tuple[int, int], np.ndarray] = {}
@@ -77,22 +75,22 @@ class ActorCritic(Policy):
     def act(self, observations: Frames) -> np.ndarray:
         return self.decide(observations).actions
 
-    def _noise_for(self, part: int, shape: tuple[int, ...]) -> np.ndarray:
+    def _noise_for(self, part: int, shape: tuple[int, ...], holds: bool) -> np.ndarray:
         """The largest of logits plus this noise is a draw from their softmax, whether it is new or
         kept. A policy that jitters may never get anywhere; one that keeps its noise persists."""
         noise, kept = self.rng.gumbel(size=shape), self._kept_noise.get((self._first_env, part))
-        if self.holds and kept is not None and kept.shape == shape:
+        if holds and kept is not None and kept.shape == shape:
             noise = np.where(self.rng.random((shape[0], 1)) < 1 / HOLD_STEPS, noise, kept)
         self._kept_noise[self._first_env, part] = noise
         return noise
 
-    def decide(self, observations: Frames) -> Decision:
+    def decide(self, observations: Frames, holds: bool = False) -> Decision:
         fetched = self.run_rows([*self._outputs, *self._remembered], self.inputs, observations)
         head, values, *log_std = fetched[: len(self._outputs)]
         rows, picks, log_p = np.arange(len(head)), [], np.zeros(len(head), np.float32)
         for part, options in enumerate(self.action.choices):
             logits, head = head[:, :options], head[:, options:]
-            picks.append((logits + self._noise_for(part, logits.shape)).argmax(axis=1))
+            picks.append((logits + self._noise_for(part, logits.shape, holds)).argmax(axis=1))
             log_p += logits[rows, picks[-1]] - np.logaddexp.reduce(logits, axis=1)
         following = self._first_env + len(rows)
         self._first_env = following if following < self.settings.n_envs else 0

@@ -6,8 +6,14 @@ from typing import Any
 
 from rlhp.agents.a2c import A2C
 from rlhp.agents.actor_critic import ActorCritic
+from rlhp.agents.dqn import DQN, GreedyPolicy
 from rlhp.agents.ppo import PPO
 from rlhp.agents.sac import SAC, SoftPolicy
 
-LEARNERS: dict[str, Any] = {"a2c": A2C, "ppo": PPO, "sac": SAC}
-POLICIES: dict[str, Any] = {"a2c": ActorCritic, "ppo": ActorCritic, "sac": SoftPolicy}
+LEARNERS: dict[str, Any] = {"a2c": A2C, "ppo": PPO, "sac": SAC, "dqn": DQN}
+POLICIES: dict[str, Any] = {
+    "a2c": ActorCritic,
+    "ppo": ActorCritic,
+    "sac": SoftPolicy,
+    "dqn": GreedyPolicy,
+}

@@ -1,7 +1,7 @@
-"""A reward for reaching vectors unlike those seen so far, for as long as the labels teach nothing.
+"""A reward for reaching vectors unlike those seen so far, while labels remain.
 
-Where random play never does anything that matters, every label is a tie. The distance to a near
-neighbour estimates how rare a state is (Liu and Abbeel 2021; Lee et al. 2021).
+Labels can only rank what the agent has done. The distance to a near neighbour
+estimates how rare a state is (Liu and Abbeel 2021; Lee et al. 2021).
 """
 
 from __future__ import annotations
@@ -11,7 +11,7 @@ import numpy as np
 from rlhp.core.interfaces import RewardModel
 from rlhp.core.specs import Frames
 
-KEPT, NEIGHBOUR = 2000, 5
+KEPT, NEIGHBOUR = 500, 3
 ROWS_AT_ONCE = 512
 
 
@@ -20,7 +20,8 @@ class Novelty(RewardModel):
 
     def __init__(self, seen: np.ndarray, std: float, version: int) -> None:
         self.version, self._middle = version, seen.mean(axis=0)
-        self._spread = seen.std(axis=0) + 1e-6
+        # A feature that has hardly varied yet must not outweigh all the others when it does.
+        self._spread = np.where(np.ptp(seen, axis=0) > 0, seen.std(axis=0), 1)
         self._seen = (seen - self._middle) / self._spread
         usual = self._distances(seen[:: len(seen) // ROWS_AT_ONCE + 1])
         self._usual, self._gain = usual.mean(), std / max(usual.std(), 0.01)
@@ -34,7 +35,11 @@ class Novelty(RewardModel):
         return np.log1p(np.sqrt(np.concatenate(nearest).clip(0)))
 
     def __call__(
-        self, observations: Frames, actions: np.ndarray, next_observations: Frames
+        self,
+        observations: Frames,
+        actions: np.ndarray,
+        next_observations: Frames,
+        terminated: np.ndarray | None = None,
     ) -> np.ndarray:
         reached = next_observations["vector"][:, :, -1]
         distances = self._distances(reached.reshape(-1, reached.shape[-1]))
@@ -49,6 +54,9 @@ class Visits:
     def __init__(self, features: int, rng: np.random.Generator) -> None:
         self._kept, self._count, self._rng = np.zeros((KEPT, features), np.float32), 0, rng
 
+    def __len__(self) -> int:
+        return self._count
+
     def add(self, vectors: np.ndarray) -> None:
         numbers = self._count + np.arange(len(vectors))
         places = np.where(numbers < KEPT, numbers, self._rng.integers(numbers + 1))
@@ -56,5 +64,4 @@ class Visits:
         self._count += len(vectors)
 
     def novelty(self, std: float) -> Novelty:
-        """Its version is below those of learned rewards, and the replay buffer's mark for none."""
-        return Novelty(self._kept[: self._count], std, -1 - self._count)
+        return Novelty(self._kept[: self._count], std, self._count)

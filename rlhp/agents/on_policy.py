@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Sequence
 
 import numpy as np
 
@@ -58,10 +58,9 @@ class OnPolicy(ActorCritic, Agent):
         self._advantages = tf.placeholder(tf.float32, [None])
         self._returns = tf.placeholder(tf.float32, [None])
         self._rate = tf.placeholder(tf.float32, [])
-        self._step_weights = tf.placeholder_with_default(tf.ones_like(self._returns), [None])
         log_p, entropies = self._log_probability_and_entropy(self._actions)
-        policy_loss, entropy = self._policy_loss(log_p), self._mean(entropies)
-        value_loss = self._mean(tf.squared_difference(self._value, self._returns))
+        policy_loss, entropy = self._policy_loss(log_p), tf.reduce_mean(entropies)
+        value_loss = tf.reduce_mean(tf.squared_difference(self._value, self._returns))
         bonus = self.settings.ent_coef * entropy
         if self.settings.ent_fades:
             bonus *= self._rate / self.settings.lr
@@ -86,9 +85,6 @@ class OnPolicy(ActorCritic, Agent):
         is_small = (self.settings.policy_torso, self.settings.optimizer) == ("small", "muon")
         return is_small or super()._runs_inline()
 
-    def _mean(self, values: Any) -> Any:
-        return tf.reduce_mean(self._step_weights * values)
-
     def _build_descent(self, gradients: list[Any], weights: list[Any]) -> Any:
         if self.settings.optimizer == "rmsprop":
             optimiser = tf.train.RMSPropOptimizer(self._rate, decay=0.99, epsilon=1e-5)
@@ -111,8 +107,8 @@ class OnPolicy(ActorCritic, Agent):
     def _update(self, targets: Targets, rate: float) -> dict[str, float]:
         raise NotImplementedError
 
-    def act(self, observations: Frames) -> np.ndarray:
-        self._decisions.append(self.decide(observations))
+    def explore(self, observations: Frames, boldness: float = 0.0) -> np.ndarray:
+        self._decisions.append(self.decide(observations, holds=boldness > 0))
         return self._decisions[-1].actions
 
     def observe(self, trajectory: Trajectory) -> None:
@@ -144,7 +140,7 @@ class OnPolicy(ActorCritic, Agent):
         seen = {part: array[:, :-1].swapaxes(0, 1) for part, array in stacks.items()}
         return Targets(seen, taken, advantages, advantages + taken.values)
 
-    def learn(self, rate: float, reward: RewardModel | None = None) -> dict[str, float]:
+    def learn(self, rate: float, reward: Sequence[RewardModel] = ()) -> dict[str, float]:
         targets, self._targets = self._targets, None
         return self._update(targets, rate) if targets else {}
 

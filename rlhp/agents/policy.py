@@ -21,7 +21,8 @@ IMITATION_BATCH = 128
 class Policy(Model):
     """Acts. A learner is a subclass that adds training to the same graph.
 
-    To a learner that is `endless`, an episode that terminates runs on into the next one.
+    To a learner that is `endless`, an episode that terminates runs on into the next one, as in
+    the paper.
     """
 
     inputs: dict[str, Any]
@@ -48,6 +49,9 @@ class Policy(Model):
 
     def likeliest(self, observations: Frames) -> np.ndarray:
         (typical,) = self.run_rows([self.typical], self.inputs, observations)
+        return self._largest(typical)
+
+    def _largest(self, typical: np.ndarray) -> np.ndarray:
         *logits, numbers = np.split(typical, np.cumsum(self.action.choices, dtype=int), axis=1)
         return self.action.join([options.argmax(axis=1) for options in logits], numbers)
 

@@ -50,7 +50,7 @@ def evaluate(
 
         policy, steps = saved.load_policy(run_dir, runtime.choose_device(device), seed)
         stack.callback(policy.close)
-        returns = play_episodes(Player([playground]), policy.act, episodes)
+        returns, successes = play_episodes(Player([playground]), policy.act, episodes)
         if video:
             reward = saved.load_reward(run_dir, policy.device) if config.learns_reward else None
             film = camera.shoot(spec, policy.act, reward, seed, config.env_timeout)
@@ -62,19 +62,24 @@ def evaluate(
         "episodes": episodes,
         "mean_return": float(np.mean(returns)),
         "std_return": float(np.std(returns)),
+        **({} if np.isnan(successes).all() else {"success_rate": float(np.mean(successes > 0))}),
     }
 
 
-def play_episodes(player: Player, act: Act, episodes: int) -> list[float]:
+def play_episodes(player: Player, act: Act, episodes: int) -> np.ndarray:
+    """`[2, episodes]`: each one's return, and its success, or NaN if it reported nothing of that."""
     # Each environment owes a fixed share; taking the first to end would favour short episodes.
     owed = np.bincount(np.arange(episodes) % player.n_envs)
     totals, lengths = np.zeros((2, player.n_envs))
-    returns: list[float] = []
+    succeeded = np.full(player.n_envs, np.nan)
+    returns: list[tuple[float, float]] = []
     reminded = time.monotonic()
     while owed.any():
         rollout, _ = player.play(act, ROLLOUT_STEPS)
         assert rollout.rewards is not None
-        for scores, ends in zip(rollout.rewards.T, rollout.ends.T):
+        said = np.nan * rollout.rewards if rollout.success is None else rollout.success
+        for scores, ends, success in zip(rollout.rewards.T, rollout.ends.T, said.T):
+            succeeded = np.fmax(succeeded, success)
             totals += scores
             lengths += 1
             if (lengths[~ends] == MAX_EPISODE_STEPS).any():
@@ -84,10 +89,11 @@ def play_episodes(player: Player, act: Act, episodes: int) -> list[float]:
                 )
             ends = ends | (lengths == MAX_EPISODE_STEPS)
             counted = ends & (owed > 0)
-            returns += totals[counted].tolist()
+            returns += zip(totals[counted], succeeded[counted])
             owed -= counted
             totals[ends] = lengths[ends] = 0
+            succeeded[ends] = np.nan
         if time.monotonic() - reminded > REMINDER_SECONDS:
             reminded = time.monotonic()
             log.info("Played %d of %d episodes.", len(returns), episodes)
-    return returns
+    return np.transpose(returns)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +11,11 @@ import numpy as np
 from scipy import special, stats
 
 from rlhp.analysis import report
+from rlhp.config import ARCHITECTURE, LINEAR, RewardSettings
 from rlhp.feedback.clips import Clip
 from rlhp.feedback.labels import LEFT_BETTER, Label
 from rlhp.feedback.store.label_store import LabelStore
+from rlhp.reward.kinds import make_trainer
 from rlhp.run import checkpoints
 from rlhp.run import folder as folders
 from rlhp.system import runtime
@@ -28,8 +30,7 @@ CONFIDENCE_EDGES = np.linspace(0.5, 1, 6)
 
 @dataclass(frozen=True)
 class _Judged:
-    """`unseen` is by how much the members that never trained on each label prefer its left clip, or
-    NaN; `margins` is the same for all members."""
+    """`unseen` and `margins` are those of `Margins`, without each label and with it."""
 
     labels: list[Label]
     unseen: np.ndarray
@@ -40,38 +41,32 @@ class _Judged:
         return np.array([2 * LEFT_BETTER[label.choice] - 1 for label in self.labels])
 
 
-def inspect(folder: Path, device: str = "cpu", debug: bool = False) -> dict[str, Any]:
+def inspect(folder: Path, device: Any = "cpu", debug: bool = False) -> dict[str, Any]:
     """Write the report, and return its figures."""
     config, _ = folders.read_config(folder)
     checkpoints.require_some(folder, checkpoints.REWARD)
-    runtime.load_tensorflow(debug)
-    from rlhp.reward import holdout
-    from rlhp.run import saved
-
-    reward = saved.load_reward(folder, runtime.choose_device(device))
-    meta = checkpoints.load(folder, checkpoints.REWARD).meta
-    split = meta.get("split")
-    split = holdout.Split(**split) if split else holdout.Split(config.seed, config.n_preds)
-    with contextlib.closing(reward.ensemble), contextlib.closing(
-        LabelStore(folder, read_only=True)
-    ) as store:
+    saved = checkpoints.load(folder, checkpoints.REWARD)
+    meta, shape = saved.meta, saved.meta["architecture"]
+    settings = replace(config.section(RewardSettings), **{k: shape[k] for k in ARCHITECTURE})
+    if settings.reward_model != LINEAR:
+        runtime.load_tensorflow(debug)
+        device = runtime.choose_device(device)
+    with contextlib.ExitStack() as stack:
+        store = stack.enter_context(contextlib.closing(LabelStore(folder, read_only=True)))
+        trainer = make_trainer(store, settings, saved, config.seed, device)
+        stack.callback(trainer.ensemble.close)
         newest = store.window(MOST_LABELS, given_only=True)
         labels = [label for label in newest if label.position >= meta.get("since", 0)]
         in_pairs = [clip_id for label in labels for clip_id in (label.left, label.right)]
         ids = list(dict.fromkeys(in_pairs + store.typical_clips(MOST_CLIPS)))
         if not ids:
             raise UsageError(f"{folder} holds no clips to look at.")
-        raw: dict[Any, np.ndarray] = {}
-        predicted, true = [], []
+        scale, predicted, true = trainer.version().scale, [], []
         for clip in map(store.clip, counted(ids, len(ids), "Scoring clip")):
-            rewards = reward.ensemble.clip_rewards([clip])
-            raw[clip.id] = rewards.sum(axis=1)
-            predicted.append(float(reward.scale(rewards).mean()))
+            predicted.append(float(scale(trainer.ensemble.clip_rewards([clip])).mean()))
             true.append(np.nan if clip.rewards is None else float(clip.rewards.mean()))
-        each = np.reshape(
-            [raw[label.left] - raw[label.right] for label in labels], (-1, config.n_preds)
-        ).T
-        judged = _Judged(labels, holdout.unseen_mean(each, split.counts(labels)), each.mean(axis=0))
+        unseen, seen, rater_error = trainer.margins(labels)
+        judged = _Judged(labels, unseen, seen)
         ranked = [{"clip": ids[i], "reward": predicted[i]} for i in np.argsort(predicted)[::-1]]
         figures = {
             "env": store.spec.name,
@@ -79,9 +74,9 @@ def inspect(folder: Path, device: str = "cpu", debug: bool = False) -> dict[str,
             "set_aside": len({x.pair_id for x in newest} - {x.pair_id for x in labels}),
             "reward_is_behind": meta.get("revision", store.revision) != store.revision,
             "advice": (folders.read_summary(folder) or {}).get("advice", []),
-            **_accuracy(judged, config.rater_error),
+            **_accuracy(judged, rater_error),
             **_best_and_worst(ranked, store),
-            "disputed": _disputed(judged, config.rater_error),
+            "disputed": _disputed(judged, rater_error),
             "true_reward_correlation": None,
             "report": str(folder / folders.REPORT),
         }

@@ -223,25 +223,31 @@ class Run:
         )
         return Agent(policy, env)
 
-    def reward(self, observations: Any, actions: Any, next_observations: Any) -> np.ndarray:
-        """Each member's reward for a batch of steps, `[members, batch]`. The reward is their mean."""
+    def reward(
+        self, observations: Any, actions: Any, next_observations: Any, terminated: Any = None
+    ) -> np.ndarray:
+        """Each member's reward for a batch of steps, `[members, batch]`. The reward is their mean.
+
+        A step that is `terminated` also gets what its ending is worth.
+        """
         if self._reward is None:
             reader = BatchReader(
                 plan.with_spaces(plan.existing_run(self.folder, self._named).metadata)
             )
             self._reward = self._saved(checkpoints.REWARD).load_reward(self.folder, "cpu"), reader
         model, reader = self._reward
-        return model.members(*reader(observations, actions, next_observations))[:, :, 0]
+        return model.members(*reader(observations, actions, next_observations, terminated))[:, :, 0]
 
-    def wrap(self, env: Any, endless: bool = True, device: str = "cpu") -> Any:
+    def wrap(self, env: Any, endless: bool | None = None, device: str = "cpu") -> Any:
         """`env` with the learned reward in place of its own, which moves to `info["true_reward"]`.
 
-        The reward was learned for a learner that never sees an episode terminate. So, if `endless`,
-        the wrapper resets a terminated episode itself, and ends episodes only by the time limit.
+        If `endless`, the wrapper resets a terminated episode itself, and ends episodes only by the time
+        limit. By default it does so only for a reward that has not learned what an ending is worth.
         """
         reward = self._saved(checkpoints.REWARD).load_reward(
             self.folder, runtime.choose_device(device)
         )
+        endless = not reward.architecture.knows_endings if endless is None else endless
         return wrapper.with_reward(env, self.spec, reward, endless)
 
     def _saved(self, kind: str) -> Any:

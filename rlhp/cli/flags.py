@@ -8,8 +8,7 @@ import json
 from typing import Any, Iterable, Sequence
 
 from rlhp import config
-from rlhp.config import FIELDS
-from rlhp.config.presets import ROWS, SET_BY_PRESETS
+from rlhp.config import FIELDS, presets
 from rlhp.core import VERSION
 
 TRAINING_MODES = {
@@ -27,7 +26,12 @@ ORIGINAL_FLAGS = """synthetic_prefs n_envs million_timesteps n_initial_prefs n_i
 RESUME_FLAGS = """device a2c_device train_device threads debug cluster n_actors cluster_timeout n_envs
     n_steps batch_pairs max_prefs clips_on million_timesteps n_prefs host port instructions run_ahead
     render_episodes env_timeout env teacher_timeout""".split()  # noqa: SIM905
-
+# What only tunes a learner or a network, and so is left to --help_all.
+TUNING_FLAGS = """log_interval policy_ckpt_interval policy_torso env_groups n_steps optimizer
+    lr_zero_million_timesteps ent_fades value_coef gae_lambda overlap ppo_epochs ppo_minibatches ppo_clip
+    label_decay_steps last_label_at max_segs lease_seconds reward_torso batchnorm center_frames
+    batch_pairs reward_predictor_learning_rate dropout sparsity_penalty dead_zone clips_on
+    reward_predictor_ckpt_interval""".split()  # noqa: SIM905
 
 _SOURCE = "a folder of .npz files and videos, one such file, or a LeRobot or Minari data set"
 _GROUPS = {
@@ -38,6 +42,7 @@ _NEWER = {
     "env",
     "fps",
     "draw",
+    "help_all",
     *(name for name, field in FIELDS.items() if field.metadata["since"] > 1),
 }
 
@@ -52,7 +57,7 @@ def parse(argv: Sequence[str]) -> dict[str, Any]:
         return vars(parser.parse_args([_expand(word, known) for word in argv] if known else argv))
     # As in the original, flags may stand anywhere: before the mode, or between it and ENV.
     argv.remove(mode)
-    parser = _parser()[1][mode]
+    parser = _parser(shows_all="--help_all" in argv)[1][mode]
     given = vars(parser.parse_intermixed_args([_expand(word, parser) for word in argv]))
     return {"mode": mode, **{name: value for name, value in given.items() if value is not None}}
 
@@ -83,7 +88,9 @@ def _json_object(text: str) -> dict[str, Any]:
     return value
 
 
-def _parser() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParser]]:
+def _parser(
+    shows_all: bool = False,
+) -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParser]]:
     parser = argparse.ArgumentParser(
         prog="rlhp",
         description="Teach an agent by saying which of two clips is better.",
@@ -122,7 +129,11 @@ def _parser() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParse
             metavar="FILE",
             help="settings as YAML or JSON, under the flags' names; flags outweigh them",
         )
-        _add_settings(mode, (name for name in FIELDS if name not in ("mode", "env")))
+        mode.add_argument(
+            "--help_all", action="help", help="also show the flags that tune the models"
+        )
+        names = (name for name in FIELDS if name not in ("mode", "env"))
+        _add_settings(mode, names, hidden=() if shows_all else TUNING_FLAGS)
 
     add_run_mode("resume", "carry on an interrupted or crashed run", RESUME_FLAGS)
     mode = add_run_mode(
@@ -222,7 +233,10 @@ def _parser() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParse
 
 
 def _add_settings(
-    parser: argparse.ArgumentParser, names: Iterable[str], with_defaults: bool = True
+    parser: argparse.ArgumentParser,
+    names: Iterable[str],
+    with_defaults: bool = True,
+    hidden: Sequence[str] = (),
 ) -> None:
     groups: dict[str, Any] = {}
     for name in names:
@@ -230,7 +244,13 @@ def _add_settings(
         if group not in groups:
             groups[group] = parser.add_argument_group(group)
         add = groups[group].add_argument
-        text = (about["help"] + _defaults(name) * with_defaults).replace("%", "%%")
+        only = (
+            "with --{} {}: ".format(about["only"][0], " or ".join(about["only"][1]))
+            if about["only"]
+            else ""
+        )
+        text = (only + about["help"] + _defaults(name) * with_defaults).replace("%", "%%")
+        text, off = [argparse.SUPPRESS] * 2 if name in hidden else (text, f"turn --{name} off")
         if kind is not bool:
             metavar = {int: "N", float: "X", str: "TEXT", dict: "JSON"}[kind]
             add(
@@ -238,13 +258,13 @@ def _add_settings(
             )
             continue
         add(f"--{name}", action="store_true", help=text)
-        if FIELDS[name].default or any(row["set"].get(name) for row in ROWS):
-            add(f"--no_{name}", dest=name, action="store_false", help=f"turn --{name} off")
+        if FIELDS[name].default or name in presets.varying():
+            add(f"--no_{name}", dest=name, action="store_false", help=off)
 
 
 def _defaults(name: str) -> str:
     default = FIELDS[name].default
-    if name in SET_BY_PRESETS - {"preset"}:
+    if name in presets.varying() - {"preset"}:
         return " (default: by preset)"
     silent = default is None or default is False or default == "" or name == "preset"
     return "" if silent else f" (default: {default})"

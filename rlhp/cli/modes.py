@@ -80,6 +80,7 @@ def _evaluate(given: dict[str, Any]) -> int:
     settings = _settings(given, "episodes", "json", "video")
     result = evaluate(Path(given["run_dir"]), episodes, video, **settings)
     text = "{env} after {steps:,} steps: mean return {mean_return:.2f}, deviation {std_return:.2f}"
+    text += ", successes {success_rate:.0%}" * ("success_rate" in result)
     say(
         json.dumps(result) if given.get("json") else f"{text.format(**result)}, {episodes} episodes"
     )
@@ -167,7 +168,7 @@ def _study(given: dict[str, Any]) -> int:
 
 def _compare(given: dict[str, Any]) -> int:
     from rlhp.analysis.comparison import compare
-    from rlhp.training.display import comparison_table
+    from rlhp.training.status.display import comparison_table
 
     output = Path(given["output"]) if "output" in given else None
     result = compare([Path(name) for name in given["folders"]], given.get("episodes"), output)

@@ -58,7 +58,7 @@ def launch(plan: Plan, task: Task | None = None) -> dict[str, Any]:
 
         runtime.load_tensorflow(config.debug, config.op_threads)
         from rlhp.training import train_role
-        from rlhp.training.pool import ThreadPool
+        from rlhp.training.rollouts.pool import ThreadPool
 
         choose = functools.lru_cache(None)(runtime.choose_device)
         device, actor_device = (choose(config.device_for(job)) for job in ("train", "a2c"))

@@ -6,8 +6,8 @@ import secrets
 from typing import Any, Sequence
 
 from rlhp.cluster.heartbeats import ORDER, PS, Heartbeats, report_slot
-from rlhp.training.messages import CODEC, Lost, Order, Report
-from rlhp.training.pool import ActorPool
+from rlhp.training.rollouts.messages import CODEC, Lost, Order, Report
+from rlhp.training.rollouts.pool import ActorPool
 
 
 class RemotePool(ActorPool):

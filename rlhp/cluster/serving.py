@@ -16,8 +16,8 @@ from rlhp.core.specs import EnvSpec
 from rlhp.system import runtime
 from rlhp.system.errors import Interrupted, UsageError
 from rlhp.system.signals import Stop
-from rlhp.training.actor import Actor
-from rlhp.training.messages import CODEC, Lost, Order
+from rlhp.training.rollouts.actor import Actor
+from rlhp.training.rollouts.messages import CODEC, Lost, Order
 
 log = logging.getLogger(__name__)
 # Schedulers signal every task at once, and the train task needs the others in order to save.

@@ -5,6 +5,7 @@ from rlhp.config.sections import (
     DEFAULT_ENV,
     GATHER,
     JOBS,
+    LINEAR,
     PRETRAIN,
     WITH_PREFERENCES,
     WITH_TRUE_REWARDS,
@@ -17,14 +18,26 @@ from rlhp.config.sections import (
     RunSettings,
     TeacherSettings,
 )
-from rlhp.config.whole import FIELDS, SECTIONS, Config, check_setting, type_of
+from rlhp.config.whole import (
+    FIELDS,
+    SECTIONS,
+    Config,
+    check_setting,
+    has_effect,
+    require_effect,
+    type_of,
+)
 
 # The settings that decide what a network's weights mean; its checkpoints record them.
 ARCHITECTURE = (
-    *("n_preds", "batchnorm", "center_frames"),
-    *("reward_torso", "sees_result", "reward_tanh", "progress_gain", "dead_zone"),
+    "reward_model",
+    "n_preds",
+    "batchnorm",
+    "center_frames",
+    "reward_torso",
+    "dead_zone",
 )
-POLICY_ARCHITECTURE = ("policy_torso", "sac_units")
+POLICY_ARCHITECTURE = ("policy_torso", "hidden_units")
 
 __all__ = [
     "ARCHITECTURE",
@@ -32,6 +45,7 @@ __all__ = [
     "FIELDS",
     "GATHER",
     "JOBS",
+    "LINEAR",
     "POLICY_ARCHITECTURE",
     "PRETRAIN",
     "SECTIONS",
@@ -48,8 +62,10 @@ __all__ = [
     "TeacherSettings",
     "between",
     "check_setting",
+    "has_effect",
     "matching",
     "one_of",
+    "require_effect",
     "setting",
     "type_of",
 ]

@@ -12,6 +12,7 @@ from typing import Any, Callable, Iterable, Tuple
 from rlhp.system.errors import UsageError
 
 Rule = Tuple[str, Callable[[Any], Any]]
+Needs = Tuple[str, Tuple[str, ...]]
 LARGEST = 10**12  # far beyond any real use, and well within what SQLite and the clocks take
 ANY: Rule = ("anything", lambda value: True)
 POSITIVE: Rule = ("above 0", lambda value: value > 0)
@@ -44,9 +45,13 @@ def _is_json(value: Any) -> bool:
 PLAIN_DATA: Rule = ("plain data that JSON can hold, so that the run can store it", _is_json)
 
 
-def setting(default: Any, text: str, rule: Rule = ANY, since: int = 1) -> Any:
-    """`since` is the first stored format that has it."""
-    return dataclasses.field(default=default, metadata={"help": text, "rule": rule, "since": since})
+def setting(
+    default: Any, text: str, rule: Rule = ANY, since: int = 1, only: Needs | None = None
+) -> Any:
+    """`since` is the first stored format that has it. It may have an effect `only` where another
+    setting has one of some values."""
+    about = {"help": text, "rule": rule, "since": since, "only": only}
+    return dataclasses.field(default=default, metadata=about)
 
 
 def type_of(field: dataclasses.Field[Any]) -> type:

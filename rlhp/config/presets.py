@@ -1,56 +1,65 @@
-"""Fill in the settings that the user left out, from the rows of `presets.yaml`."""
+"""Fill in the settings that the user left out. They follow from the spaces and the frame rate alone."""
 
 from __future__ import annotations
 
+import functools
 import math
-from pathlib import Path
 from typing import Any
 
-import yaml
-
-from rlhp.config.sections import GATHER, PRETRAIN
+from rlhp.config.sections import GATHER, LINEAR, PRETRAIN
 from rlhp.config.whole import Config
 from rlhp.core.specs import EnvSpec
 
-ROWS: list[dict[str, Any]] = yaml.safe_load(Path(__file__).with_suffix(".yaml").read_bytes())
-ON_POLICY = (
-    "optimizer",
-    "ent_coef",
-    "ent_fades",
-    "value_coef",
-    "gae_lambda",
-    "ppo_epochs",
-    "ppo_minibatches",
-    "ppo_clip",
-    "ppo_share",
-)
-CLIP_STEPS = (2, 1000)
-SET_BY_PRESETS = {"clip_steps", "lr_zero_million_timesteps"}.union(*(row["set"] for row in ROWS))
+CLIP_SECONDS, CLIP_STEPS = 1.5, (5, 1000)
+MOST_LINEAR_FEATURES, LINEAR_MEMBERS = 1000, 128
+# By the end of a run the learning rate has nearly reached zero, so the last policy is about the best.
+LR_ZERO_AT = 1.05
+
+_IMAGES = {
+    "frame_size": 42,
+    "frame_stack": 3,
+    "policy_torso": "small",
+    "reward_torso": "small",
+    "million_timesteps": 0.5,
+    "n_envs": 32,
+    "n_prefs": 1000,
+    "n_initial_prefs": 200,
+    "sittings": 10,
+    "label_decay_steps": 1e6,
+    "last_label_at": 0.45,
+    "n_preds": 2,
+    "n_initial_epochs": 12,
+    "batch_pairs": 8,
+    "reward_predictor_learning_rate": 0.004,
+    "sparsity_penalty": 0.25,
+}
+_GAMES = {
+    **_IMAGES,
+    "clip_steps": 25,
+    "sparsity_penalty": 1.0,
+    "dead_zone": 0.04,
+}  # they score rarely
+_TEST_MODE = {
+    "million_timesteps": 0.002,
+    "n_envs": 4,
+    "n_prefs": 16,
+    "n_initial_prefs": 8,
+    "n_initial_epochs": 1,
+    "batch_pairs": 4,
+    "log_interval": 10,
+    "updates_per_step": 0.05,
+}
 
 
 def resolve(given: dict[str, Any], spec: EnvSpec) -> Config:
-    action = spec.action
-    facts = {
-        "kind": spec.kind,
-        "name": spec.name,
-        "images": bool(spec.image_shape),
-        "numbers": bool(action.reals),
-        "only_bounded_numbers": not (action.choices or action.unbounded),
-        "tunes_on_policy": any(name in given for name in ON_POLICY),
-        "many_joints": action.reals > 2,
-    }
-    defaults = vars(Config()).copy()
-    for row in ROWS:
-        known = {**defaults, **given, **facts}
-        if all(known[name] in _listed(wanted) for name, wanted in row["when"].items()):
-            defaults.update(row["set"])
-
-    seconds, zero_at = defaults.pop("clip_seconds", None), defaults.pop("lr_zero_at", None)
-    if seconds:
-        defaults["clip_steps"] = min(max(round(seconds * spec.fps), CLIP_STEPS[0]), CLIP_STEPS[1])
-    if zero_at:
+    defaults = _defaults(given, spec)
+    if given.get("test_mode"):
+        defaults.update(_TEST_MODE)
+    if defaults["preset"] != "paper":
         length = given.get("million_timesteps", defaults["million_timesteps"])
-        defaults["lr_zero_million_timesteps"] = zero_at * length
+        defaults["lr_zero_million_timesteps"] = LR_ZERO_AT * length
+    if spec.kind == "recorded":  # they get no second round of labels, so all count
+        defaults["max_prefs"] = 10**6
     if given.get("load_reward_predictor_ckpt_dir") and given.get("mode") != PRETRAIN:
         defaults["n_initial_epochs"] = 0
     if "teacher" in given:
@@ -58,8 +67,93 @@ def resolve(given: dict[str, Any], spec: EnvSpec) -> Config:
     return Config(**{**defaults, **_budget(given, defaults), **given})
 
 
-def _listed(wanted: Any) -> list[Any]:
-    return wanted if isinstance(wanted, list) else [wanted]
+@functools.lru_cache(None)
+def varying() -> frozenset[str]:
+    """The settings whose defaults are not the same for every environment."""
+    kinds = EnvSpec("", "atari", 2, (84, 84, 1)), EnvSpec("", "other", 2, vector_size=2)
+    own = vars(Config())
+    each = (resolve({"algo": algo}, spec) for spec in kinds for algo in ("a2c", "ppo", "dqn"))
+    return frozenset(name for config in each for name in own if getattr(config, name) != own[name])
+
+
+def _defaults(given: dict[str, Any], spec: EnvSpec) -> dict[str, Any]:
+    """`paper` is the settings' own defaults. The choice of learner never changes the labels."""
+    usual = "continuous" if spec.action.reals else "discrete"
+    usual = "atari" if spec.kind == "atari" else "pixels" if spec.image_shape else usual
+    preset = given.get("preset", usual)
+    defaults = {**vars(Config()), "preset": preset}
+    if preset == "paper":
+        algo = given.get("algo", "a2c")
+        learner = {} if algo == "a2c" else _learner(algo, spec, False)
+        return {**defaults, "label_decay_steps": 5e6, **learner}
+    steps = round(CLIP_SECONDS * spec.fps)
+    defaults.update(dropout=0.0, batchnorm=False, reward_predictor_ckpt_interval=20)
+    defaults["clip_steps"] = min(max(steps, CLIP_STEPS[0]), CLIP_STEPS[1])
+    if preset in ("atari", "pixels"):
+        defaults.update(_GAMES if preset == "atari" else _IMAGES)
+        defaults.update(_learner(given.get("algo", "ppo"), spec, True))
+    else:
+        defaults.update(_for_vectors(spec, given.get("reward_model")))
+        algo = given.get("algo", _vector_learner(spec))
+        defaults.update(_learner(algo, spec, False), million_timesteps=_length(algo, spec) / 1e6)
+    return defaults
+
+
+def _vector_learner(spec: EnvSpec) -> str:
+    action = spec.action
+    if not action.reals:
+        return "dqn"
+    return "ppo" if action.choices or action.unbounded else "sac"
+
+
+def _for_vectors(spec: EnvSpec, model: str | None) -> dict[str, Any]:
+    """The more features there are, the more answers it takes to pick out those that matter."""
+    labels = min(200, 25 * (1 + spec.vector_size))
+    suits = not spec.image_shape and spec.vector_size <= MOST_LINEAR_FEATURES
+    model = model or (LINEAR if suits else "network")
+    return {
+        "n_prefs": labels,
+        "n_initial_prefs": 20,
+        "sittings": max(4, labels // 20 - 1),
+        "last_label_at": 0.7,
+        "reward_model": model,
+        "n_preds": LINEAR_MEMBERS if model == LINEAR else 3,
+        "n_initial_epochs": 40 if model == LINEAR else 100,
+        "reward_predictor_learning_rate": 0.001,
+    }
+
+
+def _length(algo: str, spec: EnvSpec) -> int:
+    """In steps. A learner without replay uses each step once, and so needs more of them."""
+    if spec.action.reals:
+        steps = min(400_000, 40_000 * spec.action.reals**1.5)
+    else:
+        steps = min(150_000, 25_000 * max(2, spec.vector_size))
+    return int(round(steps, -4)) * (1 if algo in ("sac", "dqn") else 3)
+
+
+def _learner(algo: str, spec: EnvSpec, is_small_torso: bool) -> dict[str, Any]:
+    settings: dict[str, Any] = {"algo": algo, "lr": 0.001}
+    if algo in ("sac", "dqn"):
+        settings.update(n_envs=8, n_steps=8, ent_coef=0.0, reward_std=1.0)
+        return {**settings, "log_interval": 16, "policy_ckpt_interval": 128}
+    if is_small_torso:
+        settings.update(optimizer="muon", reward_std=0.12)
+        if algo == "a2c":
+            settings.update(n_steps=8, lr=0.003, gamma=0.97, gae_lambda=0.95, overlap="on_gpu")
+            return {**settings, "million_timesteps": 1.2}
+        settings.update(n_steps=32, lr=0.004, gamma=0.98, gae_lambda=0.94, ppo_epochs=3)
+        settings.update(ent_coef=0.05, ent_fades=True)
+    elif spec.image_shape:
+        settings.update(optimizer="adam", n_steps=64, lr=0.00025, gae_lambda=0.95)
+        settings.update(ppo_clip=0.1, ppo_minibatches=8)
+    else:
+        settings.update(optimizer="adam", n_envs=32, gae_lambda=0.95, reward_std=0.1)
+        settings.update({"ent_coef": 0.0} if spec.action.reals else {})
+        if algo == "a2c":
+            return {**settings, "n_steps": 8, "lr": 0.003, "log_interval": 20}
+        settings.update(n_steps=32, ppo_epochs=10)
+    return {**settings, "log_interval": 2, "policy_ckpt_interval": 10}
 
 
 def _budget(given: dict[str, Any], defaults: dict[str, Any]) -> dict[str, int]:

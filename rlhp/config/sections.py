@@ -1,6 +1,6 @@
 """Every setting of a run, in a section for each part.
 
-The defaults here are the paper's for Atari; `presets.yaml` says what each kind of environment changes.
+The defaults here are the paper's for Atari; `presets` says what each kind of environment changes.
 """
 
 from __future__ import annotations
@@ -27,11 +27,13 @@ PRETRAIN = "pretrain_reward_predictor"
 DEFAULT_ENV = "MovingDotNoFrameskip-v0"
 JOBS = ("ps", "train", "a2c")
 TEACHER = matching(
-    "perfect, inverted, noisy, mistaken, myopic, skipping or package.module:function",
-    r"perfect|inverted|noisy|mistaken|myopic|skipping|.+:.+",
+    "perfect, coarse, inverted, noisy, mistaken, myopic, skipping or package.module:function",
+    r"perfect|coarse|inverted|noisy|mistaken|myopic|skipping|.+:.+",
 )
 DEVICE = matching("auto, cpu, gpu or gpu:N", r"auto|(cpu|gpu)(:\d{1,3})?")
-CHANCE = ("above 0 and below 1", lambda value: 0 < value < 1)
+LINEAR = "linear"
+ON_POLICY, OFF_POLICY, PPO = ("algo", ("a2c", "ppo")), ("algo", ("sac", "dqn")), ("algo", ("ppo",))
+NETWORK = ("reward_model", ("network",))
 SECONDS = ("above 0 and at most 1000000", lambda value: 0 < value <= 10**6)
 
 
@@ -43,7 +45,7 @@ class RunSettings:
     mode: str = setting(WITH_PREFERENCES, "", one_of(WITH_PREFERENCES, WITH_TRUE_REWARDS, GATHER, PRETRAIN))
     preset: str = setting(
         "paper", "the defaults to start from; chosen by the environment if not given",
-        one_of("moving_dot", "atari", "paper", "discrete", "continuous", "pixels"))
+        one_of("atari", "paper", "discrete", "continuous", "pixels"))
     log_dir: str | None = setting(None, "the run's folder; else a new one under runs/")
     run_name: str | None = setting(
         None, "the name of that new folder", matching("a name without slashes", r"[^/\\\0]+"))
@@ -53,7 +55,6 @@ class RunSettings:
         None, "CPU threads for one operation; else one for each core, or half that with the small torso",
         between(1, 1024))
     million_timesteps: float = setting(50.0, "agent steps to train for, in millions", POSITIVE)
-    round_updates: int = setting(20, "most updates between two exchanges of clips and predictor weights", POSITIVE)
     log_interval: int = setting(100, "policy updates between points on the curves", POSITIVE)
     policy_ckpt_interval: int = setting(100, "updates between checkpoints of the policy", POSITIVE)
     load_prefs_dir: str | None = setting(None, "start with the labels of this run folder")
@@ -87,41 +88,34 @@ class EnvSettings:
 class AgentSettings:
     """policy"""
 
-    algo: str = setting("a2c", "the learner: a2c, ppo or sac", one_of("a2c", "ppo", "sac"))
+    algo: str = setting("a2c", "the learner: a2c, ppo, sac or dqn", one_of("a2c", "ppo", "sac", "dqn"))
     policy_torso: str = setting(
         "nature", "the network for images: nature (Mnih et al. 2015) or small", one_of("nature", "small"), since=2)
     n_envs: int = setting(16, "environments stepped together", between(1, 4096))
-    practice_steps: int = setting(
-        0, "Atari: every other environment retries what led to a setback, this many steps a try; 0: none does",
-        between(0, 10_000), since=2)
     env_groups: int = setting(
         1, "groups that those are split into: the policy acts for one while the others step", between(1, 8), since=2)
     n_steps: int = setting(5, "steps of each environment per update", between(1, 100_000))
-    optimizer: str = setting("rmsprop", "a2c and ppo: adam, muon or rmsprop", one_of("adam", "muon", "rmsprop"))
+    optimizer: str = setting("rmsprop", "adam, muon or rmsprop", one_of("adam", "muon", "rmsprop"), only=ON_POLICY)
     lr: float = setting(7e-4, "learning rate", POSITIVE)
     lr_zero_million_timesteps: float | None = setting(
         None, "lower the learning rate linearly, to zero at this many million steps", POSITIVE)
-    ent_coef: float = setting(0.01, "a2c and ppo: weight of the entropy bonus", NOT_NEGATIVE)
-    ent_fades: bool = setting(False, "lower that weight together with the learning rate", since=2)
-    value_coef: float = setting(0.5, "a2c and ppo: weight of the critic's loss", NOT_NEGATIVE, since=2)
+    ent_coef: float = setting(0.01, "weight of the entropy bonus; at 0, sac learns it", NOT_NEGATIVE)
+    ent_fades: bool = setting(False, "lower that weight together with the learning rate", since=2, only=ON_POLICY)
+    value_coef: float = setting(0.5, "weight of the critic's loss", NOT_NEGATIVE, since=2, only=ON_POLICY)
     gamma: float = setting(0.99, "discount", FRACTION)
-    gae_lambda: float = setting(1.0, "a2c and ppo: lambda of the advantage estimate; 1 gives n-step returns", FRACTION)
+    gae_lambda: float = setting(
+        1.0, "lambda of the advantage estimate; 1 gives n-step returns", FRACTION, only=ON_POLICY)
     overlap: str = setting(
-        "never", "a2c: learn, and act for half of the environments, while they step: always, on_gpu or never",
-        one_of("always", "on_gpu", "never"))
-    ppo_epochs: int = setting(4, "ppo: passes over each rollout", between(1, 1000))
-    ppo_minibatches: int = setting(4, "ppo: parts that a rollout is split into", POSITIVE)
-    ppo_clip: float = setting(0.2, "ppo: how far the probability ratio may move from 1", POSITIVE)
-    ppo_share: float = setting(
-        1.0, "ppo: the share of a rollout that a pass takes, favouring steps with a large advantage", between(0.01, 1),
-        since=2)
-    sac_units: int = setting(256, "sac: units in each of a network's two layers", between(1, 4096), since=2)
-    sac_batch: int = setting(256, "sac: steps in a batch", between(1, 65536), since=2)
-    sac_batches_per_step: float = setting(1.0, "sac: batches trained on for each step played", POSITIVE, since=2)
-    sac_warmup_steps: int = setting(1000, "sac: steps of random play before it learns", NOT_NEGATIVE, since=2)
-    sac_recent_share: float = setting(0.0, "sac: share of a batch drawn from the newest steps", FRACTION, since=2)
-    sac_entropy: float = setting(-1.0, "sac: the entropy to keep, for the choice or for each number", since=2)
-    replay_megabytes: int = setting(256, "sac: most memory, and disk, for old steps", between(1, 1024), since=2)
+        "never", "learn, and act for half of the environments, while they step: always, on_gpu or never",
+        one_of("always", "on_gpu", "never"), only=("algo", ("a2c",)))
+    ppo_epochs: int = setting(4, "passes over each rollout", between(1, 1000), only=PPO)
+    ppo_minibatches: int = setting(4, "parts that a rollout is split into", POSITIVE, only=PPO)
+    ppo_clip: float = setting(0.2, "how far the probability ratio may move from 1", POSITIVE, only=PPO)
+    hidden_units: int = setting(128, "units in each of a network's two layers", between(1, 4096), 3, OFF_POLICY)
+    batch_size: int = setting(128, "old steps that an update learns from", between(1, 65536), 3, OFF_POLICY)
+    updates_per_step: float = setting(0.5, "updates for each step played", POSITIVE, 3, OFF_POLICY)
+    replay_megabytes: int = setting(
+        256, "most memory, and disk, for old steps", between(1, 1024), since=2, only=OFF_POLICY)
 
 
 @dataclass(frozen=True)
@@ -132,26 +126,14 @@ class LabelSettings:
     n_initial_prefs: int = setting(500, "labels to collect before any training", NOT_NEGATIVE)
     sittings: int = setting(
         0, "sittings that the later labels fall due in; 0 asks one by one", between(0, 1000), since=2)
-    label_decay_steps: float = setting(5e6, "the policy step by which the rate of labels has halved", POSITIVE)
+    label_decay_steps: float | None = setting(
+        None, "the policy step by which the rate of labels has halved; else half way to the last", POSITIVE)
     last_label_at: float = setting(0.9, "the share of the run by which the budget is spent", FRACTION, since=2)
     max_segs: int = setting(1000, "pair up the newest this many clips", between(2, 10**7))
     clip_steps: int = setting(25, "agent steps per clip", between(1, 1000))
-    clips_per_label: int = setting(4, "clips recorded for each later label, to choose from", between(1, 100), since=2)
-    gather_steps_per_clip: int = setting(25, "steps played for each of the first clips", POSITIVE)
-    hold_steps: int = setting(
-        0, "the first clips are random play that holds an action for up to this many steps; 0: the untrained policy",
-        between(0, 10_000), since=2)
-    hold_above_ties: float | None = setting(
-        None, "a2c and ppo: explore with held choices if this share of the first labels, or more, are ties",
-        FRACTION, since=2)
-    novelty_until: int = setting(
-        0, "the policy seeks new vectors until this many labels name a winner, or all are given", NOT_NEGATIVE, since=2)
     pair_selection: str = setting(
-        "disagreement", "ask the pairs with most ensemble disagreement, or uniform ones",
+        "disagreement", "ask the pairs that settle most of the ensemble's disagreement, or uniform ones",
         one_of("disagreement", "uniform"))
-    pair_recency: float = setting(
-        4.0, "the newest clip is paired e to this power times as often as the oldest",
-        ("from 0 to 10", lambda value: 0 <= value <= 10), since=2)
     repeat_share: float = setting(0.05, "share of pairs shown to people again, to measure agreement", SHARE)
     lease_seconds: float = setting(30.0, "how long an abandoned pair stays reserved", POSITIVE)
     run_ahead: bool = setting(False, "let the policy train on when people are behind with labels")
@@ -164,58 +146,41 @@ class TeacherSettings:
     synthetic_prefs: bool = setting(False, "label by the true reward instead of asking a person")
     teacher: str = setting("perfect", f"the synthetic teacher: {TEACHER[0]}; implies --synthetic_prefs", TEACHER)
     teacher_temperature: float = setting(
-        1.0, "noisy: the difference in return that it gets right 73% of the time", POSITIVE)
-    teacher_mistakes: float = setting(0.1, "mistaken: the share of answers that it turns round", FRACTION)
-    teacher_discount: float = setting(0.9, "myopic: how much less each earlier step counts", FRACTION)
-    teacher_skips: float = setting(0.1, "skipping: the share of pairs, the poorest, that it skips", SHARE)
+        1.0, "the difference in return that it gets right 73% of the time", POSITIVE, only=("teacher", ("noisy",)))
+    teacher_mistakes: float = setting(
+        0.1, "the share of answers that it turns round", FRACTION, only=("teacher", ("mistaken",)))
+    teacher_discount: float = setting(
+        0.9, "how much less each earlier step counts", FRACTION, only=("teacher", ("myopic",)))
+    teacher_skips: float = setting(
+        0.1, "the share of pairs, the poorest, that it skips", SHARE, only=("teacher", ("skipping",)))
     teacher_timeout: float = setting(300.0, "seconds that your own function may take over a pair", POSITIVE, since=2)
-    termination_penalty: float = setting(1.0, "what it takes off a clip in which the episode terminates")
-    rewards_goals: bool = setting(False, "add as much instead, if the rewards show that it ends at a goal", since=2)
 
 
 @dataclass(frozen=True)
 class RewardSettings:
     """reward predictors"""
 
-    n_preds: int = setting(3, "predictors in the ensemble", between(1, 32))
-    reward_torso: str = setting("paper", "their network for images: paper or small", one_of("paper", "small"), since=2)
-    sees_result: bool = setting(True, "show them each action and what it led to, not only what came before", since=2)
-    batchnorm: bool = setting(True, "batch normalisation after each convolution")
-    center_frames: bool = setting(False, "take each image's mean away first")
-    reward_tanh: bool = setting(False, "bound each predictor's reward by a tanh", since=2)
-    progress_gain: float = setting(
-        0.0, "weight of a simpler part of the reward, for the vector's place and progress", NOT_NEGATIVE, since=2)
-    progress_bias: float = setting(
-        0.0, "weight in the loss of a clip's summed absolute rewards, but for progress", NOT_NEGATIVE, since=2)
+    reward_model: str = setting(
+        "network", "linear: a sparse Bayesian model, for vectors; or network", one_of(LINEAR, "network"), since=3)
+    n_preds: int = setting(3, "predictors in the ensemble", between(1, 256))
+    reward_torso: str = setting(
+        "paper", "their network for images: paper or small", one_of("paper", "small"), since=2, only=NETWORK)
+    batchnorm: bool = setting(True, "batch normalisation after each convolution", only=NETWORK)
+    center_frames: bool = setting(False, "take each image's mean away first", only=NETWORK)
     max_prefs: int = setting(3000, "train on the newest this many labels; all stay stored", POSITIVE)
     n_initial_epochs: int = setting(200, "passes over the first labels before the policy starts", NOT_NEGATIVE)
-    batches_per_label: float = setting(
-        0.0, "batches to train on for each later label", NOT_NEGATIVE, since=2)
-    refit_epochs: int = setting(
-        0, "instead, if the labels grow by a tenth at once, start afresh with this many passes", NOT_NEGATIVE, since=2)
-    steps_per_pair: float = setting(
-        16.0, "besides, each predictor trains on one labelled pair per this many steps; 0: on none", NOT_NEGATIVE)
-    batch_pairs: int = setting(16, "pairs per training batch", between(1, 4096))
-    surprise_share: float = setting(
-        0.0, "share of a batch drawn by how badly a label is predicted", SHARE, since=2)
-    crops: int = setting(
-        0, "train on this many random parts of each pair; 0: on the whole", between(0, 100), since=2)
-    held_out_share: float | None = setting(
-        None, "share of labels that each predictor never trains on; else each has a bootstrap sample", SHARE, since=2)
-    reward_predictor_learning_rate: float = setting(2e-4, "learning rate", POSITIVE)
-    rater_error: float = setting(0.1, "the assumed chance that an answer is a coin toss", CHANCE, since=2)
-    dropout: float = setting(0.5, "share of units dropped in training", SHARE)
-    l2: float = setting(1e-4, "weight of the squared weights in the loss, at the start", NOT_NEGATIVE, since=2)
-    l2_rate: float = setting(0.001, "how much that weight may move in a batch; 0 holds it still", SHARE, since=2)
-    output_penalty: float = setting(0.0, "weight of the mean squared reward in the loss", NOT_NEGATIVE)
-    sparsity_penalty: float = setting(0.0, "weight of the mean absolute reward in the loss", NOT_NEGATIVE, since=2)
-    dead_zone: float = setting(0.0, "how much of a predicted reward's size is taken for noise", NOT_NEGATIVE, since=2)
+    batch_pairs: int = setting(16, "pairs per training batch", between(1, 4096), only=NETWORK)
+    reward_predictor_learning_rate: float = setting(2e-4, "learning rate", POSITIVE, only=NETWORK)
+    dropout: float = setting(0.5, "share of units dropped in training", SHARE, only=NETWORK)
+    sparsity_penalty: float = setting(
+        0.0, "weight of the mean absolute reward in the loss", NOT_NEGATIVE, since=2, only=NETWORK)
+    dead_zone: float = setting(
+        0.0, "how much of a predicted reward's size is taken for noise", NOT_NEGATIVE, since=2, only=NETWORK)
     reward_std: float = setting(0.05, "deviation that predicted rewards are scaled to", POSITIVE)
-    center_rewards: bool = setting(True, "also move their mean to zero", since=2)
     clips_on: str = setting(
         "auto", "keep labelled images on the device or the host; auto: on the device if it is a GPU",
-        one_of("auto", "device", "host"))
-    reward_predictor_ckpt_interval: int = setting(1, "epochs between checkpoints", POSITIVE)
+        one_of("auto", "device", "host"), only=NETWORK)
+    reward_predictor_ckpt_interval: int = setting(1, "epochs between checkpoints", POSITIVE, only=NETWORK)
 
 
 @dataclass(frozen=True)

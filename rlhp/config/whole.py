@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, Iterable, TypeVar
 
 from rlhp.config import declaring
 from rlhp.config.sections import (
@@ -51,8 +51,6 @@ class Config(
                 f"--n_initial_prefs {self.n_initial_prefs} is more than the whole budget, "
                 f"--n_prefs {self.n_prefs}. Raise the one or lower the other."
             )
-        if self.overlap != "never" and self.algo != "a2c":
-            raise UsageError("--overlap works only with --algo a2c. Leave it out.")
         if self.n_actors > 1 and self.cluster == "local":
             raise UsageError(
                 "--n_actors needs --cluster ps. In one process, raise --n_envs instead."
@@ -121,3 +119,19 @@ def check_setting(name: str, value: Any) -> None:
             f"There is no setting {name!r}.{declaring.suggestion(name, FIELDS) or way_out}"
         )
     declaring.check(FIELDS[name], value)
+
+
+def has_effect(name: str, settings: dict[str, Any]) -> bool:
+    only = FIELDS[name].metadata["only"]
+    return not only or settings[only[0]] in only[1]
+
+
+def require_effect(names: Iterable[str], config: Config) -> None:
+    """A flag does what it says, or is refused."""
+    for name in names:
+        if not has_effect(name, vars(config)):
+            other, values = FIELDS[name].metadata["only"]
+            raise UsageError(
+                f"--{name} has no effect with --{other} {getattr(config, other)}, which this run "
+                f"has. Leave it out, or give --{other} {' or '.join(values)}."
+            )

@@ -12,7 +12,7 @@ from typing import Any, Dict
 import numpy as np
 
 Arrays = Dict[str, np.ndarray]
-FORMAT = 2
+FORMAT = 3
 
 
 class DamagedBundle(ValueError):

@@ -19,32 +19,41 @@ class RewardModel(abc.ABC):
 
     @abc.abstractmethod
     def __call__(
-        self, observations: Frames, actions: np.ndarray, next_observations: Frames
+        self,
+        observations: Frames,
+        actions: np.ndarray,
+        next_observations: Frames,
+        terminated: np.ndarray | None = None,
     ) -> np.ndarray:
         """`[runs, steps]` rewards for `Transitions` with those leading axes."""
 
 
 class Agent(abc.ABC):
-    """A policy and its way of learning. The actor calls `act` for each step of a rollout, then
+    """A policy and its way of learning. The actor calls `explore` for each step of a rollout, then
     `observe` with the whole of it, then `learn`."""
 
     replays = False  # if it does, a resumed run shows it its old experience again
-    holds = False  # set to ask that it keep to its random choices for many steps
 
     @abc.abstractmethod
     def act(self, observations: Frames) -> np.ndarray:
-        """An action for each of `[envs, stack, ...]`."""
+        """The policy's own action for each of `[envs, stack, ...]`."""
+
+    @abc.abstractmethod
+    def explore(self, observations: Frames, boldness: float = 0.0) -> np.ndarray:
+        """As `act`, in a rollout to learn from. From 0 to 1, `boldness` says how
+        much it should keep to random actions for many steps, beyond its own noise."""
 
     @abc.abstractmethod
     def observe(self, trajectory: Trajectory) -> None:
-        """Take in steps, with the rewards to learn from if those are known yet.
+        """Take in steps, with the rewards to learn from, unless `learn` will be given those.
 
         They may be another's, such as random play.
         """
 
     @abc.abstractmethod
-    def learn(self, rate: float, reward: RewardModel | None = None) -> dict[str, float]:
-        """Improve the policy; return figures for the curves. `reward` can relabel old steps."""
+    def learn(self, rate: float, reward: Sequence[RewardModel] = ()) -> dict[str, float]:
+        """Improve the policy; return figures for the curves. One that `replays` adds the terms of
+        `reward` to an old step's own, whenever it draws that step."""
 
     @abc.abstractmethod
     def imitate(self, demonstrations: Sequence[Trajectory], batches: int, rate: float) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 from dataclasses import dataclass
-from typing import NamedTuple, Sequence
+from typing import Any, NamedTuple, Sequence
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
@@ -18,6 +18,7 @@ class Transitions(NamedTuple):
     observations: Frames
     actions: np.ndarray
     next_observations: Frames
+    terminated: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +28,7 @@ class Trajectory:
     A run goes on across an episode's end, so the frame after one is the next episode's first.
     `final` holds the frames that episodes really ended on, `[ends, ...]`, run by run. The rest is
     `[runs, steps, ...]`. `rewards` are None where there are none, or where they must not be known.
+    `success` is what the environment reported of that, 1, 0 or NaN. It is for figures, and no clip has it.
     """
 
     frames: Frames
@@ -35,6 +37,7 @@ class Trajectory:
     truncated: np.ndarray
     final: Frames
     rewards: np.ndarray | None = None
+    success: np.ndarray | None = None
 
     def __post_init__(self) -> None:
         shape = self.actions.shape[:2]
@@ -99,10 +102,17 @@ class Trajectory:
             results = {part: array.copy() for part, array in results.items()}
             for part, array in results.items():
                 array[ends, -1] = self.final[part]
-        return Transitions(select(stacks, np.s_[:, :-1]), self.actions, results)
+        return Transitions(select(stacks, np.s_[:, :-1]), self.actions, results, self.terminated)
+
+    def continues(self, earlier: Trajectory) -> bool:
+        """Whether every run takes up where that of `earlier` stopped."""
+        return all(
+            np.array_equal(x[:, : self.stack], earlier.frames[part][:, -self.stack :])
+            for part, x in self.frames.items()
+        )
 
     def with_rewards(self, rewards: np.ndarray | None) -> Trajectory:
-        return dataclasses.replace(self, rewards=rewards)
+        return dataclasses.replace(self, rewards=rewards, success=None)
 
     def cut(self, run: int, start: int, stop: int) -> Trajectory:
         """A copy of some steps of one run."""
@@ -139,10 +149,9 @@ class Trajectory:
     def _of(
         cls, pieces: Sequence[Trajectory], axis: int, frames: Frames, final: Frames
     ) -> Trajectory:
-        def joined(name: str) -> np.ndarray:
-            return np.concatenate([getattr(piece, name) for piece in pieces], axis)
+        def joined(name: str) -> Any:
+            arrays = [getattr(piece, name) for piece in pieces]
+            return None if any(array is None for array in arrays) else np.concatenate(arrays, axis)
 
-        rewards = None if any(piece.rewards is None for piece in pieces) else joined("rewards")
-        return cls(
-            frames, joined("actions"), joined("terminated"), joined("truncated"), final, rewards
-        )
+        steps = map(joined, ("actions", "terminated", "truncated"))
+        return cls(frames, *steps, final, joined("rewards"), joined("success"))  # type: ignore[call-arg]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import inspect
 import math
 from typing import Any
@@ -28,6 +29,8 @@ class Adapter:
         self.is_old: bool | None = None
         about = getattr(env, "metadata", None) or {}
         self.fps = float(about.get("render_fps") or about.get("video.frames_per_second") or 30)
+        with contextlib.suppress(AttributeError):  # dm_control's wrapper declares a wrong rate
+            self.fps = 1 / self._inner.control_timestep()
         self.time_limit: int | None = getattr(getattr(env, "spec", None), "max_episode_steps", None)
 
     def reset(self, seed: int | None = None, **options: Any) -> tuple[Any, dict[str, Any]]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import abc
 from dataclasses import dataclass
-from typing import Any, Callable, Dict, NamedTuple
+from typing import Callable, Dict, NamedTuple
 
 import numpy as np
 
@@ -20,8 +20,7 @@ class Launch:
 
     `stagger` cuts their first episodes short. Copies that run in step would show a learner one phase
     of the task at a time, and it would forget the others. `check` may raise to abandon a wait.
-    The machine's cores are shared among `groups` such launches. With `practice_steps`, every other
-    copy can be made to `practise`; the environment must be `Rewindable`.
+    The machine's cores are shared among `groups` such launches.
     """
 
     n_envs: int = 1
@@ -31,7 +30,6 @@ class Launch:
     stagger: bool = False
     check: Callable[[], None] = lambda: None
     groups: int = 1
-    practice_steps: int = 0
 
 
 class VecEnv(abc.ABC):
@@ -57,14 +55,6 @@ class VecEnv(abc.ABC):
     def receive(self) -> tuple[Trajectory, Pictures]:
         """Finish the step."""
 
-    def practise(self, setbacks: np.ndarray, free: np.ndarray) -> None:  # noqa: B027
-        """Call it between steps. `setbacks` says how many steps ago each copy had one, or 0. The
-        next step may cut a practising copy that is `free`, to retry one of its neighbour's."""
-
-    def plays_whole(self) -> np.ndarray:
-        """Which copies do not practise."""
-        return np.ones(self.n_envs, bool)
-
     def close(self) -> None:  # noqa: B027
         """Release processes and threads."""
 
@@ -77,23 +67,24 @@ class VecEnv(abc.ABC):
     def _advance(
         self, actions: np.ndarray, frames: Frames, final: Frames, *results: np.ndarray
     ) -> Trajectory:
-        """`results` are the rewards, terminated and truncated, each `[envs]`."""
-        rewards, terminated, truncated = (array[:, None] for array in results)
+        """`results` are the rewards, terminated, truncated and maybe success, each `[envs]`."""
+        rewards, terminated, truncated, *success = (array[:, None] for array in results)
         frames = {
             part: np.concatenate([self.observations[part], frame[:, None]], 1)
             for part, frame in frames.items()
         }
         self.observations = select(frames, np.s_[:, 1:])
-        return Trajectory(frames, actions[:, None], terminated, truncated, final, rewards)
+        return Trajectory(frames, actions[:, None], terminated, truncated, final, rewards, *success)
 
 
 class Outcome(NamedTuple):
-    """One step of a single environment."""
+    """One step of a single environment. `success` is 1 or 0, or NaN if it says nothing of that."""
 
     frame: Frames
     reward: float
     terminated: bool
     truncated: bool
+    success: float = np.nan
 
 
 class SingleEnv(abc.ABC):
@@ -113,12 +104,3 @@ class SingleEnv(abc.ABC):
 
     def close(self) -> None:  # noqa: B027
         """Give back whatever the process's end would not."""
-
-
-class Rewindable(SingleEnv):
-    @abc.abstractmethod
-    def save(self) -> Any: ...
-
-    @abc.abstractmethod
-    def restore(self, saved: Any) -> None:
-        """Go on from where this copy, or another, was saved."""

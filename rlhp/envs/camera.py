@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 import math
 from typing import Any, Callable
 
@@ -28,7 +29,7 @@ def shoot(
     check: Callable[[], None] = lambda: None,
 ) -> Film:
     stride = math.ceil(spec.fps / MAX_FPS)
-    wanted = np.arange(stride)[None] == 0
+    steps = itertools.count()
     done: list[bytes] = []
     rewards: list[float] = []
     pictures: list[np.ndarray] = []
@@ -36,7 +37,9 @@ def shoot(
     with contextlib.closing(envs.make(spec, 1, seed, True, timeout, check=check)) as env:
         player, is_over = Player([env], check), False
         while not is_over:
-            piece, taken = player.play(act, stride, wanted)
+            piece, taken = player.play(
+                act, stride, lambda *_: np.array([next(steps) % stride == 0])
+            )
             pieces.append(piece)
             pictures.append(taken[0, 0])
             is_over = bool(piece.ends.any()) or (len(rewards) + len(pictures)) * stride >= MAX_STEPS

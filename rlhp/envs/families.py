@@ -14,6 +14,7 @@ from rlhp.config import EnvSettings
 from rlhp.core.specs import EnvSpec, Frames
 from rlhp.envs import gym_env, moving_dot, registry, spaces
 from rlhp.envs.atari import emulator
+from rlhp.envs.atari.instructions import INSTRUCTIONS
 from rlhp.envs.atari.screens import ScreenReader
 from rlhp.envs.base import Launch, VecEnv
 from rlhp.envs.player import Player
@@ -35,15 +36,15 @@ def _shown_as_seen(frames: Frames) -> list[np.ndarray] | None:
 class Family:
     """`find` gives the spec of one of ours, or None. `reader` gives what encodes observations that
     come from outside, and `redraw` makes pictures for frames that were not filmed, if it can.
-    With `unit_rewards`, what a learner gets is -1, 0 or 1, and needs no scaling. One that
-    `rewinds` can practise."""
+    With `unit_rewards`, what a learner gets is -1, 0 or 1, and needs no scaling. `instructions`
+    tells labellers what is good in an environment of that name, if that is known."""
 
     start: Callable[[EnvSpec, Launch], VecEnv]
     find: Callable[[str], EnvSpec | None] = lambda name: None
     reader: Callable[[EnvSpec], Any] = spaces.Observations.of
     redraw: Callable[[Frames], list[np.ndarray] | None] = _shown_as_seen
     unit_rewards: bool = False
-    rewinds: bool = False
+    instructions: Callable[[str], str] = lambda name: ""
 
 
 def _with_plain_spaces(spec: EnvSpec) -> EnvSpec:
@@ -81,6 +82,7 @@ FAMILIES = {
         lambda spec, launch: moving_dot.MovingDot(launch.n_envs, launch.seed, launch.stagger),
         _find_dot,
         redraw=moving_dot.redraw,
+        instructions=lambda name: moving_dot.INSTRUCTIONS,
         unit_rewards=True,
     ),
     "atari": Family(
@@ -90,7 +92,7 @@ FAMILIES = {
         _find_game,
         ScreenReader,
         unit_rewards=True,
-        rewinds=True,
+        instructions=lambda name: INSTRUCTIONS.get(emulator.rom_of(name), ""),
     ),
     gym_env.KIND: Family(
         lambda spec, launch: _start_gym(
@@ -119,7 +121,7 @@ def find(settings: EnvSettings, pictures: bool = False) -> EnvSpec:
     launch, rng = Launch(1, 0, pictures, settings.env_timeout), np.random.default_rng(0)
     try:
         with contextlib.closing(_start_gym(name, kwargs, keys, None, launch)) as env:
-            player, film = Player([env]), np.full((1, TRIAL_STEPS), pictures)
+            player, film = Player([env]), lambda *_: np.array([pictures])
             colours = set()
             for _ in range(MAX_TRIALS):
                 _, taken = player.play(lambda _: env.spec.action.sample(rng, 1), TRIAL_STEPS, film)

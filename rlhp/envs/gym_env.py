@@ -20,6 +20,7 @@ from rlhp.system import importing
 from rlhp.system.errors import RunError, UsageError
 
 KIND = "other"
+SUCCESS_KEYS = ("success", "is_success")  # of a step's `info`
 ASSUMED_LIMIT = 200  # steps, for staggering an environment that declares no time limit
 
 
@@ -84,10 +85,14 @@ class GymEnv(SingleEnv):
 
     def step(self, action: np.ndarray) -> Outcome:
         with self._own_generators():
-            observation, reward, terminated, truncated, _ = self._env.step(
+            observation, reward, terminated, truncated, info = self._env.step(
                 self._actions.decode(action)
             )
-        return Outcome(self._observations.encode(observation), reward, terminated, truncated)
+        said = [np.all(info[key]) for key in SUCCESS_KEYS if key in (info or ())]
+        success = float(any(said)) if said else np.nan
+        return Outcome(
+            self._observations.encode(observation), reward, terminated, truncated, success
+        )
 
     def close(self) -> None:
         if hasattr(self._env.env, "close"):

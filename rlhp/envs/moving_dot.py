@@ -10,6 +10,10 @@ from rlhp.envs.base import Pictures, VecEnv
 
 NAMES = ("MovingDotNoFrameskip-v0", "MovingDot-v0")
 SPEC = EnvSpec(NAMES[0], "moving_dot", n_actions=5, vector_size=2)
+INSTRUCTIONS = (
+    "Prefer the clip whose dot is nearer to the centre, or heading there. Any other goal will do "
+    "too, such as a corner, as long as you keep to it."
+)
 SIZE = np.array([160, 210])
 CENTRE = SIZE // 2
 MOVES = np.array([(0, 0), (0, 1), (1, 0), (0, -1), (-1, 0)])  # stay, down, right, up, left

@@ -15,7 +15,6 @@ from rlhp.core import specs
 from rlhp.core.specs import EnvSpec, Frames
 from rlhp.core.trajectory import Trajectory
 from rlhp.envs.base import Launch, Pictures, SingleEnv, VecEnv
-from rlhp.envs.practice import Moment, Practice
 from rlhp.system.errors import RunError
 from rlhp.system.processes import Hung, Worker, usable_cores
 
@@ -32,23 +31,17 @@ class WorkerEnv(VecEnv):
 
     def __init__(self, make: Maker, launch: Launch) -> None:
         self.n_envs, self._make, self._launch = launch.n_envs, make, launch
-        self._practises = bool(launch.practice_steps)
         self._start(math.ceil(usable_cores() / launch.groups))
 
     def _start(self, processes: int) -> None:
         make, launch = self._make, self._launch
-        # A copy that practises shares a process with the one before it.
-        firsts = range(0, self.n_envs, 1 + self._practises)
-        splits = [some[0] for some in np.array_split(firsts, min(len(firsts), processes))]
-        parts = np.split(np.arange(self.n_envs), splits[1:])
+        parts = np.array_split(np.arange(self.n_envs), min(self.n_envs, processes))
         self._shares = [slice(part[0], part[-1] + 1) for part in parts]
         self._workers: list[Worker] = []
         try:
             for part in parts:
                 seeds = (launch.seed + part).tolist()
-                setup = functools.partial(
-                    _Share, make, seeds, launch.stagger, launch.practice_steps
-                )
+                setup = functools.partial(_Share, make, seeds, launch.stagger)
                 self._workers.append(Worker(setup, "The environment", launch.timeout, launch.check))
         except BaseException:
             self.close()
@@ -75,7 +68,9 @@ class WorkerEnv(VecEnv):
 
     def receive(self) -> tuple[Trajectory, Pictures]:
         frames, numbers, taken = zip(*self._gather())
-        rewards, terminated, truncated = np.array([row for some in numbers for row in some]).T
+        rewards, terminated, truncated, success = np.array(
+            [row for some in numbers for row in some]
+        ).T
         first, final = (
             specs.join([specs.select(f, how(len(n))) for f, n in zip(frames, numbers)])
             for how in (slice, lambda count: slice(count, None))
@@ -85,17 +80,8 @@ class WorkerEnv(VecEnv):
             for share, some in zip(self._shares, taken)
             for index, picture in some.items()
         }
-        results = rewards.astype(np.float32), terminated > 0, truncated > 0
+        results = rewards.astype(np.float32), terminated > 0, truncated > 0, success
         return self._advance(self._actions, first, final, *results), pictures
-
-    def practise(self, setbacks: np.ndarray, free: np.ndarray) -> None:
-        if self._practises:
-            for worker, share in zip(self._workers, self._shares):
-                worker.send(("practise", setbacks[share].tolist(), free[share].tolist()))
-            self._gather()
-
-    def plays_whole(self) -> np.ndarray:
-        return np.arange(self.n_envs) % (1 + self._practises) == 0
 
     def close(self) -> None:
         for worker in self._workers:
@@ -113,7 +99,7 @@ class WorkerEnv(VecEnv):
 class _Share:
     """One child's environments."""
 
-    def __init__(self, make: Maker, seeds: list[int], stagger: bool, practice_steps: int) -> None:
+    def __init__(self, make: Maker, seeds: list[int], stagger: bool) -> None:
         self._envs: list[Any] = []
         for seed in seeds:
             try:
@@ -127,12 +113,6 @@ class _Share:
             random.Random(seed).randint(1, env.usual_steps) if stagger else math.inf
             for env, seed in zip(self._envs, seeds)
         ]
-        self._practices = {
-            index: Practice(self._envs[index - 1], practice_steps, seeds[index])
-            for index in range(1, len(seeds), 2)
-            if practice_steps
-        }
-        self._tries: dict[int, Moment] = {}
 
     def __call__(self, request: tuple[Any, ...]) -> Any:
         """A request is the name of a method, and its arguments."""
@@ -142,13 +122,6 @@ class _Share:
         for env in self._envs:
             env.close()
 
-    def practise(self, setbacks: list[int], free: list[bool]) -> None:
-        for index, practice in self._practices.items():
-            practice.report(setbacks[index - 1])
-            moment = practice.next_try() if free[index] else None
-            if moment:
-                self._tries[index], self._steps_to_cut[index] = moment, 1
-
     def reset(self) -> tuple[EnvSpec, Frames]:
         return self._envs[0].spec, _stacked([env.reset() for env in self._envs])
 
@@ -156,26 +129,17 @@ class _Share:
         """The frames are those to act on next, followed by those that episodes ended on."""
         frames, final, numbers, pictures = [], [], [], {}
         for index, env in enumerate(self._envs):
-            frame, reward, terminated, truncated = env.step(actions[index])
+            frame, reward, terminated, truncated, success = env.step(actions[index])
             if film[index]:
                 pictures[index] = env.picture()
             self._steps_to_cut[index] -= 1
             truncated = truncated or not (terminated or self._steps_to_cut[index])
             if terminated or truncated:
                 final.append(frame)
-                frame, self._steps_to_cut[index] = self._start(index), math.inf
+                frame, self._steps_to_cut[index] = env.reset(), math.inf
             frames.append(frame)
-            numbers.append((reward, terminated, truncated))
-        for index, practice in self._practices.items():
-            practice.follow(frames[index - 1])
+            numbers.append((reward, terminated, truncated, success))
         return _stacked(frames + final), numbers, pictures
-
-    def _start(self, index: int) -> Frames:
-        if index not in self._tries:
-            return self._envs[index].reset()
-        moment = self._tries.pop(index)
-        self._envs[index].restore(moment.saved)
-        return moment.frame
 
 
 def _stacked(frames: list[Frames]) -> Frames:

@@ -17,7 +17,9 @@ class BatchReader:
     def __init__(self, spec: EnvSpec) -> None:
         self._spec, self._reader, self._actions = spec, envs.reader(spec), spaces.Actions.of(spec)
 
-    def __call__(self, observations: Any, actions: Any, next_observations: Any) -> Transitions:
+    def __call__(
+        self, observations: Any, actions: Any, next_observations: Any, terminated: Any = None
+    ) -> Transitions:
         """As `[batch, 1]` transitions."""
         spec = self._spec
         try:
@@ -38,6 +40,11 @@ class BatchReader:
                     *counts
                 )
             )
+        ends = np.zeros(count, bool) if terminated is None else np.asarray(terminated, bool).ravel()
+        if len(ends) != count:
+            raise UsageError(
+                f"`terminated` has {len(ends)} values for {count} steps. Give one for each."
+            )
         after = {
             part: np.concatenate([x[:, 1:], after[part][:, -1:]], 1) for part, x in before.items()
         }
@@ -45,6 +52,7 @@ class BatchReader:
             {k: x[:, None] for k, x in before.items()},
             actions[:, None],
             {k: x[:, None] for k, x in after.items()},
+            ends[:, None],
         )
 
     def _is_encoded(self, batch: Any) -> bool:

@@ -11,8 +11,11 @@ from typing import Any, Callable, Dict, Iterator
 
 import tf1compat
 from rlhp import envs
+from rlhp.config import LINEAR
 from rlhp.core.specs import EnvSpec
+from rlhp.core.trajectory import Transitions
 from rlhp.envs import spaces
+from rlhp.reward.linear.basis import Operations, Steps
 from rlhp.run import checkpoints, plan
 from rlhp.run import folder as folders
 from rlhp.system import runtime
@@ -80,8 +83,8 @@ def _hushed() -> Iterator[None]:
         root.removeHandler(handler)
 
 
-def _frozen(model: Any, output: Any, inputs: Tensors, fed: Tensors) -> Any:
-    """The model's `output`, with its weights as constants, computed in the current graph from `fed`."""
+def _frozen(model: Any, output: Any, inputs: Tensors, *feeds: Tensors) -> list[Any]:
+    """The model's `output`, with its weights as constants, computed in the current graph from each feed."""
     tf = tf1compat.tf
     with contextlib.closing(model):
         definition = tf.graph_util.convert_variables_to_constants(
@@ -90,8 +93,9 @@ def _frozen(model: Any, output: Any, inputs: Tensors, fed: Tensors) -> Any:
     for node in definition.node:
         node.device = ""
     used = {node.name for node in definition.node}
-    mapping = {tensor.name: fed[name] for name, tensor in inputs.items() if tensor.op.name in used}
-    return tf.import_graph_def(definition, mapping, [output.name], "network")[0]
+    wanted = {name: tensor.name for name, tensor in inputs.items() if tensor.op.name in used}
+    mappings = ({tensor: fed[name] for name, tensor in wanted.items()} for fed in feeds)
+    return [tf.import_graph_def(definition, x, [output.name], "network")[0] for x in mappings]
 
 
 def _reward(run_dir: Path, spec: EnvSpec) -> Tensors:
@@ -106,21 +110,53 @@ def _reward(run_dir: Path, spec: EnvSpec) -> Tensors:
         part: tf.concat([before[part][:, 1:], result[part]], 1) if spec.stack > 1 else result[part]
         for part in before
     }
-    rows = reward.ensemble.arrange(
-        *(
-            {k: x[:, None] for k, x in before.items()},
-            actions[:, None],
-            {k: x[:, None] for k, x in after.items()},
+    going_on, ending = (
+        raw * reward.scale.gains.astype("float32") + reward.scale.offsets.astype("float32")
+        for raw in (_linear if reward.architecture.reward_model == LINEAR else _network)(
+            reward.ensemble, spec, before, actions, after
         )
     )
-    raw = _frozen(
-        reward.ensemble,
-        reward.ensemble.raw_rewards,
-        reward.ensemble.inputs,
-        {k: x[:, 0] for k, x in rows.items()},
+    return {
+        "reward": tf.reduce_mean(going_on, 1),
+        "members": going_on,
+        "ending": tf.reduce_mean(ending - going_on, 1),
+    }
+
+
+def _linear(
+    ensemble: Any, spec: EnvSpec, before: Tensors, actions: Any, after: Tensors
+) -> list[Any]:
+    """The raw rewards, `[batch, members]`, if no step terminates, and if all do."""
+    from rlhp.nn import layers
+
+    tf, (was, now) = tf1compat.tf, (x["vector"][:, -1] for x in (before, after))
+    ops = Operations(
+        lambda parts: tf.concat([x for x in parts if x.shape[1] != 0] or parts[:1], 1),
+        lambda x, which: tf.gather(x, which, axis=1),
+        tf.clip_by_value,
     )
-    members = raw * reward.scale.gains.astype("float32") + reward.scale.offsets.astype("float32")
-    return {"reward": tf.reduce_mean(members, 1), "members": members}
+    picks, numbers = layers.split_actions(spec.action, actions)
+    numbers = numbers if spec.action.unbounded else tf.clip_by_value(numbers, -1.0, 1.0)
+    steps = Steps(was, ops.join([now[:, :0], *picks]), numbers, now, 0 * now[:, :1])
+    return [
+        ensemble.basis(steps._replace(ends=steps.ends + ends), ops) @ ensemble.members.T
+        for ends in (0, 1)
+    ]
+
+
+def _network(
+    ensemble: Any, spec: EnvSpec, before: Tensors, actions: Any, after: Tensors
+) -> list[Any]:
+    """As `_linear`."""
+    tf = tf1compat.tf
+    seen, results = ({k: x[:, None] for k, x in frames.items()} for frames in (before, after))
+    count = tf.shape(next(iter(before.values())))[0]
+    each = (
+        ensemble.arrange(Transitions(seen, actions[:, None], results, tf.fill([count, 1], ends)))
+        for ends in (False, True)
+    )
+    rows = [{name: x[:, 0] for name, x in arrays.items()} for arrays in each]
+    return _frozen(ensemble, ensemble.raw_rewards, ensemble.inputs, *rows)
 
 
 def _policy(run_dir: Path, spec: EnvSpec) -> Tensors:
@@ -129,5 +165,5 @@ def _policy(run_dir: Path, spec: EnvSpec) -> Tensors:
 
     policy, _ = saved.load_policy(run_dir, "cpu")
     seen = onnx_spaces.observations("observation", spec, envs.reader(spec), spec.stack)
-    head = _frozen(policy, policy.typical, policy.inputs, seen)
+    (head,) = _frozen(policy, policy.typical, policy.inputs, seen)
     return onnx_spaces.decoded_actions(spaces.Actions.of(spec), head)

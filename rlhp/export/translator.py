@@ -75,9 +75,10 @@ class Translator:
         before: Sequence[Frames],
         actions: Sequence[Any],
         results: Sequence[Any],
+        terminated: Sequence[bool],
     ) -> np.ndarray:
         """One for each copy of the environment, from its own actions and what they led to."""
         after = [self.after(frames, result) for frames, result in zip(before, results)]
         seen, following = (select(join(list(some)), np.s_[:, None]) for some in (before, after))
         encoded = np.stack([self.actions.encode(action) for action in actions])
-        return model(seen, encoded[:, None], following)[:, 0]
+        return model(seen, encoded[:, None], following, np.array(terminated, bool)[:, None])[:, 0]

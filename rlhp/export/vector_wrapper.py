@@ -47,7 +47,9 @@ def wrap_vector(
                 for index, observation in enumerate(seen)
             ]
             done = each(self.action_space, actions)
-            rewards = translator.rewards(model, self._frames, done, results).astype(float)
+            rewards = translator.rewards(model, self._frames, done, results, terminated).astype(
+                float
+            )
             rewards[self._resetting] = 0  # such a step only resets, and ignores its action
             starts = ends if mode == "SameStep" else self._resetting
             self._frames = [

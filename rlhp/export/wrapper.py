@@ -37,7 +37,9 @@ def with_reward(env: Any, spec: EnvSpec, model: RewardModel, endless: bool) -> A
 
         def step(self, action: Any) -> tuple[Any, ...]:
             observation, true_reward, terminated, truncated, info = adapter.step(action)
-            (learned,) = translator.rewards(model, [translator.frames], [action], [observation])
+            (learned,) = translator.rewards(
+                model, [translator.frames], [action], [observation], [terminated]
+            )
             info = {**info, "true_reward": true_reward, "true_terminated": terminated}
             self._steps += 1
             if endless and not limit:  # nothing else would ever end the episode

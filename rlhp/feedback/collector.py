@@ -17,7 +17,7 @@ from rlhp.feedback.store.label_store import LabelStore
 from rlhp.feedback.teachers import Teacher
 from rlhp.system.errors import RunError
 
-MAX_SKIPS_IN_A_ROW = 500
+MAX_SKIPS_IN_A_ROW = {True: 500, False: 40}  # by whether it is quick; the user's own may cost money
 ABSENT_SECONDS = 120  # after which a labeller no longer counts as being there
 
 
@@ -55,7 +55,8 @@ class Collector:
         self._settings = settings
         self._rng = np.random.default_rng([seed, 2, store.n_labels])
         self._choosing, self._lock = threading.Lock(), threading.RLock()
-        self._chooser = selection.Chooser(store, settings, self._rng)
+        self._chooser = selection.Chooser(store, settings.max_segs, self._rng)
+        self._skips = 0  # of a synthetic teacher, in a row
         self._open = {pair.pair_id: _Lease(pair) for pair in store.open_pairs()}
         self._last_seen: dict[str, float] = {}
 
@@ -87,12 +88,11 @@ class Collector:
         with self._choosing:
             self._chooser.pool.clear()
 
-    def score_by(self, clip_returns: Callable[[Sequence[Clip]], np.ndarray] | None) -> None:
+    def score_by(self, clip_returns: selection.ClipReturns | None, members: int = 0) -> None:
         """Call it again whenever the function's answers change."""
         with self._choosing:
-            self._chooser.score_by(
-                clip_returns if self._settings.pair_selection == "disagreement" else None
-            )
+            if self._settings.pair_selection == "disagreement":
+                self._chooser.score_by(clip_returns, members)
 
     def next_pair(
         self, holder: str | None = None, held: Collection[str] = (), labeller: str | None = None
@@ -255,7 +255,6 @@ class Collector:
 
     def consult(self, teacher: Teacher, check: Callable[[], None]) -> None:
         """Have a synthetic teacher give the labels that are allowed. `check` may raise to stop."""
-        skips = 0
         while self._missing > 0:
             count = min(self._missing, teacher.pairs_per_commit)
             with self._choosing:
@@ -268,9 +267,10 @@ class Collector:
             with self._lock, self.store.transaction():
                 for pair, choice in zip(pairs, choices):
                     self.answer(pair.pair_id, choice, teacher.name)
-                    skips = skips + 1 if choice == "skip" else 0
-            if skips >= MAX_SKIPS_IN_A_ROW:
+                    self._skips = self._skips + 1 if choice == "skip" else 0
+            if self._skips >= MAX_SKIPS_IN_A_ROW[teacher.pairs_per_commit > 1]:
                 raise RunError(
-                    f"The teacher skipped {skips} pairs in a row. Use another --teacher."
+                    f"The teacher {teacher.name} skipped {self._skips} pairs in a row. Change it so "
+                    "that it judges some, then resume; or use another --teacher."
                 )
             check()

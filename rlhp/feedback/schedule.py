@@ -8,10 +8,29 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
+class Lesson:
+    """A stretch of a run, over which labels are spread and the learning rate falls.
+
+    It begins at the policy step `step`, with `known` labels. Before the policy trains on, there must
+    be `first` labels, and each predictor must have trained on `pairs` pairs. Labels from the store's
+    position `focus` on outweigh older ones. The run's first lesson had `usual_steps` and
+    `usual_labels`.
+    """
+
+    step: int
+    known: int
+    first: int
+    pairs: int
+    focus: int
+    usual_steps: int
+    usual_labels: int
+
+
+@dataclass(frozen=True)
 class LabelSchedule:
     """`initial` labels are due at the step `start`. The rest of the budget follows at a rate
     proportional to `decay_steps / (step + decay_steps)` (Christiano et al. 2017, appendix A.2), in
-    `sittings` of equal size or, with none, one by one.
+    `sittings` of equal size or, with none, one by one. Without `decay_steps`, the rate falls to a third.
 
     It is spent by the share `last_at` of the steps: labels at the very end would cost a person's
     time and come too late to teach anything.
@@ -20,7 +39,7 @@ class LabelSchedule:
     initial: int
     budget: int
     total_steps: int
-    decay_steps: float
+    decay_steps: float | None
     sittings: int = 0
     last_at: float = 0.9
     start: int = 0
@@ -30,8 +49,16 @@ class LabelSchedule:
         return max(0, self.budget - self.initial)
 
     @property
+    def _span(self) -> float:
+        return max(1, self.last_at * (self.total_steps - self.start))
+
+    @property
+    def _decay(self) -> float:
+        return self.decay_steps or self._span / 2
+
+    @property
     def _whole(self) -> float:
-        return math.log1p(max(1, self.last_at * (self.total_steps - self.start)) / self.decay_steps)
+        return math.log1p(self._span / self._decay)
 
     @property
     def sitting_steps(self) -> list[int]:
@@ -39,8 +66,7 @@ class LabelSchedule:
         count = min(self.sittings, self._later)
         shares = (number / count for number in range(1, count + 1))
         return [
-            self.start + max(1, round(self.decay_steps * math.expm1(self._whole * s)))
-            for s in shares
+            self.start + max(1, round(self._decay * math.expm1(self._whole * s))) for s in shares
         ]
 
     @property
@@ -53,7 +79,7 @@ class LabelSchedule:
         steps = self.sitting_steps
         if steps:
             return self.initial + self._later * bisect.bisect(steps, step) // len(steps)
-        share = math.log1p(max(0, step - self.start) / self.decay_steps) / self._whole
+        share = math.log1p(max(0, step - self.start) / self._decay) / self._whole
         return self.initial + math.floor(self._later * min(1.0, share))
 
     def next_sitting(self, step: int) -> int | None:
@@ -64,12 +90,17 @@ class LabelSchedule:
         begun = [earlier for earlier in self.sitting_steps if earlier <= step]
         return self.due(step) - self.due(begun[-1] - 1) if begun else 0
 
-    def prepared(self, step: int) -> float:
-        """For how many labels the clips should be recorded by now: for a sitting, in the half of
-        the wait that is nearer to it, so that they show the policy as it then is."""
+    def rate(self, step: int) -> float:
+        """Labels for each step that is played now: those of the next sitting, over the wait for it."""
         coming = self.next_sitting(step)
-        if coming is None:
-            return self.due(step)
-        last = max([self.start, *(earlier for earlier in self.sitting_steps if earlier <= step)])
-        share = max(0.0, 2 * (step - last) / (coming - last) - 1)
-        return self.due(step) + share * (self.due(coming) - self.due(step))
+        if coming is not None:
+            last = max(
+                [self.start, *(earlier for earlier in self.sitting_steps if earlier <= step)]
+            )
+            return self.sitting_size(coming) / (coming - last)
+        is_open = self.due(step) < self.budget
+        return is_open * self._later / self._whole / (self._decay + max(0, step - self.start))
+
+    def ahead(self, step: int) -> float:
+        """The share of the time for labels that is still to come."""
+        return max(0.0, 1 - (step - self.start) / self._span)

@@ -6,36 +6,29 @@ import collections
 from typing import Callable, Sequence
 
 import numpy as np
+from scipy import special
 
-from rlhp.config import LabelSettings
 from rlhp.feedback.clips import Clip
 from rlhp.feedback.store.label_store import LabelStore
 
-CANDIDATES = 10  # pairs considered for each one asked
+ClipReturns = Callable[[Sequence[Clip]], np.ndarray]  # `[members, clips]`
+RECENCY = 3.0  # the newest clip is drawn e to this power times as often as the oldest
+MANY_MEMBERS = 16  # fewer say whether they agree, but not what else an answer would settle
+CANDIDATES = {
+    True: 2000,
+    False: 10,
+}  # pairs considered for each one asked; by whether there are many
+DRAWN_CLIPS = 400  # that the many candidates are made of
+SLIPS = 0.1  # the chance that a plain difference is answered the wrong way round
+UNSEEN_DIFFERENCE = 0.15  # of the clips' spread: people cannot tell less
+REUSE = 0.7  # of its worth that a pair keeps for each question that one of its clips has been in
 
 
-def draw_candidates(
-    pool: Sequence[tuple[int, int]],
-    count: int,
-    is_paired: Callable[[int, int], bool],
-    rng: np.random.Generator,
-    recency: float,
-) -> list[tuple[int, int]]:
-    """Up to `count` pairs that were not asked before, from a pool of (clip id, policy step).
-
-    The newest clip is drawn e^`recency` times as often as the oldest. Which goes on the left is random.
-    """
-    if len(pool) < 2:
-        return []
-    ids, steps = np.array(pool).T
-    chances = np.exp(-recency * (steps.max() - steps) / (np.ptp(steps) + 1))
-    found: list[tuple[int, int]] = []
-    for left, right in rng.choice(ids, (count + 100, 2), p=chances / chances.sum()).tolist():
-        if left != right and not is_paired(left, right):
-            found.append((left, right))
-            if len(found) == count:
-                break
-    return found
+def are_comparable(one: tuple[int, bool], other: tuple[int, bool]) -> bool:
+    """Of two clips' steps, and whether they terminate. One that a time limit cut short says nothing of
+    what would have followed, so only its length would be judged."""
+    shorter, longer = sorted((one, other))
+    return shorter[0] == longer[0] or shorter[1]
 
 
 def disagreement(left_returns: np.ndarray, right_returns: np.ndarray) -> np.ndarray:
@@ -43,45 +36,123 @@ def disagreement(left_returns: np.ndarray, right_returns: np.ndarray) -> np.ndar
     return (0.5 * np.tanh(0.5 * (left_returns - right_returns))).var(axis=0)
 
 
-class Chooser:
-    """`pool` holds the newest clips, as (id, policy step)."""
+class Doubts:
+    """What many members leave open about some clips' `returns`, `[members, clips]`, taken as Gaussian.
 
-    def __init__(
-        self, store: LabelStore, settings: LabelSettings, rng: np.random.Generator
-    ) -> None:
-        self.pool = collections.deque(store.newest_clips(settings.max_segs), settings.max_segs)
-        self._store, self._recency, self._rng = store, settings.pair_recency, rng
+    A question is worth the variance that its answer is expected to remove from all the clips. A clip
+    unlike any that was labelled has much variance, so the questions follow what the agent finds.
+    """
+
+    def __init__(self, returns: np.ndarray) -> None:
+        centred = returns - returns.mean(axis=1, keepdims=True)
+        self._means = centred.mean(axis=0)
+        self._errors = (centred - self._means) / np.sqrt(len(returns))
+        self._noise = UNSEEN_DIFFERENCE**2 * np.square(centred).mean() + 1e-12
+
+    def _gains(self, left: np.ndarray, right: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The members' errors in each pair's difference, and the precision that its answer gives."""
+        errors = self._errors[:, left] - self._errors[:, right]
+        means = self._means[left] - self._means[right]
+        total = np.square(errors).sum(axis=0) + self._noise + 0.02 * means**2
+        scores = means / np.sqrt(total)
+        p_left = SLIPS + (1 - 2 * SLIPS) * special.ndtr(scores)
+        slope = (1 - 2 * SLIPS) * np.exp(-0.5 * scores**2) / np.sqrt(2 * np.pi)
+        return errors, slope**2 / (p_left * (1 - p_left) * total)
+
+    def worths(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+        errors, gains = self._gains(left, right)
+        return gains * (self._errors @ self._errors.T @ errors * errors).sum(axis=0)
+
+    def expect_answer(self, left: int, right: int) -> None:
+        """So that the next question is about something else."""
+        errors, (gain,) = self._gains(np.array([left]), np.array([right]))
+        variance = np.square(errors).sum() + 1e-12
+        shrink = (1 - np.sqrt(1 - gain * variance)) / variance
+        self._errors = self._errors - shrink * errors @ (errors.T @ self._errors)
+
+
+class Chooser:
+    """`pool` holds the newest `size` clips, as (id, policy step)."""
+
+    def __init__(self, store: LabelStore, size: int, rng: np.random.Generator) -> None:
+        self.pool = collections.deque(store.newest_clips(size), size)
+        self._store, self._rng = store, rng
+        self._shapes: dict[int, tuple[int, bool]] = {}
+        self._uses = collections.Counter(i for x in store.window(size) for i in (x.left, x.right))
         self.score_by(None)
 
-    def score_by(self, clip_returns: Callable[[Sequence[Clip]], np.ndarray] | None) -> None:
-        """`clip_returns` gives `[members, clips]`. With none, any pair will do."""
-        self._clip_returns = clip_returns
+    def score_by(self, clip_returns: ClipReturns | None, members: int = 0) -> None:
+        """With none, any pair will do."""
+        self._clip_returns, self._has_many = clip_returns, members >= MANY_MEMBERS
         self._returns: dict[int, np.ndarray] = {}
+        self._doubts: tuple[tuple[int, int], np.ndarray, Doubts] | None = None
 
     def choose(self, count: int) -> list[tuple[int, int]]:
-        """Up to `count` new pairs."""
+        """Up to `count` new pairs. Which clip goes on the left is random."""
         chosen: list[tuple[int, int]] = []
-
-        def is_paired(left: int, right: int) -> bool:
-            return (
-                (left, right) in chosen
-                or (right, left) in chosen
-                or self._store.is_paired(left, right)
-            )
-
-        for _ in range(count):
-            wanted = CANDIDATES if self._clip_returns else 1
-            candidates = draw_candidates(self.pool, wanted, is_paired, self._rng, self._recency)
-            if not candidates:
+        self._shapes = {i: self._shapes[i] for i, _ in self.pool if i in self._shapes}
+        while len(chosen) < count and len(self.pool) > 1:
+            pair = self._most_telling(chosen) if self._has_many else None
+            pair = pair or self._most_disputed(chosen)
+            if pair is None:
                 break
-            chosen.append(candidates[self._most_disputed(candidates)])
+            chosen.append(pair)
+            self._uses.update(pair)
         return chosen
 
-    def _most_disputed(self, candidates: list[tuple[int, int]]) -> int:
-        if self._clip_returns is None:
-            return 0
-        new = sorted({clip for pair in candidates for clip in pair} - set(self._returns))
-        if new:
-            self._returns.update(zip(new, self._clip_returns([*map(self._store.clip, new)]).T))
-        left, right = (np.transpose([self._returns[i] for i in side]) for side in zip(*candidates))
-        return int(disagreement(left, right).argmax())
+    def _draw(self, shape: tuple[int, ...]) -> np.ndarray:
+        ids, steps = np.array(self.pool).T
+        chances = np.exp(-RECENCY * (steps.max() - steps) / (np.ptp(steps) + 1))
+        is_once = len(shape) == 1
+        return self._rng.choice(ids, shape, not is_once, chances / chances.sum())
+
+    def _is_new(self, left: int, right: int, chosen: list[tuple[int, int]]) -> bool:
+        is_chosen = (left, right) in chosen or (right, left) in chosen
+        return left != right and not is_chosen and not self._store.is_paired(left, right)
+
+    def _can_compare(self, *ids: int) -> bool:
+        self._read([clip_id for clip_id in ids if clip_id not in self._shapes])
+        return are_comparable(*(self._shapes[clip_id] for clip_id in ids))
+
+    def _read(self, ids: Sequence[int]) -> list[Clip]:
+        clips = [*map(self._store.clip, ids)]
+        self._shapes.update({i: (len(x), bool(x.terminated[-1])) for i, x in zip(ids, clips)})
+        return clips
+
+    def _returns_of(self, ids: Sequence[int]) -> np.ndarray:
+        assert self._clip_returns
+        new = sorted(set(ids) - set(self._returns))
+        for some in (new[at : at + 64] for at in range(0, len(new), 64)):
+            self._returns.update(zip(some, self._clip_returns(self._read(some)).T))
+        return np.transpose([self._returns[clip_id] for clip_id in ids])
+
+    def _most_disputed(self, chosen: list[tuple[int, int]]) -> tuple[int, int] | None:
+        wanted = CANDIDATES[False] if self._clip_returns else 1
+        candidates: list[tuple[int, int]] = []
+        others: list[tuple[int, int]] = []
+        for left, right in self._draw((200, 2)).tolist():
+            if self._is_new(left, right, chosen):
+                (candidates if self._can_compare(left, right) else others).append((left, right))
+            if len(candidates) == wanted:
+                break
+        # Where time limits cut every episode at another length, those clips are all that there is.
+        has_company = len(set(self._shapes.values())) <= len(self._shapes) / 2
+        candidates = candidates or ([] if has_company else others[:wanted])
+        if len(candidates) < 2:
+            return next(iter(candidates), None)
+        return candidates[disagreement(*map(self._returns_of, zip(*candidates))).argmax()]
+
+    def _most_telling(self, chosen: list[tuple[int, int]]) -> tuple[int, int] | None:
+        if self._doubts is None or self._doubts[0] != self.pool[-1]:
+            ids = self._draw((min(DRAWN_CLIPS, len(self.pool)),))
+            self._doubts = self.pool[-1], ids, Doubts(self._returns_of(ids.tolist()))
+        _, ids, doubts = self._doubts
+        # The clips that were drawn first are the newer ones, and so are those of most candidates.
+        left, right = (len(ids) * self._rng.random((2, CANDIDATES[True])) ** 1.5).astype(int)
+        uses = np.array([self._uses[clip_id] for clip_id in ids.tolist()])
+        for best in np.argsort(-doubts.worths(left, right) * REUSE ** (uses[left] + uses[right])):
+            pair = int(ids[left[best]]), int(ids[right[best]])
+            if self._can_compare(*pair) and self._is_new(*pair, chosen):
+                doubts.expect_answer(left[best], right[best])
+                return pair
+        return None

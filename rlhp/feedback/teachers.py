@@ -1,6 +1,7 @@
 """Synthetic teachers: they answer from the true reward, and never see the predicted one.
 
-The imperfect ones follow B-Pref (Lee et al. 2021).
+`coarse` has a person's limits: it calls a small difference equal, and gets one answer in ten wrong.
+The other imperfect ones follow B-Pref (Lee et al. 2021).
 """
 
 from __future__ import annotations
@@ -23,7 +24,8 @@ from rlhp.system import importing
 from rlhp.system.errors import RunError
 
 log = logging.getLogger(__name__)
-SKIP_MEMORY = 100  # pairs
+MEMORY = 100  # pairs for the skipping teacher, and clips for the coarse one
+COARSE_TIE, COARSE_SLIPS = 0.1, 0.1
 REMINDER_SECONDS = 30
 
 
@@ -51,29 +53,21 @@ def make_teacher(
     return _Simulated(settings, np.random.default_rng([seed, 4, labels_so_far]))
 
 
-def _at_goals(rewards: np.ndarray, terminated: np.ndarray) -> np.ndarray:
-    """Where going on earns nothing, an ending is a goal if it pays, or if it stops a cost at no extra price."""
-    going_on = max(rewards[~terminated], default=0.0)
-    return terminated & (going_on <= 0) & (rewards >= going_on) & ((rewards > 0) | (going_on < 0))
-
-
 class _Simulated(Teacher):
     pairs_per_commit = 64
 
     def __init__(self, settings: TeacherSettings, rng: np.random.Generator) -> None:
         super().__init__(settings)
         self._rng, self.follows_true_reward = rng, settings.teacher != "inverted"
-        self._seen: collections.deque[float] = collections.deque(maxlen=SKIP_MEMORY)
+        self._seen: collections.deque[float] = collections.deque(maxlen=MEMORY)
 
     def _worth(self, clip: Clip) -> float:
         settings = self._settings
         assert clip.rewards is not None, "a run checks that its clips have true rewards"
-        goals = settings.rewards_goals & _at_goals(clip.rewards, clip.terminated)
-        penalty = settings.termination_penalty
-        rewards = clip.rewards + np.where(goals, abs(penalty), -penalty) * clip.terminated
+        rewards = clip.rewards
         if settings.teacher == "myopic":
             rewards = rewards * settings.teacher_discount ** np.arange(len(clip))[::-1]
-        return float(rewards.sum())
+        return float(rewards.sum(dtype=float))
 
     def __call__(self, left: Clip, right: Clip) -> str:
         settings, kind = self._settings, self._settings.teacher
@@ -83,6 +77,11 @@ class _Simulated(Teacher):
             self._seen.append(max(worths))
             if max(worths) < np.quantile(self._seen, settings.teacher_skips):
                 return "skip"
+        if kind == "coarse":
+            self._seen.extend(worths)
+            spread = np.ptp(np.percentile(self._seen, [16, 84])) / 2
+            margin *= abs(margin) > COARSE_TIE * spread
+            margin *= -1 if self._rng.random() < COARSE_SLIPS else 1
         if kind == "noisy":
             left_chance = 0.5 + 0.5 * math.tanh(0.5 * margin / settings.teacher_temperature)
             margin = left_chance - self._rng.random()

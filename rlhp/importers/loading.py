@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from rlhp.config import PRETRAIN, Config
+from rlhp.config import ARCHITECTURE, PRETRAIN, Config
 from rlhp.core.bundle import Bundle
 from rlhp.core.specs import EnvSpec
 from rlhp.feedback.store.label_store import LabelStore
@@ -27,6 +27,14 @@ def labels_in(name: str | Path, wanted: EnvSpec | None = None) -> LabelStore:
     folder = Path(name).expanduser()
     folders.settle(folder)
     return open_labels(folder, wanted)
+
+
+def _untrained_here(given: dict[str, Any]) -> dict[str, Any]:
+    """A checkpoint's counts are of its own run. Those of labels hold only if these come along."""
+    counts = {"batches": 0, "epochs": 0.0, "extra_pairs": 0, "extra_since": 0, "focus": 0}
+    source = Path(given["load_reward_predictor_ckpt_dir"]).expanduser().resolve()
+    labels = given.get("load_prefs_dir") and Path(given["load_prefs_dir"]).expanduser().resolve()
+    return counts if labels in (source, source.parent) else {**counts, "since": 0, "revision": 0}
 
 
 @dataclass
@@ -53,9 +61,9 @@ class Loaded:
             found = loaded._checkpoint(
                 given["load_reward_predictor_ckpt_dir"], checkpoints.REWARD, spec
             )
-            found.meta.update(batches=0, epochs=0.0, extra_pairs=0)
-            loaded.reward = found
-            loaded._fix(found.meta["architecture"], "The loaded predictors have")
+            loaded.reward = Bundle({**found.meta, **_untrained_here(given)}, found.arrays)
+            shape = {k: v for k, v in found.meta["architecture"].items() if k in ARCHITECTURE}
+            loaded._fix(shape, "The loaded predictors have")
         if given.get("load_prefs_dir"):
             source = given["load_prefs_dir"]
             loaded.labels = labels_in(source, spec)
@@ -102,9 +110,9 @@ class Loaded:
         return spec
 
     def learner_for(self, usual: str) -> str:
-        """A2C and PPO can take up each other's policies, and SAC only its own."""
+        """A2C and PPO can take up each other's policies, and SAC and DQN only their own."""
         stored = self.policy.meta["architecture"]["algo"] if self.policy else usual
-        if (stored == "sac") == (usual == "sac"):
+        if stored == usual or {stored, usual} == {"a2c", "ppo"}:
             return usual
         self._fix({"algo": stored}, "The loaded policy needs")
         return stored

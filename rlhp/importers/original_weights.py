@@ -51,13 +51,13 @@ def load(prefix: Path, kind: str, wanted: EnvSpec) -> Bundle:
         spec = dataclasses.replace(
             spec, name=ANY_GAME.name, n_actions=len(weights["policy/pi/bias"])
         )
-        return migrations.policy(Bundle({"spec": vars(spec)}, weights))
+        return migrations.policy_1(Bundle({"spec": vars(spec)}, weights))
     architecture = {
         "n_preds": len({name.split("/")[0] for name in weights}),
         "batchnorm": "pred_0/c1_batchnorm/gamma" in weights,
         "center_frames": False,
     }
-    return migrations.predictors(
+    return migrations.predictors_1(
         Bundle({"spec": vars(spec), "architecture": architecture}, weights)
     )
 

@@ -52,6 +52,11 @@ def layer_norm(x: Any) -> Any:
     return x * tf.rsqrt(tf.reduce_mean(tf.square(x), -1, keepdims=True) + 1e-5)
 
 
+def rms_norm(x: Any) -> Any:
+    """As `layer_norm` without the mean, which saves half of the work (Zhang and Sennrich 2019)."""
+    return x * tf.rsqrt(tf.reduce_mean(tf.square(x), -1, keepdims=True) + 1e-5)
+
+
 def split_actions(action: ActionSpec, actions: Any) -> tuple[list[Any], Any]:
     """`[batch, options]` one-hot picks for each choice, and the `[batch, reals]` numbers."""
     columns = actions if action.shape else actions[:, None]

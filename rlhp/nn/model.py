@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, Callable
+from typing import Any, Callable, Sequence
 
 import numpy as np
 
@@ -28,6 +28,7 @@ class Model:
         self.graph.seed = seed
         self._weights: dict[str, Any] = {}
         self._initial: Arrays = {}
+        self._callables: dict[tuple[int, ...], Any] = {}
         with self.graph.as_default():
             self._build()
             self._start()
@@ -68,12 +69,26 @@ class Model:
     def feed(inputs: dict[str, Any], arrays: Arrays) -> dict[Any, np.ndarray]:
         return {placeholder: arrays[name] for name, placeholder in inputs.items()}
 
+    def run_often(self, fetches: Sequence[Any], feed: dict[Any, Any]) -> list[Any]:
+        """As `session.run` for a flat list, without the work that it repeats in Python at every call,
+        which is a third of a small network's update."""
+        key = (*map(id, fetches), *map(id, feed))
+        if key not in self._callables:
+            options = self._config().DESCRIPTOR.file.message_types_by_name["CallableOptions"]
+            options = options._concrete_class(feed=[x.name for x in feed])
+            for x in fetches:
+                (options.target if isinstance(x, tf.Operation) else options.fetch).append(x.name)
+            types = [x.dtype.as_numpy_dtype for x in feed]
+            self._callables[key] = self.session._make_callable_from_options(options), types
+        function, types = self._callables[key]
+        return function(*map(np.asarray, feed.values(), types))
+
     def run_rows(self, fetches: list[Any], inputs: dict[str, Any], arrays: Arrays) -> list[Any]:
         """Run something that gives a row for each row of its inputs."""
         rows = len(arrays[next(iter(inputs))])
         if rows == 1 and self.spec.image_shape:  # oneDNN takes 50 times longer over one than two
             arrays = {name: arrays[name][[0, 0]] for name in inputs}
-        return [array[:rows] for array in self.session.run(fetches, self.feed(inputs, arrays))]
+        return [array[:rows] for array in self.run_often(fetches, self.feed(inputs, arrays))]
 
     def _start(self) -> None:
         self._variables = {variable.op.name: variable for variable in tf.global_variables()}

@@ -11,26 +11,30 @@ from tf1compat import tf
 MOMENTUM = 0.9
 # An idle unit's momentum would sink to denormal numbers, which are very slow on a CPU.
 FADED = 1e-12
-ITERATIONS = 5
+# Rounding errors grow through the iterations on one Gram matrix. With the short numbers that recent
+# GPUs multiply in (TF32), five in a row diverge, so the Gram matrix is worked out again after two.
+ITERATIONS = 2, 3
 COEFFICIENTS = 3.4445, -4.7750, 2.0315
 ADAM_SIZE = 0.2  # the root mean square of a typical step of Adam, over its rate (Liu et al. 2025)
 
 
 def orthogonalised(matrix: Any) -> Any:
-    """By Newton-Schulz iteration. It runs on the small Gram matrix, so the matrix itself is
-    multiplied only twice."""
+    """By Newton-Schulz iteration. It runs on the small Gram matrix, so the matrix itself is seldom
+    multiplied."""
     rows, columns = matrix.shape.as_list()
     if rows < columns:
         return tf.transpose(orthogonalised(tf.transpose(matrix)))
-    a, b, c = COEFFICIENTS
-    gram, eye = tf.matmul(matrix, matrix, transpose_a=True), tf.eye(columns)
-    size = tf.norm(gram) + 1e-20
-    gram, factor = gram / size, None
-    for left in reversed(range(ITERATIONS)):
-        step = a * eye + b * gram + c * tf.matmul(gram, gram)
-        factor = step if factor is None else tf.matmul(factor, step)
-        gram = tf.matmul(step, tf.matmul(gram, step)) if left else gram
-    return tf.matmul(matrix, factor * tf.rsqrt(size))
+    (a, b, c), eye, size = COEFFICIENTS, tf.eye(columns), None
+    for count in ITERATIONS:
+        gram = tf.matmul(matrix, matrix, transpose_a=True)
+        size = tf.norm(gram) + 1e-20 if size is None else 1.0
+        gram, factor = gram / size, None
+        for left in reversed(range(count)):
+            step = a * eye + b * gram + c * tf.matmul(gram, gram)
+            factor = step if factor is None else tf.matmul(factor, step)
+            gram = tf.matmul(step, tf.matmul(gram, step)) if left else gram
+        matrix = tf.matmul(matrix, factor * tf.rsqrt(size))
+    return matrix
 
 
 def descend(gradient: Any, kernel: Any, rate: Any) -> Any:

@@ -1,1 +1,1 @@
-"""The ensemble of reward predictors and its trainer."""
+"""The learned reward, and how labels become one."""

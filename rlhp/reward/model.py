@@ -2,38 +2,115 @@
 
 from __future__ import annotations
 
+import abc
+import dataclasses
 from dataclasses import dataclass
+from typing import Sequence
 
 import numpy as np
 
-from rlhp.core.bundle import Arrays
+from rlhp.config import ARCHITECTURE, RewardSettings
+from rlhp.core.bundle import Arrays, Bundle
 from rlhp.core.interfaces import RewardModel
-from rlhp.core.specs import Frames
-from rlhp.reward.ensemble import Ensemble
+from rlhp.core.specs import EnvSpec, Frames
+from rlhp.core.trajectory import Transitions
+from rlhp.feedback.clips import Clip
 from rlhp.reward.scale import Scale
+
+
+@dataclass(frozen=True)
+class Architecture:
+    """What a checkpoint's weights mean. The first fields are the settings of those names.
+
+    Unless it `knows_endings`, the reward is meant for a learner that never sees an episode
+    terminate, as in the paper. The last three fields differ only in networks of older formats.
+    """
+
+    reward_model: str
+    n_preds: int
+    batchnorm: bool
+    center_frames: bool
+    reward_torso: str
+    dead_zone: float
+    knows_endings: bool
+    sees_result: bool = True
+    reward_tanh: bool = False
+    progress_gain: float = 0.0
+
+    @classmethod
+    def of(cls, settings: RewardSettings, spec: EnvSpec) -> Architecture:
+        is_the_papers = bool(spec.image_shape) and settings.reward_torso == "paper"
+        named = {name: getattr(settings, name) for name in ARCHITECTURE}
+        return cls(**named, knows_endings=not is_the_papers)
+
+
+class Predictors(abc.ABC):
+    """Several plausible rewards, the members. They differ where the labels have not decided."""
+
+    @abc.abstractmethod
+    def load(self, arrays: Arrays) -> None: ...
+
+    @abc.abstractmethod
+    def rewards(self, steps: Transitions) -> np.ndarray:
+        """Each member's raw rewards, `[members, runs, steps]`, for `[runs, steps]` transitions."""
+
+    @abc.abstractmethod
+    def clip_rewards(self, clips: Sequence[Clip]) -> np.ndarray:
+        """`[members, steps]`: the raw rewards of all the clips' steps, one clip after another."""
+
+    def clip_returns(self, clips: Sequence[Clip]) -> np.ndarray:
+        """Each member's summed raw reward for each clip, `[members, clips]`."""
+        starts = np.cumsum([0, *map(len, clips[:-1])])
+        return np.add.reduceat(self.clip_rewards(clips), starts, axis=1)
+
+    def close(self) -> None:  # noqa: B027
+        """Release what it holds on a device."""
 
 
 @dataclass(frozen=True)
 class RewardVersion:
     number: int
+    architecture: Architecture
     weights: Arrays
     scale: Scale
+
+    @classmethod
+    def stored_in(cls, checkpoint: Bundle, scale: Scale) -> RewardVersion:
+        meta = checkpoint.meta
+        return cls(meta["batches"], Architecture(**meta["architecture"]), checkpoint.arrays, scale)
+
+    def as_checkpoint(self, spec: EnvSpec, std: float) -> Bundle:
+        meta = {"architecture": dataclasses.asdict(self.architecture), "batches": self.number}
+        checkpoint = Bundle({**meta, "spec": vars(spec), "reward_std": std}, dict(self.weights))
+        checkpoint.put("scale", vars(self.scale))
+        return checkpoint
 
 
 class LearnedReward(RewardModel):
     """It takes the ensemble over: whatever model had that before is no longer valid."""
 
-    def __init__(self, ensemble: Ensemble, version: RewardVersion) -> None:
+    def __init__(self, ensemble: Predictors, version: RewardVersion) -> None:
         ensemble.load(version.weights)
         self.ensemble, self.scale, self.version = ensemble, version.scale, version.number
+        self.architecture = version.architecture
 
     def members(
-        self, observations: Frames, actions: np.ndarray, next_observations: Frames
+        self,
+        observations: Frames,
+        actions: np.ndarray,
+        next_observations: Frames,
+        terminated: np.ndarray | None = None,
     ) -> np.ndarray:
         """`[members, runs, steps]`; the reward is their mean."""
-        return self.scale(self.ensemble.rewards(observations, actions, next_observations))
+        ends = np.zeros(actions.shape[:2], bool) if terminated is None else terminated
+        steps = Transitions(observations, actions, next_observations, ends)
+        return self.scale(self.ensemble.rewards(steps))
 
     def __call__(
-        self, observations: Frames, actions: np.ndarray, next_observations: Frames
+        self,
+        observations: Frames,
+        actions: np.ndarray,
+        next_observations: Frames,
+        terminated: np.ndarray | None = None,
     ) -> np.ndarray:
-        return self.members(observations, actions, next_observations).mean(axis=0)
+        return self.members(observations, actions, next_observations, terminated).mean(axis=0)

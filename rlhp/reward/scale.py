@@ -22,13 +22,15 @@ class Scale:
 
     @classmethod
     def measured(cls, raw: np.ndarray, std: float, centred: bool, noise: float = 0.0) -> Scale:
-        """From `[members, steps]`. Members get one deviation, and their mean gets `std`. A deviation
+        """From `[members, steps]`. Members get one root mean square, and their mean gets `std`. One
         below `noise` is not magnified: steps on which nothing happens say nothing of a reward's size."""
-        deviations = np.sqrt(raw.var(axis=1, dtype=float) + _TINY)
-        gains = 1 / np.maximum(deviations, noise)
-        spread = np.sqrt((gains[:, None] * raw).mean(axis=0).var() + _TINY)
-        gains *= std / (spread if deviations.min() >= noise else 1.0)
-        return cls(gains, -gains * raw.mean(axis=1) * centred)
+        zeros = raw.mean(axis=1, dtype=float) * centred
+        raw = raw - zeros[:, None]
+        sizes = np.sqrt(np.square(raw).mean(axis=1) + _TINY)
+        gains = 1 / np.maximum(sizes, noise)
+        size = np.sqrt(np.square((gains[:, None] * raw).mean(axis=0)).mean() + _TINY)
+        gains *= std / (size if sizes.min() >= noise else 1.0)
+        return cls(gains, -gains * zeros)
 
     @classmethod
     def stored_in(cls, checkpoint: Bundle, std: float) -> Scale | None:
@@ -38,7 +40,7 @@ class Scale:
 
     def __call__(self, raw: np.ndarray) -> np.ndarray:
         """Each member's scaled rewards, from `[members, ...]`. The reward is their mean."""
-        return (raw.T * self.gains + self.offsets).T.astype(np.float32)
+        return (raw.T * self.gains.astype(np.float32) + self.offsets.astype(np.float32)).T
 
 
 class TrueRewardScale:

@@ -58,16 +58,18 @@ def load(folder: Path, kind: str) -> Bundle:
     if folder_of(folder, kind).is_dir():
         folder = folder_of(folder, kind)
     checkpoint = _as_stored(folder, kind)
-    if checkpoint.format > 1:
+    if checkpoint.format > 2:
         return checkpoint
+    if checkpoint.format == 2:
+        return (migrations.policy_2 if kind == POLICY else migrations.predictors_2)(checkpoint)
     if kind == POLICY:
-        return migrations.policy(checkpoint)
+        return migrations.policy_1(checkpoint)
     try:
-        return migrations.predictors(
+        return migrations.predictors_1(
             checkpoint, _as_stored(folder_of(folder.parent, POLICY), POLICY)
         )
     except NoSoundCheckpoint:
-        return migrations.predictors(checkpoint)
+        return migrations.predictors_1(checkpoint)
 
 
 def _as_stored(folder: Path, kind: str) -> Bundle:

@@ -61,7 +61,8 @@ class Curves:
         self._latest = {name: value for name, value in last.items() if "/" in name}
 
     def take(self, episodes: Sequence[Sequence[float]], metrics: dict[str, float]) -> None:
-        """`episodes` are the true and the predicted return of each that has just ended."""
+        """`episodes` are the true and the predicted return of each that has just ended, and its
+        success or NaN."""
         self._episodes.extend([self._progress.step, *returns] for returns in episodes)
         self._latest.update(metrics)
 
@@ -70,7 +71,9 @@ class Curves:
             steps, *returns = np.array(self._episodes).T
             recent = steps >= steps[-1] - RECENT_SHARE * self._progress.total_steps
             recent[-FEWEST_EPISODES:] = True
-            true, predicted = (some[recent] for some in returns)
+            true, predicted, success = (some[recent] for some in returns)
+            if not np.isnan(success).all():
+                self._latest["return/success_rate"] = float(np.mean(success > 0))
             self._latest["return/true"] = float(true.mean())
             self._error = true.std() / len(true) ** 0.5 if len(true) >= FEWEST_EPISODES else np.inf
             if self._with_predicted:

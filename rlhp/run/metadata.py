@@ -8,33 +8,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from rlhp.config import Config, files
+from rlhp.config import Config, files, has_effect
 from rlhp.core.bundle import FORMAT
 from rlhp.core.specs import EnvSpec
+from rlhp.feedback.schedule import LabelSchedule, Lesson
 from rlhp.run import migrations
 from rlhp.system.errors import UsageError
 from rlhp.system.files import mode_for, write_json
 
 FILE_NAME = "config.json"
-
-
-@dataclass(frozen=True)
-class Lesson:
-    """A stretch of a run, over which labels are spread and the learning rate falls.
-
-    It begins at the policy step `step`, with `known` labels. Before the policy trains on, there must
-    be `first` labels, and each predictor must have trained on `pairs` pairs. Labels from the store's
-    position `focus` on outweigh older ones. The run's first lesson had `usual_steps` and
-    `usual_labels`.
-    """
-
-    step: int
-    known: int
-    first: int
-    pairs: int
-    focus: int
-    usual_steps: int
-    usual_labels: int
 
 
 @dataclass(frozen=True)
@@ -55,6 +37,19 @@ class Metadata:
         )
         return self.later_lesson or Lesson(
             0, 0, first, batches * config.batch_pairs, 0, config.total_steps, config.n_prefs
+        )
+
+    @property
+    def schedule(self) -> LabelSchedule:
+        config, lesson = self.config, self.lesson
+        return LabelSchedule(
+            min(lesson.first, config.n_prefs),
+            config.n_prefs,
+            config.total_steps,
+            config.label_decay_steps,
+            config.sittings,
+            config.last_label_at,
+            lesson.step,
         )
 
     def learning_rate(self, step: int) -> float:
@@ -107,7 +102,12 @@ def with_config_file(given: dict[str, Any]) -> dict[str, Any]:
     name = flags.pop("config", None)
     if name is None:
         return flags
-    return over(files.settings_in(read_settings(Path(name)), Path(name)), flags)
+    stored = read_settings(Path(name))
+    given = over(files.settings_in(stored, Path(name)), flags)
+    if "spec" not in stored:
+        return given
+    # A run's own file names every setting, also those of learners and teachers that it did not use.
+    return {k: v for k, v in given.items() if k in flags or has_effect(k, given)}
 
 
 def over(stored: dict[str, Any], flags: dict[str, Any]) -> dict[str, Any]:

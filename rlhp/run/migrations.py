@@ -1,4 +1,4 @@
-"""What format 1 stored, as format 2 has it. The label store's part is in `feedback.database`."""
+"""What formats 1 and 2 stored, as format 3 has it. The label store's part is in `store.database`."""
 
 from __future__ import annotations
 
@@ -6,30 +6,63 @@ from typing import Any
 
 import numpy as np
 
-from rlhp.config import FIELDS
+from rlhp.config import FIELDS, LINEAR, files, presets
 from rlhp.core.bundle import Bundle
 
 _TINY = 1e-12
-_OLD_PREDICTORS = {
-    "reward_torso": "paper",
-    "sees_result": False,
-    "reward_tanh": False,
-    "progress_gain": 0.0,
-    "dead_zone": 0.0,
+_FIRST_PREDICTORS = {"reward_torso": "paper", "sees_result": False, "dead_zone": 0.0}
+_FIRST_POLICY = {"algo": "ppo", "policy_torso": "nature"}
+_RENAMED = {
+    "sac_units": "hidden_units",
+    "sac_batch": "batch_size",
+    "sac_batches_per_step": "updates_per_step",
 }
-_OLD_POLICY = {"algo": "ppo", "policy_torso": "nature"}
 
 
 def settings(stored: dict[str, Any]) -> dict[str, Any]:
-    """A newer setting's own default is how format 1 behaved, apart from what the predictors saw."""
-    if stored.get("format") != 1:
+    """A newer setting's own default is how the older format behaved.
+
+    A run on vectors gets the linear reward, which its next fit takes from its labels. Until then,
+    and in a run that built on loaded predictors, the stored network is the reward.
+    """
+    if stored.get("format") not in (1, 2) or not isinstance(stored.get("spec"), dict):
         return stored
-    newer = {name: field.default for name, field in FIELDS.items() if field.metadata["since"] > 1}
-    return {**newer, **_OLD_PREDICTORS, **stored}
+    spec = stored["spec"]
+    newer = {k: f.default for k, f in FIELDS.items() if f.metadata["since"] > stored["format"]}
+    new = {**newer, **{k: stored[k] for k in files.METADATA_KEYS if k in stored}, **_known(stored)}
+    new["changes"] = [{**x, "before": _known(x["before"])} for x in stored.get("changes", ())]
+    if new.get("preset") == "moving_dot":
+        new["preset"] = "discrete"
+    if new.get("algo") == "sac":
+        new["ent_coef"] = 0.0
+    suits = 0 < spec.get("vector_size", 0) <= presets.MOST_LINEAR_FEATURES
+    if suits and not spec.get("image_shape") and not new.get("load_reward_predictor_ckpt_dir"):
+        new.update(reward_model=LINEAR, n_preds=presets.LINEAR_MEMBERS)
+    return new
 
 
-def policy(old: Bundle) -> Bundle:
-    new = Bundle({**old.meta, "architecture": _OLD_POLICY})
+def _known(settings: dict[str, Any]) -> dict[str, Any]:
+    renamed = {_RENAMED.get(name, name): value for name, value in settings.items()}
+    return {name: value for name, value in renamed.items() if name in FIELDS}
+
+
+def policy_2(old: Bundle) -> Bundle:
+    """SAC keeps its actor. Its critics valued one endless episode, so it learns new ones."""
+    architecture = _known(old.meta["architecture"])
+    kept = dict(old.arrays)
+    if architecture["algo"] == "sac":
+        parts = ("policy/q", "policy/target/q", "policy/log_temperature", "policy/beta")
+        kept = {k: x for k, x in kept.items() if not k.startswith(parts) and "/Adam" not in k}
+    return Bundle({**old.meta, "architecture": architecture}, kept)
+
+
+def predictors_2(old: Bundle) -> Bundle:
+    architecture = {"reward_model": "network", "knows_endings": False, **old.meta["architecture"]}
+    return Bundle({**old.meta, "architecture": architecture}, old.arrays)
+
+
+def policy_1(old: Bundle) -> Bundle:
+    new = Bundle({**old.meta, "architecture": _FIRST_POLICY})
     new.put("policy", old.group("policy"))
     if old.group("normaliser"):
         steps, mean, variance = old.group("normaliser")["moments"][:, -1]
@@ -37,9 +70,9 @@ def policy(old: Bundle) -> Bundle:
     return new
 
 
-def predictors(old: Bundle, old_policy: Bundle | None = None) -> Bundle:
+def predictors_1(old: Bundle, old_policy: Bundle | None = None) -> Bundle:
     """Their scale was kept with the policy, as running moments of each member and of their mean."""
-    architecture = {**_OLD_PREDICTORS, **old.meta["architecture"]}
+    architecture = {**_FIRST_PREDICTORS, **old.meta["architecture"]}
     new = Bundle({**old.meta, "architecture": architecture, "reward_std": 1.0}, dict(old.arrays))
     moments = old_policy.group("normaliser").get("moments") if old_policy else None
     if moments is not None and moments[0].all() and moments.shape[1] == architecture["n_preds"] + 1:
@@ -48,4 +81,4 @@ def predictors(old: Bundle, old_policy: Bundle | None = None) -> Bundle:
         new.put(
             "scale", {"gains": gains, "offsets": -gains * means[:-1] - means[-1] / deviations[-1]}
         )
-    return new
+    return predictors_2(new)

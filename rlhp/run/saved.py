@@ -8,11 +8,11 @@ from typing import Any
 
 from rlhp.agents.learners import POLICIES
 from rlhp.agents.policy import Policy
-from rlhp.config import AgentSettings, Config, RewardSettings
+from rlhp.config import AgentSettings, Config
 from rlhp.core.specs import EnvSpec
 from rlhp.feedback.store.label_store import LabelStore
-from rlhp.reward.ensemble import Ensemble
-from rlhp.reward.model import LearnedReward, RewardVersion
+from rlhp.reward.kinds import make_predictors
+from rlhp.reward.model import Architecture, LearnedReward, RewardVersion
 from rlhp.reward.scale import Scale
 from rlhp.run import checkpoints
 from rlhp.run import folder as folders
@@ -39,7 +39,7 @@ def load_policy(folder: Path, device: Any, seed: int = 0) -> tuple[Policy, int]:
 def load_reward(folder: Path, device: Any) -> LearnedReward:
     config, spec = folders.read_config(folder)
     checkpoint = checkpoints.load(folder, checkpoints.REWARD)
-    ensemble = Ensemble(spec, config.section(RewardSettings), device)
+    ensemble = make_predictors(spec, Architecture(**checkpoint.meta["architecture"]), device)
     scale = Scale.stored_in(checkpoint, config.reward_std)
     if scale is None:
         with contextlib.closing(LabelStore(folder, read_only=True)) as store:
@@ -47,9 +47,5 @@ def load_reward(folder: Path, device: Any) -> LearnedReward:
         if not clips:
             raise UsageError(f"{folder} has neither a policy nor clips to scale its reward by.")
         ensemble.load(checkpoint.arrays)
-        scale = Scale.measured(
-            ensemble.clip_rewards(clips), config.reward_std, config.center_rewards, config.dead_zone
-        )
-    return LearnedReward(
-        ensemble, RewardVersion(checkpoint.meta["batches"], checkpoint.arrays, scale)
-    )
+        scale = Scale.measured(ensemble.clip_rewards(clips), config.reward_std, centred=True)
+    return LearnedReward(ensemble, RewardVersion.stored_in(checkpoint, scale))

@@ -21,7 +21,8 @@ from rlhp.run import folder as folders
 from rlhp.system.commands import command
 from rlhp.system.errors import UsageError
 from rlhp.system.signals import Stop
-from rlhp.training import display, pages
+from rlhp.training import pages
+from rlhp.training.status import display
 from rlhp.web import server
 from rlhp.web.site import Site
 

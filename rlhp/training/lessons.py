@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from rlhp.config import GATHER, PRETRAIN
+from rlhp.feedback.schedule import Lesson
 from rlhp.feedback.store.label_store import LabelStore
-from rlhp.run.metadata import Lesson, Metadata
+from rlhp.run.metadata import Metadata
 
 SHORTEST = 0.5  # of the first lesson's steps, for a lesson with few labels
 LEAST_EPOCHS, LEAST_FIRST_SHARE = 10, 0.25
@@ -39,8 +40,11 @@ class Standing:
         )
 
 
-def carried_on(metadata: Metadata, changes: dict[str, Any], now: Standing) -> Metadata:
-    """The metadata with these settings changed, and in a new lesson if that calls for one."""
+def carried_on(
+    metadata: Metadata, changes: dict[str, Any], now: Standing, is_asked_for: bool = False
+) -> Metadata:
+    """The metadata with these settings changed, and in a new lesson if that calls for one. One that
+    `is_asked_for` begins even if it has fewer labels than were still to come."""
     old, lesson = metadata.config, metadata.lesson
     budget = max(changes.get("n_prefs", old.n_prefs), now.labels)
     settings = {**changes, "n_prefs": budget} if old.has_labels else dict(changes)
@@ -51,7 +55,8 @@ def carried_on(metadata: Metadata, changes: dict[str, Any], now: Standing) -> Me
         settings["n_initial_prefs"] = budget
 
     is_over = now.step >= old.total_steps or (old.mode == PRETRAIN and now.pairs >= lesson.pairs)
-    asks_more = old.learns_reward and "n_prefs" in changes and budget > max(old.n_prefs, now.labels)
+    asks_more = is_asked_for or ("n_prefs" in changes and budget > max(old.n_prefs, now.labels))
+    asks_more = asks_more and old.learns_reward
     has_news = asks_more or (
         old.learns_reward and is_over and (now.is_behind or now.labels > old.n_prefs)
     )

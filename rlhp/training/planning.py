@@ -12,6 +12,7 @@ from rlhp import envs
 from rlhp.config import (
     ARCHITECTURE,
     GATHER,
+    LINEAR,
     POLICY_ARCHITECTURE,
     PRETRAIN,
     WITH_PREFERENCES,
@@ -19,6 +20,7 @@ from rlhp.config import (
     EnvSettings,
     check_setting,
     presets,
+    require_effect,
 )
 from rlhp.core.bundle import Bundle
 from rlhp.core.specs import EnvSpec
@@ -58,6 +60,7 @@ def _find(given: dict[str, Any]) -> EnvSpec:
 
 def _resolve(given: dict[str, Any], spec: EnvSpec) -> Metadata:
     known = {
+        "instructions": envs.FAMILIES[spec.kind].instructions(spec.name),
         "env_kwargs": spec.kwargs or None,
         "observation_keys": ",".join(spec.spaces.get("keys", ())) or None,
     }
@@ -79,17 +82,8 @@ def new_run(given: dict[str, Any]) -> Plan:
     metadata = _resolve({**settings, "algo": loaded.learner_for(metadata.config.algo)}, spec)
     config = loaded.counted(metadata.config)
     _require_users_code(config)
-    _require_rewinding(config, spec)
-    action = spec.action
-    if (
-        config.algo == "sac"
-        and config.trains_policy
-        and action.shape
-        and (action.choices or action.unbounded)
-    ):
-        raise UsageError(
-            f"--algo sac takes one choice, or numbers with bounds, not {action}. Use --algo ppo."
-        )
+    require_effect(given, config)
+    _require_fitting_models(config, spec)
     if config.mode == WITH_PREFERENCES and not (config.n_prefs or loaded.reward or config.demos):
         raise UsageError(
             "With --n_prefs 0 there is nothing to learn a reward from. Give --load_prefs_dir or "
@@ -133,9 +127,22 @@ def _is_a_restarted_task(plan: Plan) -> bool:
     return not is_over and plan.config in (first, stored.config)
 
 
-def _require_rewinding(config: Config, spec: EnvSpec) -> None:
-    if config.practice_steps and not envs.FAMILIES[spec.kind].rewinds:
-        raise UsageError(f"--practice_steps rewinds Atari games, not {spec.name}. Leave it out.")
+def _require_fitting_models(config: Config, spec: EnvSpec) -> None:
+    action = spec.action
+    takes, suits = {
+        "sac": (
+            "one choice, or numbers with bounds",
+            not (action.shape and (action.choices or action.unbounded)),
+        ),
+        "dqn": ("choices alone", not action.reals),
+    }.get(config.algo, ("", True))
+    if config.trains_policy and not suits:
+        raise UsageError(f"--algo {config.algo} takes {takes}, not {action}. Use --algo ppo.")
+    if config.reward_model == LINEAR and spec.image_shape:
+        raise UsageError(
+            f"--reward_model {LINEAR} reads no images, and {spec.name} has some. Leave it out, or "
+            "pick the vectors with --observation_keys."
+        )
 
 
 def _require_users_code(config: Config) -> None:
@@ -176,7 +183,7 @@ def resumed_run(folder: Path, changes: dict[str, Any]) -> Plan:
         )
     metadata = lessons.carried_on(metadata, changes, now)
     _require_users_code(metadata.config)
-    _require_rewinding(metadata.config, metadata.spec)
+    require_effect(changes, metadata.config)
     if metadata.config.mode != PRETRAIN:
         spec = found_again(metadata, metadata.config.serves_page, f"The run in {folder}")
         metadata = dataclasses.replace(metadata, spec=spec)
@@ -200,7 +207,7 @@ def _require_changeable(
     config: Config, changes: dict[str, Any], policy: Bundle | None, reward: Bundle | None
 ) -> None:
     fixed = [*_STORED_WITH_DATA, *POLICY_ARCHITECTURE * bool(policy), *ARCHITECTURE * bool(reward)]
-    if policy and "sac" in (config.algo, changes.get("algo")):
+    if policy and {"sac", "dqn"} & {config.algo, changes.get("algo")}:
         fixed.append("algo")
     for name in fixed:
         if changes.get(name, getattr(config, name)) != getattr(config, name):

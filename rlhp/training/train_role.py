@@ -1,4 +1,5 @@
-"""The train role from start to end: its store, page and display, the work, and the summary."""
+"""The train role, which alone writes the run's folder: it opens the parts, takes the loop through
+one lesson after another, and sums up."""
 
 from __future__ import annotations
 
@@ -8,8 +9,11 @@ import socket
 import time
 from typing import Any
 
+import numpy as np
+
 from rlhp.config import LabelSettings
 from rlhp.core.progress import Progress
+from rlhp.feedback import demonstrations
 from rlhp.feedback.collector import Collector
 from rlhp.feedback.store.label_store import LabelStore
 from rlhp.run import folder as folders
@@ -19,10 +23,13 @@ from rlhp.system import runtime
 from rlhp.system.errors import Interrupted
 from rlhp.system.files import remove, write_json
 from rlhp.system.signals import Stop
-from rlhp.training import display, pages
-from rlhp.training.coordinator import Coordinator
-from rlhp.training.pool import ActorPool
-from rlhp.training.teaching import Teaching
+from rlhp.training import lessons, loop, pages
+from rlhp.training.fitting import Fitting
+from rlhp.training.questions import Questions
+from rlhp.training.rollouts.dispatch import Actors
+from rlhp.training.rollouts.pool import ActorPool
+from rlhp.training.status import display
+from rlhp.training.status.monitor import Feedback, Monitor
 from rlhp.web import server
 from rlhp.web.site import Site
 
@@ -38,13 +45,13 @@ def run(
     started: float,
 ) -> dict[str, Any]:
     """Return the summary; a failure of any role is raised, once the summary is written."""
-    role = _TrainRole(plan, pool, device, stop)
+    role = _TrainRole(plan, pool, device, stop, started)
     with contextlib.ExitStack() as stack:
         stack.enter_context(runtime.quick_thread_switches())
         stack.enter_context(display.showing(role.progress))
         status = "finished"
         try:
-            role.open(stack, listener, started)
+            role.open(stack, listener)
             role.work()
         except Interrupted:
             status = "interrupted"
@@ -61,9 +68,11 @@ def run(
 
 
 class _TrainRole:
-    def __init__(self, plan: Plan, pool: ActorPool, device: Any, stop: Stop) -> None:
-        self._plan, self._pool, self._device, self._stop = plan, pool, device, stop
-        config = plan.config
+    def __init__(
+        self, plan: Plan, pool: ActorPool, device: Any, stop: Stop, started: float
+    ) -> None:
+        self._folder, self._metadata, config = plan.folder, plan.metadata, plan.config
+        self._pool, self._device, self._stop, self._started = pool, device, stop, started
         self.progress = Progress(
             total_steps=config.total_steps * config.trains_policy,
             labels_due=plan.metadata.lesson.first * config.has_labels,
@@ -71,64 +80,104 @@ class _TrainRole:
             asks=config.asks_people,
         )
         self._store: LabelStore | None = None
+        self._collector: Collector | None = None
+        self._fitting: Fitting | None = None
         self._site: Site | None = None
-        self._teaching: Teaching | None = None
-        self._coordinator: Coordinator | None = None
+        self._monitor: Monitor | None = None
         self._idle_seconds = 0.0
 
-    def open(
-        self, stack: contextlib.ExitStack, listener: socket.socket | None, started: float
-    ) -> None:
-        folder, metadata, progress, stop = (
-            self._plan.folder,
-            self._plan.metadata,
-            self.progress,
-            self._stop,
-        )
-        config, collector, demonstrations = metadata.config, None, []
+    def open(self, stack: contextlib.ExitStack, listener: socket.socket | None) -> None:
+        folder, metadata, progress, stop = self._folder, self._metadata, self.progress, self._stop
+        config, shown, endless = metadata.config, [], False
         if config.has_labels or config.demos:
             self._store = store = stack.enter_context(contextlib.closing(LabelStore(folder)))
-            demonstrations = (
-                [clip.trajectory for clip in store.demonstrations()] if config.demos else []
-            )
-            if config.has_labels:
-                collector = Collector(
-                    store, config.section(LabelSettings), config.n_prefs, config.seed
-                )
+            shown = [clip.trajectory for clip in store.demonstrations()] if config.demos else []
+        if config.has_labels:
+            settings = config.section(LabelSettings)
+            self._collector = Collector(store, settings, config.n_prefs, config.seed)
         if listener:
-            self._site = pages.site_for(folder, metadata, progress, collector, stop)
+            self._site = pages.site_for(folder, metadata, progress, self._collector, stop)
             stack.enter_context(server.serving(self._site, listener))
-        if collector:
-            self._teaching = Teaching(
-                folder, metadata, collector, self._device, progress, stop.check
-            )
-            stack.callback(self._teaching.close)
-        self._coordinator = Coordinator(
-            folder,
-            metadata,
-            self._pool,
-            self._teaching,
-            demonstrations,
-            progress,
-            stop,
-            started,
-            self._site,
+        if config.has_labels:
+            self._fitting = Fitting(folder, config, store, self._device, progress, stop.check)
+            stack.callback(self._fitting.close)
+            endless = not self._fitting.trainer.architecture.knows_endings
+        self._actors = Actors(
+            folder, metadata, self._pool, stop, shown, lambda: progress.clips, endless
         )
-        stack.callback(self._coordinator.close)
+        self._monitor = Monitor(
+            *(folder, metadata, self._actors, progress, stop),
+            is_superseded=lambda: bool(self._site and self._site.wants_lesson),
+            wall_seconds=lambda: time.monotonic() - self._started - self._idle_seconds,
+        )
+        stack.callback(self._monitor.close)
 
     def work(self) -> None:
-        assert self._coordinator is not None
-        self._coordinator.run()
-        while (
-            self._site
-            and self._site.visitors.busy
-            and self._is_asked_for_more(self._site, self._coordinator)
-        ):
-            remove(self._plan.folder / folders.SUMMARY)
-            self._coordinator.run()
+        """Do all that the mode asks for, and the lessons that people ask for on the page. If the run
+        is stopped, save, then raise `Interrupted`."""
+        monitor, site = self._monitor, self._site
+        assert monitor is not None
+        while True:
+            try:
+                self._learn(monitor)
+            except Interrupted:
+                if self._stop.failure is None:
+                    self._save_interrupted(monitor)
+                raise
+            if not (site and (site.wants_lesson or self._is_asked_for_more(site))):
+                return
+            remove(self._folder / folders.SUMMARY)
+            self._plan_lesson(site.take_lesson() or 0)
 
-    def _is_asked_for_more(self, site: Site, coordinator: Coordinator) -> bool:
+    def _learn(self, monitor: Monitor) -> None:
+        metadata, actors, progress = self._metadata, self._actors, self.progress
+        if self._collector and self._fitting:
+            questions = Questions(metadata, self._collector, progress, self._stop.check)
+            with contextlib.closing(questions):
+                monitor.follow(metadata, Feedback(self._collector.store, questions, self._fitting))
+                self._take_demonstrations()
+                loop.learn_from_preferences(metadata, actors, questions, self._fitting, monitor)
+        else:
+            self._take_demonstrations()
+            loop.learn_from_true_reward(metadata, actors, monitor)
+        if metadata.config.trains_policy:
+            monitor.save()
+            monitor.film(is_last=monitor.goes_on())
+
+    def _take_demonstrations(self) -> None:
+        """They are preferred to random play, and imitated, before anything else."""
+        config, store = self._metadata.config, self._store
+        if not (config.demos and store) or self._actors.step:
+            return
+        while config.has_labels and demonstrations.pairs_missing(store, config.test_mode):
+            count = demonstrations.pairs_missing(store, config.test_mode)
+            rng = np.random.default_rng([config.seed, 5, store.revision])
+            demonstrations.prefer_to(store, self._actors.gather(count, True)[:count], rng)
+        self.progress.phase = "imitating"
+        self._actors.imitate()
+        self.progress.phase = "gathering"
+
+    def _plan_lesson(self, labels: int) -> None:
+        """With that many new labels, in place of any that were still to come."""
+        assert self._fitting is not None
+        now = lessons.Standing.of(self._actors.step, self._store, self._fitting.trainer.about())
+        changes = {"n_prefs": now.labels + labels} if labels else {}
+        self._metadata = lessons.carried_on(self._metadata, changes, now, is_asked_for=bool(labels))
+        self._metadata.write(self._folder)
+
+    def _save_interrupted(self, monitor: Monitor) -> None:
+        self.progress.phase = "stopping"
+        self._pool.hurry()
+        if self._fitting:
+            self._fitting.save()
+        if self._actors.fetch_last_state():
+            self.progress.step = self._actors.state_step
+            monitor.save()
+
+    def _is_asked_for_more(self, site: Site) -> bool:
         """Keep the page of a finished run up, until its visitors end it or start another lesson."""
+        if not site.visitors.busy:
+            return False
         since = time.monotonic()
 
         def goes_on() -> bool:
@@ -137,23 +186,22 @@ class _TrainRole:
                 log.info(
                     "Finished and saved. The page stays open until you press Done there, or Ctrl-C here."
                 )
-            self.progress.untrained_on = self._teaching.untrained_on if self._teaching else 0
+            self.progress.untrained_on = self._fitting.untrained_on if self._fitting else 0
             return not self._stop.requested
 
         site.linger(goes_on)
         self.progress.untrained_on = 0
-        coordinator.started += time.monotonic() - since
         self._idle_seconds += time.monotonic() - since
         if site.wants_lesson:
             self.progress.phase = "gathering"
         return site.wants_lesson and not self._stop.requested
 
     def sum_up(self, status: str) -> dict[str, Any]:
-        progress, failure, folder = self.progress, self._stop.failure, self._plan.folder
+        progress, failure, folder = self.progress, self._stop.failure, self._folder
         progress.phase, progress.labels = status, self._store.n_labels if self._store else 0
-        totals = self._coordinator.totals() if self._coordinator else Totals.read(folder)
+        totals = self._monitor.totals() if self._monitor else Totals.read(folder)
         summary = {
-            **folders.summary_of(self._plan.config, status),
+            **folders.summary_of(self._metadata.config, status),
             **vars(totals),
             "steps": progress.step,
             "labels": progress.labels,

@@ -1,5 +1,7 @@
 """Small real inputs for the tests."""
 
+import dataclasses
+
 import numpy as np
 
 from rlhp.config import AgentSettings, RewardSettings, presets
@@ -7,12 +9,15 @@ from rlhp.core.specs import EnvSpec
 from rlhp.core.trajectory import Trajectory
 from rlhp.envs import moving_dot
 from rlhp.feedback.clips import Clip
+from rlhp.feedback.schedule import Lesson
 from rlhp.feedback.store.label_store import LabelStore
+from rlhp.reward.model import Architecture
 
 DOT = moving_dot.SPEC
 PONG = EnvSpec("PongNoFrameskip-v4", "atari", 6, image_shape=(84, 84, 1))
 SMALL_PONG = PONG.with_frames(42, 3)
 PLAIN = {"dropout": 0.0, "batchnorm": False, "reward_predictor_learning_rate": 1e-3}
+LESSON = Lesson(step=0, known=0, first=0, pairs=0, focus=0, usual_steps=1, usual_labels=1)
 
 
 def config_for(spec=DOT, **given):
@@ -25,6 +30,16 @@ def agent_settings(**given):
 
 def reward_settings(**given):
     return RewardSettings(**{**PLAIN, **given})
+
+
+def architecture(spec, stored=(), **given):
+    """`stored` has what only the networks of older formats have."""
+    return dataclasses.replace(Architecture.of(reward_settings(**given), spec), **dict(stored))
+
+
+def fitted(trainer, lesson=LESSON, step=0):
+    list(trainer.fit(lesson, step))
+    return trainer
 
 
 def random_frames(spec, rng, *leading):
@@ -54,7 +69,7 @@ def random_clip(spec, rng, steps=5, step=0, end_chance=0.0):
 
 def labelled_store(folder, count, spec=DOT, steps=5, worth=lambda clip: clip.rewards.sum()):
     folder.mkdir(exist_ok=True)
-    return add_labels(LabelStore.create(folder, spec, steps), count, worth)
+    return add_labels(LabelStore.create(folder, spec, steps, durable=False), count, worth)
 
 
 def add_labels(store, count, worth):

@@ -13,16 +13,16 @@ import numpy as np
 from rlhp.core.specs import EnvSpec, Frames
 from rlhp.envs.atari.score_regions import (
     HIDDEN_BY_THE_ORIGINAL,
-    MAX_FRAMES,
     SCORE_REGIONS,
     TWO_PLAYER_ONLY,
 )
-from rlhp.envs.base import Outcome, Rewindable
+from rlhp.envs.base import Outcome, SingleEnv
 
 HAS_ALE_PY = importlib.util.find_spec("ale_py") is not None
 SIDE, WIDTH = 84, 160
 FRAMES_PER_STEP = 4
 MAX_NOOPS = 30
+MAX_FRAMES = 108_000  # of a game: 30 minutes, the usual limit
 STICKINESS = 0.25  # the chance that a frame repeats the last action (Machado et al. 2018)
 NOOP, FIRE = 0, 1
 
@@ -38,6 +38,11 @@ def games() -> dict[str, str]:
         "".join(word.capitalize() for word in rom.split("_")) + "NoFrameskip-v4": rom
         for rom in sorted(set(roms) - TWO_PLAYER_ONLY)
     }
+
+
+def rom_of(name: str) -> str:
+    """Of a canonical name."""
+    return games()[re.sub(r"^ALE/|(NoFrameskip)?-v\d$", "", name) + "NoFrameskip-v4"]
 
 
 def canonical_name(name: str) -> str | None:
@@ -92,20 +97,18 @@ def _emulator(rom: str, seed: int, sticky: bool) -> Any:
     return ale
 
 
-class AtariGame(Rewindable):
+class AtariGame(SingleEnv):
     """On the plain emulator of ale-py or atari-py. `like` says how the screen is to be read."""
 
     usual_steps = 750
 
     def __init__(self, name: str, seed: int, like: EnvSpec | None = None) -> None:
-        plain = re.sub(r"^ALE/|(NoFrameskip)?-v\d$", "", name) + "NoFrameskip-v4"
-        rom = games()[plain]
+        rom = rom_of(name)
         self._ale, self._rng = (
-            _emulator(rom, seed, sticky=name != plain),
+            _emulator(rom, seed, sticky=not name.endswith("-v4")),
             np.random.default_rng(seed),
         )
         self._actions = self._ale.getMinimalActionSet()
-        self._max_frames = MAX_FRAMES.get(rom, 108_000)
         spec = EnvSpec(name, "atari", len(self._actions), (SIDE, SIDE, 1), signs_only=True)
         self.spec = spec.seen_as(like) if like else spec
         self._hidden = _hidden_region(rom, self.spec.shows_score)
@@ -135,23 +138,8 @@ class AtariGame(Rewindable):
         self._frames += FRAMES_PER_STEP
         frame = self._shrink(np.maximum(before, self._grey()))
         over = bool(self._ale.game_over())
-        out_of_time = not over and self._frames >= self._max_frames
+        out_of_time = not over and self._frames >= MAX_FRAMES
         return Outcome(frame, score, over, out_of_time)
-
-    def save(self) -> Any:
-        state = self._ale.cloneState()
-        if HAS_ALE_PY:
-            return state, self._frames
-        encoded = self._ale.encodeState(state)
-        self._ale.deleteState(state)  # atari-py hands out bare pointers
-        return encoded, self._frames
-
-    def restore(self, saved: Any) -> None:
-        state, self._frames = saved
-        state = state if HAS_ALE_PY else self._ale.decodeState(state)
-        self._ale.restoreState(state)
-        if not HAS_ALE_PY:
-            self._ale.deleteState(state)
 
     def picture(self) -> np.ndarray:
         picture = self._ale.getScreenRGB() if HAS_ALE_PY else self._ale.getScreenRGB2()

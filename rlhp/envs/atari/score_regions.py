@@ -110,4 +110,3 @@ SCORE_REGIONS: dict[str, tuple[int, int, int, int]] = {
 # ROMs that ale-py cannot load for one player: loading one exits the process.
 TWO_PLAYER_ONLY: frozenset[str] = frozenset({"combat", "joust", "maze_craze", "warlords"})
 HIDDEN_BY_THE_ORIGINAL = {"enduro"}  # it left every other game's score on the screen
-MAX_FRAMES = {"enduro": 3000}  # of an episode; Enduro's weather changes after that

@@ -168,11 +168,6 @@ class LabelStore(ClipStore):
         clause = f"WHERE choice != 'skip' {f'AND {_GIVEN}' * given_only}"
         return self._labels(f"{clause} ORDER BY position DESC LIMIT ?", count)
 
-    def names_winners(self, count: int) -> bool:
-        """Whether that many labels, or more, prefer one of their clips."""
-        query = "SELECT 1 FROM labels WHERE choice IN ('left', 'right') LIMIT ?"
-        return len(self._rows(query, count)) == count
-
     def tie_share(self, count: int, newest: bool) -> float:
         """Among the newest `count` answers that judge their pair, or the oldest."""
         ((share,),) = self._rows(

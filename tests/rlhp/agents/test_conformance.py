@@ -5,18 +5,21 @@ import dataclasses
 import numpy as np
 import pytest
 
+from rlhp.agents.holds import Holds
 from rlhp.agents.learners import LEARNERS, POLICIES
 from rlhp.core.specs import EnvSpec, select
-from tests.rlhp.fakes import agent_settings, random_steps
+from tests.rlhp.fakes import DOT, agent_settings, random_steps
 
 ACTIONS = {
     "choice": {"n_actions": 2},
     "numbers": {"n_actions": 2, "continuous": True},
     "mixture": {"n_actions": 6, "choices": (2, 3), "unbounded": True},
 }
-ROWS = [(algo, kind) for algo in LEARNERS for kind in ACTIONS if (algo, kind) != ("sac", "mixture")]
-SIZES = {"n_envs": 32, "n_steps": 2, "gamma": 0.0, "sac_warmup_steps": 64, "sac_units": 32}
-SETTINGS = agent_settings(**SIZES, sac_batch=64, sac_batches_per_step=1 / 16, sac_entropy=0.05)
+ACTIONS["choices"] = {"n_actions": 5, "choices": (2, 3)}
+ROWS = [(algo, kind) for algo in ("a2c", "ppo") for kind in ("choice", "numbers", "mixture")]
+ROWS += [("sac", "choice"), ("sac", "numbers"), ("dqn", "choice"), ("dqn", "choices")]
+SIZES = {"n_envs": 32, "n_steps": 2, "gamma": 0.0, "hidden_units": 32}
+SETTINGS = agent_settings(**SIZES, batch_size=64, updates_per_step=1 / 16)
 
 
 def is_right(observations, actions):
@@ -26,8 +29,9 @@ def is_right(observations, actions):
 
 
 def play(agent, spec, rng):
+    act = getattr(agent, "explore", agent.act)
     steps = random_steps(spec, rng, 32, 2)
-    actions = np.stack([agent.act(select(steps.stacks(), np.s_[:, t])) for t in range(2)], 1)
+    actions = np.stack([act(select(steps.stacks(), np.s_[:, t])) for t in range(2)], 1)
     rewards = is_right(steps.frames["vector"][:, :-1], actions).astype(np.float32)
     return dataclasses.replace(steps, actions=actions, rewards=rewards)
 
@@ -43,7 +47,7 @@ def test_it_learns_and_its_state_carries_on_elsewhere(algo, kind, optimizer):
         seen.append(play(agent, spec, rng))
         agent.observe(seen[-1])
         metrics = agent.learn(3e-3)
-    assert seen[-1].actions.dtype == spec.action_dtype and "entropy" in metrics
+    assert seen[-1].actions.dtype == spec.action_dtype and "value_loss" in metrics
     assert seen[0].rewards.mean() < 0.7 and play(agent, spec, rng).rewards.mean() > 0.8
 
     other, player = LEARNERS[algo](spec, settings, seed=2), POLICIES[algo](spec, settings, seed=3)
@@ -58,6 +62,7 @@ def test_it_learns_and_its_state_carries_on_elsewhere(algo, kind, optimizer):
     assert play(player, spec, rng).rewards.mean() > 0.8
     for learner in (agent, other):
         learner.rng = np.random.default_rng(4)
+        learner._holds = Holds(spec.action, 32)
         learner.observe(play(learner, spec, np.random.default_rng(5)))
         learner.learn(3e-3)
     np.testing.assert_equal(other.state(), agent.state())
@@ -73,3 +78,12 @@ def test_it_imitates(algo, kind):
     agent.imitate([shown], 200, 3e-3)
     agent.explores = False
     assert play(agent, spec, rng).rewards.mean() > 0.85
+
+
+@pytest.mark.parametrize("spec", [DOT, EnvSpec("arm", "other", 1, vector_size=2, continuous=True)])
+def test_held_actions_last_for_times_of_every_scale_and_leave_the_rest_to_the_policy(spec):
+    holds, rng = Holds(spec.action, 4000), np.random.default_rng(0)
+    own = np.full((4000, *spec.action_shape), 9)
+    held = np.array([holds(own, step == 0, rng) != 9 for step in range(101)]).reshape(101, -1)
+    # The chance of a length of at least n is about 1 / n, up to 100.
+    assert held.mean(axis=1)[[0, 1, 9, 100]] == pytest.approx([1, 0.495, 0.091, 0], abs=0.02)

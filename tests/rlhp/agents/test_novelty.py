@@ -3,6 +3,7 @@ import pytest
 
 import rlhp
 from rlhp.agents.novelty import KEPT, Novelty, Visits
+from tests.rlhp.envs import samples
 
 
 def rewards_of(novelty, vectors):
@@ -11,11 +12,11 @@ def rewards_of(novelty, vectors):
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_novelty_follows_the_distance_to_the_fifth_neighbour_in_any_units(seed):
+def test_novelty_follows_the_distance_to_the_third_neighbour_in_any_units(seed):
     rng = np.random.default_rng(seed)
     seen, new = rng.normal(size=(300, 3)), 2 * rng.normal(size=(700, 3))
     gaps = np.linalg.norm((new[:, None] - seen) / seen.std(axis=0), axis=2)
-    expected, units = np.log1p(np.sort(gaps)[:, 4]), np.array([0.01, 1, 500])
+    expected, units = np.log1p(np.sort(gaps)[:, 2]), np.array([0.01, 1, 500])
     novelty = Novelty(seen * units + 1, 0.2, -2)
     assert np.corrcoef(rewards_of(novelty, new * units + 1), expected)[0, 1] > 0.9999
     usual = rewards_of(novelty, seen * units + 1)
@@ -36,22 +37,21 @@ def test_early_visits_are_remembered_as_well_as_late_ones():
         versions.add(visits.novelty(1.0).version)
     inside = rewards_of(visits.novelty(1.0), np.linspace(0, 10, 1000)[:, None])
     assert np.abs(inside.reshape(10, -1).mean(axis=1)).max() < 1
-    assert rewards_of(visits.novelty(1.0), [[11]]) > 10
-    assert len(versions) == 10 and max(versions) < -1
+    assert rewards_of(visits.novelty(1.0), [[11]]) > 5
+    assert len(versions) == 10 and min(versions) >= 0
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("first, reaches_flag", [("equal", True), ("stay", False)])
-def test_the_policy_explores_only_while_no_label_names_a_winner(tmp_path, first, reaches_flag):
-    def teacher(left, right):
-        speeds = [np.abs(clip.next_frames["vector"][:, 1]).sum() for clip in (left, right)]
-        return "equal" if first == "equal" else "left" if speeds[0] < speeds[1] else "right"
-
-    flags = {
-        "million_timesteps": 0.015,
-        "n_prefs": 31,
+def test_while_every_answer_is_a_tie_the_agent_finds_what_random_play_does_not(tmp_path):
+    size = {
+        "million_timesteps": 0.01,
+        "updates_per_step": 0.25,
         "last_label_at": 1.0,
-        "n_initial_epochs": 10,
+        "n_prefs": 40,
     }
-    run = rlhp.train("MountainCar-v0", teacher=teacher, log_dir=tmp_path, **flags)
-    assert (run.evaluate(16)["mean_return"] > -200) == reaches_flag
+    run = rlhp.train(samples.Corridor, teacher=lambda *clips: "equal", log_dir=tmp_path, **size)
+    clips = [clip for label in run.preferences() for clip in (label.left, label.right)]
+    first, later = (
+        max(c.frames["vector"].max() for c in clips if bool(c.step) == x) for x in (0, 1)
+    )
+    assert first < 12 < later

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from rlhp.agents.a2c import A2C
 from rlhp.agents.actor_critic import ActorCritic, Decision
 from rlhp.agents.on_policy import Targets, advantages_of
-from rlhp.agents.ppo import PPO, informative_sample
+from rlhp.agents.ppo import PPO
 from rlhp.core.specs import select
 from rlhp.core.trajectory import Trajectory
 from rlhp.system.errors import RunError, UsageError
@@ -131,8 +131,7 @@ def test_each_choice_is_sampled_from_its_own_softmax():
 def test_held_choices_last_and_are_still_draws_from_the_policy(holds, drawn_anew):
     policy, chances = ActorCritic(DOT), np.array([0.4, 0.3, 0.15, 0.1, 0.05])
     policy.load({**policy.weights(), "pi/bias": np.log(chances)})
-    policy.holds = holds
-    actions = np.array([policy.act(DOT.empty_frames(5000, 1)) for _ in range(10)])
+    actions = np.array([policy.decide(DOT.empty_frames(5000, 1), holds).actions for _ in range(10)])
     assert np.bincount(actions[-1]) / 5000 == pytest.approx(chances, abs=0.02)
     changes = (actions[1:] != actions[:-1]).mean()
     assert changes == pytest.approx(drawn_anew * (1 - chances @ chances), rel=0.1)
@@ -140,8 +139,9 @@ def test_held_choices_last_and_are_still_draws_from_the_policy(holds, drawn_anew
 
 def test_each_group_of_environments_holds_choices_of_its_own():
     policy = ActorCritic(DOT, agent_settings(n_envs=4000))
-    policy.holds = True
-    first, second, again = (policy.act(DOT.empty_frames(2000, 1)) for _ in range(3))
+    first, second, again = (
+        policy.decide(DOT.empty_frames(2000, 1), True).actions for _ in range(3)
+    )
     assert (first == second).mean() == pytest.approx(1 / 5, abs=0.04)
     assert (first == again).mean() == pytest.approx(1 - 4 / 5 / 30, abs=0.02)
 
@@ -175,37 +175,11 @@ def test_ppos_clipped_loss_on_continuous_actions_matches_numpy():
     assert metrics["entropy"] == pytest.approx(np.log(2 * np.pi * np.e * std**2), rel=1e-4)
 
 
-@given(st.lists(st.floats(-1e6, 1e6), min_size=1, max_size=30), st.integers(1, 30))
-def test_a_sample_of_steps_has_its_size_and_no_step_twice(advantages, count):
-    chosen, weights = informative_sample(np.float32(advantages), count, np.random.default_rng(0))
-    assert len(set(chosen)) == len(weights) == min(count, len(advantages))
-    assert (weights > 0).all() and (weights < 5.01).all()
-
-
-def test_a_sample_favours_large_advantages_and_still_weighs_every_step_alike():
-    advantages, rng = np.array([0, 0, 0.1, -0.1, 0.5, -1, 1, -20]), np.random.default_rng(0)
-    taken, weighed = np.zeros((2, 8))
-    for _ in range(5000):
-        chosen, weights = informative_sample(advantages, 3, rng)
-        taken[chosen] += 1 / 5000
-        weighed[chosen] += weights / 3 / 5000
-    assert taken[7] == pytest.approx(1) and taken[5] > 2 * taken[0]
-    assert weighed == pytest.approx(np.full(8, 1 / 8), rel=0.1)
-
-
-def test_ppos_losses_on_a_share_of_a_rollout_stand_for_those_on_all_of_it():
-    learner = PPO(DOT, agent_settings(ppo_epochs=200, ppo_minibatches=1, ppo_share=0.25))
-    targets = targets_of(DOT, np.random.default_rng(0), 40)
-    _, values = reference.policy(learner.weights(), select(targets.observations, 0))
-    errors = targets.advantages**3
-    metrics = learner._update(targets._replace(advantages=errors, returns=values + errors), 0.0)
-    assert metrics["value_loss"] == pytest.approx((errors**2).mean(), rel=0.05)
-    assert metrics["entropy"] == pytest.approx(np.log(5), rel=0.05)
-
-
 def act_and_learn(learner, steps, rate):
     stacks = steps.stacks()
-    actions = np.stack([learner.act(select(stacks, np.s_[:, t])) for t in range(steps.steps)], 1)
+    actions = np.stack(
+        [learner.explore(select(stacks, np.s_[:, t])) for t in range(steps.steps)], 1
+    )
     learner.observe(dataclasses.replace(steps, actions=actions))
     return learner.learn(rate)
 

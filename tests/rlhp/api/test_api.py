@@ -162,7 +162,7 @@ def test_the_policy_holds_its_choices_if_the_first_labels_are_ties(tmp_path, fir
     def teacher(left, right):
         return later if left.step or right.step else first
 
-    flags = {"hold_above_ties": 0.8, "hold_steps": 1, "lr": 1e-9, "test_mode": True}
+    flags = {"algo": "a2c", "lr": 1e-9, "test_mode": True}
     run = rlhp.train(teacher=teacher, log_dir=tmp_path, **flags)
     clips = [clip for pair in run.preferences() for clip in (pair.left, pair.right) if clip.step]
     changes = np.mean([clip.actions[1:] != clip.actions[:-1] for clip in clips])

@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 
@@ -45,3 +46,14 @@ def test_help_and_bad_flags_need_no_tensorflow(words, status):
     result = subprocess.run(command, capture_output=True, text=True)
     assert result.returncode == status
     assert "tensorflow" not in result.stderr and "Traceback" not in result.stderr
+
+
+def test_help_shows_at_most_80_flags_and_help_all_the_rest(capsys):
+    shown = []
+    for flag in ("--help", "--help_all"):
+        with pytest.raises(SystemExit):
+            flags.parse([MAIN_JOB, flag])
+        shown.append(set(re.findall(r"^  --(\w+)", capsys.readouterr().out, re.MULTILINE)))
+    assert (
+        "teacher" in shown[0] and len(shown[0]) <= 80 and shown[1] >= set(FIELDS) - {"mode", "env"}
+    )

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from rlhp.core.bundle import Bundle
 from rlhp.core.trajectory import Trajectory
 from rlhp.feedback.clips import Clip
-from rlhp.training import messages
+from rlhp.training.rollouts import messages
 from tests.rlhp.fakes import DOT, config_for, random_clip, random_steps
 
 STACKED = dataclasses.replace(DOT, stack=3)
@@ -18,7 +18,7 @@ def test_a_step_that_ends_an_episode_leads_to_its_final_frame_not_to_the_next_st
     steps = Trajectory(
         {"vector": frames}, np.zeros((1, 3)), ends, ends & False, {"vector": np.array([13])}
     )
-    before, _, after = steps.transitions()
+    before, _, after, _ = steps.transitions()
     assert before["vector"].tolist() == [[[10, 11], [11, 12], [12, 20]]]
     assert after["vector"].tolist() == [[[11, 12], [12, 13], [20, 21]]]
 
@@ -38,7 +38,7 @@ def test_messages_keep_their_types_over_the_wire():
         return messages.CODEC.decode(Bundle.from_bytes(messages.CODEC.encode(message).to_bytes()))
 
     order = messages.Order(
-        5, messages.Train([0.1], 8, 2), start=messages.Start(config_for(), DOT, [1])
+        5, messages.Train([0.1], 8, 0.5), start=messages.Start(config_for(), DOT, [1])
     )
     assert sent(order) == order and sent(messages.Lost()) == messages.Lost()
     clip = dataclasses.replace(

@@ -49,6 +49,38 @@ class Guess:
         return picture
 
 
+class Ledge:
+    """Action 1 falls off, which ends the episode. Every step scores 1, and twenty are a success."""
+
+    observation_space = spaces.Box(-1, 1, (2,))
+    action_space = spaces.Discrete(2)
+
+    def reset(self, seed=None, options=None):
+        self.left = 20
+        return np.random.uniform(-1, 1, 2), {}
+
+    def step(self, action):
+        self.left -= 1
+        info = {"is_success": np.float32(not self.left)}
+        return np.random.uniform(-1, 1, 2), 1.0, action == 1, not self.left, info
+
+
+class Corridor:
+    """Only every other action leads on; the wrong one leads a step back. Nothing is ever scored."""
+
+    observation_space = spaces.Box(0, 100, (2,))
+    action_space = spaces.Discrete(3)
+
+    def reset(self, seed=None, options=None):
+        self.place, self.left = 0, 60
+        return np.zeros(2), {}
+
+    def step(self, action):
+        self.place = max(0, self.place + (1 if action == self.place % 2 else -1))
+        self.left -= 1
+        return np.array([self.place, self.place % 2]), 0.0, False, not self.left, {}
+
+
 class OldGuess(Guess):
     def reset(self):
         return super().reset()[0]

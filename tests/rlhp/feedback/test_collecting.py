@@ -7,9 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rlhp import envs
 from rlhp.config import LabelSettings
-from rlhp.config.presets import resolve
 from rlhp.core.trajectory import Trajectory
 from rlhp.feedback import selection
 from rlhp.feedback.clipper import Clipper
@@ -18,43 +16,37 @@ from rlhp.feedback.schedule import LabelSchedule
 from rlhp.feedback.store.label_store import LabelStore
 from rlhp.feedback.teachers import make_teacher
 from rlhp.media import sheets
+from rlhp.system.errors import RunError
 from tests.rlhp.fakes import DOT, config_for, random_clip
 
 
-def numbered_rollout(first, steps, film):
+def numbered_rollout(first, steps, clipper, share):
     """Everything in it is 1000 * env + time, with a stack of four and an end every seventh step."""
-    frames = 1000 * np.arange(len(film))[:, None] + np.arange(first - 3, first + steps + 1)
-    now = frames[:, 3:-1]
-    pictures = {
-        (e, t): np.full((1, 1, 3), (first + t) % 256, np.uint8) for e, t in np.argwhere(film)
-    }
+    frames = 1000 * np.arange(3)[:, None] + np.arange(first - 3, first + steps + 1)
+    now, pictures = frames[:, 3:-1], {}
+    for t in range(steps):
+        for env in np.flatnonzero(clipper.follow(share, np.s_[:], now[:, t] % 7 == 1)):
+            pictures[env, t] = np.full((1, 1, 3), (first + t) % 256, np.uint8)
     ends = now % 7 == 0
     return Trajectory({"image": frames}, now, ends, now < 0, {"image": -now[ends]}, now), pictures
 
 
-@given(st.integers(1, 12), st.integers(1, 12), st.integers(0, 1000))
-def test_clips_are_whole_unpadded_and_never_overlap(rollout_steps, clip_steps, seed):
-    clipper, clips, filmed = Clipper(3, clip_steps, np.random.default_rng(seed)), [], 0
-    for index in range(40):
-        if index % 4 == 0 and index < 24:
-            clipper.plan(5, 4 * rollout_steps)
-        film = clipper.film(rollout_steps)
-        filmed += film.sum()
-        clips += clipper.cut(*numbered_rollout(index * rollout_steps, rollout_steps, film), 0)
+@given(st.integers(1, 12), st.integers(1, 12), st.sampled_from([0.5, 1]), st.integers(0, 1000))
+def test_clips_divide_episodes_and_never_cross_a_reset(rollout_steps, clip_steps, share, seed):
+    clipper, clips = Clipper(3, clip_steps, np.random.default_rng(seed)), []
+    for first in range(0, 120, rollout_steps):
+        clips += clipper.cut(*numbered_rollout(first, rollout_steps, clipper, share), 0)
     for clip in clips:
-        first = clip.actions[0]
+        first, steps = clip.actions[0], len(clip)
+        assert not clip.terminated[:-1].any() and (steps == clip_steps or clip.terminated[-1])
+        assert (first - 1) % 7 % clip_steps == 0 or first % 1000 < 7
         assert clip.next_frames["image"].tolist() == [n + 1 if n % 7 else -n for n in clip.actions]
-        assert clip.frames["image"].tolist() == list(range(first - 3, first + clip_steps))
-        assert (
-            clip.actions.tolist() == clip.rewards.tolist() == list(range(first, first + clip_steps))
-        )
-        assert (
-            sheets.decode(clip.sheet, clip_steps)[:, 0, 0, 0].tolist()
-            == (clip.actions % 1000 % 256).tolist()
-        )
+        assert clip.frames["image"].tolist() == list(range(first - 3, first + steps))
+        assert clip.actions.tolist() == clip.rewards.tolist() == list(range(first, first + steps))
+        pictures = sheets.decode(clip.sheet, steps)[:, 0, 0, 0]
+        assert pictures.tolist() == (clip.actions % 1000 % 256).tolist()
     steps = np.concatenate([clip.actions for clip in clips])
-    assert len(set(steps)) == len(steps) == filmed
-    assert set(steps // 1000) == {0, 1, 2}
+    assert len(set(steps)) == len(steps) == pytest.approx(360 * share, abs=30 if share == 1 else 90)
 
 
 @given(
@@ -75,12 +67,42 @@ def test_the_rate_of_labels_halves_at_the_decay_step():
     assert (due(5_001_000) - due(5_000_000)) / (due(1000) - due(0)) == pytest.approx(0.5, abs=0.01)
 
 
-@pytest.mark.parametrize("recency, newer_half", [(0, 0.5), (4, 1 / (1 + np.exp(-2)))])
-def test_recent_clips_are_favoured_and_sides_are_random(recency, newer_half):
-    pool, rng = [(i, 100 * i) for i in range(100)], np.random.default_rng(0)
-    pairs = np.array(selection.draw_candidates(pool, 2000, lambda *pair: False, rng, recency))
-    assert (pairs >= 50).mean() == pytest.approx(newer_half, abs=0.03)
-    assert (pairs[:, 0] < pairs[:, 1]).mean() == pytest.approx(0.5, abs=0.04)
+def test_recent_clips_are_favoured_and_sides_are_random(tmp_path):
+    store, rng = LabelStore.create(tmp_path, DOT, 5), np.random.default_rng(0)
+    store.add_clips([random_clip(DOT, rng, step=100 * i) for i in range(400)])
+    pairs = np.array(selection.Chooser(store, 400, rng).choose(1000))
+    assert (pairs > 200).mean() == pytest.approx(1 / (1 + np.exp(-1.5)), abs=0.03)
+    assert (pairs[:, 0] < pairs[:, 1]).mean() == pytest.approx(0.5, abs=0.05)
+
+
+@pytest.mark.parametrize("members", [0, 64])
+def test_a_clip_that_a_time_limit_cut_short_meets_no_longer_one(tmp_path, members):
+    store, rng = LabelStore.create(tmp_path, DOT, 5), np.random.default_rng(0)
+    fallen = dataclasses.replace(random_clip(DOT, rng, 2), terminated=np.array([False, True]))
+    kinds = dict(enumerate(["whole", "cut", "fallen"] * 8, 1))
+    store.add_clips([random_clip(DOT, rng, 5), random_clip(DOT, rng, 3), fallen] * 8)
+    chooser = selection.Chooser(store, 100, rng)
+    chooser.score_by(members and (lambda clips: rng.normal(size=(64, len(clips)))), members)
+    met = {frozenset(kinds[i] for i in pair) for pair in chooser.choose(100)}
+    assert frozenset({"whole", "fallen"}) in met and frozenset({"whole", "cut"}) not in met
+
+
+def test_clips_that_all_differ_in_length_are_still_paired(tmp_path):
+    store, rng = LabelStore.create(tmp_path, DOT, 50), np.random.default_rng(0)
+    store.add_clips([random_clip(DOT, rng, steps) for steps in range(1, 9)])
+    assert len(selection.Chooser(store, 100, rng).choose(5)) == 5
+
+
+def test_questions_go_to_what_is_in_doubt_and_one_after_another_to_different_doubts(tmp_path):
+    """Clips 1 to 5 share one doubt, and 6 to 10 another; the members agree on the other 50."""
+    store, rng = LabelStore.create(tmp_path, DOT, 5), np.random.default_rng(0)
+    store.add_clips([random_clip(DOT, rng) for _ in range(60)])
+    doubts = rng.normal(size=(128, 2)) @ np.kron(np.eye(2, 12), np.ones(5))
+    returns = rng.normal(size=60) * (np.arange(60) >= 10) + 2 * doubts
+    chooser = selection.Chooser(store, 100, rng)
+    chooser.score_by(lambda clips: returns[:, [clip.id - 1 for clip in clips]], 128)
+    kinds = [frozenset(min(2, (i - 1) // 5) for i in pair) for pair in chooser.choose(4)]
+    assert all(len(kind) == 2 for kind in kinds) and len(set(kinds)) > 1
 
 
 def collector_with(folder, clips=20, budget=100, **given):
@@ -123,43 +145,10 @@ def test_leases_keep_labellers_apart_and_expire(tmp_path):
         collector.answer(ann.pair_id, "right", "ann")
 
 
-def test_teachers_go_by_the_true_reward_and_penalise_termination():
-    poor = random_clip(DOT, np.random.default_rng(0))
-    rich = dataclasses.replace(poor, rewards=poor.rewards + 1)
-    fallen = dataclasses.replace(poor, terminated=np.arange(5) == 2)
-    perfect, inverted = (make_teacher(config_for(teacher=name)) for name in ("perfect", "inverted"))
-    assert [perfect(rich, poor), perfect(poor, poor), perfect(fallen, poor)] == [
-        "left",
-        "equal",
-        "right",
-    ]
-    assert inverted(rich, poor) == "right"
-
-
 def clip_scoring(*rewards):
     return dataclasses.replace(
         random_clip(DOT, np.random.default_rng(0), len(rewards)), rewards=np.array(rewards)
     )
-
-
-@pytest.mark.parametrize(
-    "step, last, is_goal",
-    [
-        (-1, 0, True),  # Acrobot
-        (-1, -1, True),  # MountainCar
-        (-0.1, 99.9, True),  # MountainCarContinuous
-        (0, 1, True),  # FrozenLake's goal
-        (0, 0, False),  # and its holes
-        (1, 1, False),  # CartPole
-        (0, -1, False),  # with Sutton and Barto's rewards
-        (-0.01, -1, False),  # steps cost, and falling costs more
-    ],
-)
-def test_the_default_teacher_likes_an_ending_at_a_goal_and_no_other(step, last, is_goal):
-    going_on = clip_scoring(step, step, step, step)
-    ending = dataclasses.replace(clip_scoring(step, last, step, step), terminated=np.arange(4) == 1)
-    teacher = make_teacher(resolve({"synthetic_prefs": True}, envs.describe("Acrobot-v1")))
-    assert teacher(ending, going_on) == ("left" if is_goal else "right")
 
 
 @pytest.mark.parametrize(
@@ -224,3 +213,30 @@ def test_a_teacher_and_the_page_never_deadlock(tmp_path):
     for thread in threads:
         thread.join(60)
     assert not any(thread.is_alive() for thread in threads) and collector.store.n_labels == 400
+
+
+def test_teachers_go_by_the_rewards_shown_and_add_nothing_for_an_ending():
+    poor, rich = clip_scoring(1, 1), clip_scoring(1, 1, 0.5)
+    fallen = dataclasses.replace(rich, terminated=np.arange(3) == 2)
+    perfect, inverted = (make_teacher(config_for(teacher=name)) for name in ("perfect", "inverted"))
+    assert [perfect(x, poor) for x in (rich, poor, fallen)] == ["left", "equal", "left"]
+    assert perfect(fallen, rich) == "equal" and inverted(rich, poor) == "right"
+
+
+@pytest.mark.parametrize("unit", [1e-3, 1e3])
+def test_the_coarse_teacher_ties_within_a_tenth_of_the_spread_and_errs_once_in_ten(unit):
+    teacher = make_teacher(config_for(teacher="coarse"))
+    returns = np.random.default_rng(0).normal(size=(3000, 2))
+    answers = np.array([teacher(*map(clip_scoring, unit * pair)) for pair in returns])[50:]
+    gaps = -np.diff(returns)[50:, 0]
+    assert set(answers[abs(gaps) < 0.06]) == {"equal"} and "equal" not in answers[abs(gaps) > 0.15]
+    assert np.mean(answers[gaps > 0.15] == "right") == pytest.approx(0.1, abs=0.025)
+
+
+def test_a_teacher_that_always_skips_is_stopped_after_a_few_dozen_answers(tmp_path):
+    collector, teacher = collector_with(tmp_path, 4), lambda *clips: "skip"
+    vars(teacher).update(name="mine", pairs_per_commit=1)
+    with pytest.raises(RunError, match="skipped 40 pairs in a row"):
+        for _ in range(40):
+            collector.consult(teacher, lambda: None)
+            collector.add_clips([collector.store.clip(1)])

@@ -17,12 +17,13 @@ from rlhp.agents.actor_critic import ActorCritic
 from rlhp.envs import moving_dot
 from rlhp.importers import original as labels
 from rlhp.importers import original_weights as weights
-from rlhp.reward.ensemble import Ensemble
+from rlhp.reward.model import Architecture
+from rlhp.reward.network.ensemble import Ensemble
 from rlhp.run import checkpoints
 from rlhp.system.errors import UsageError
 from tests.commands import MAIN_JOB
 from tests.rlhp import reference
-from tests.rlhp.fakes import DOT, PONG, random_frames, random_steps, reward_settings
+from tests.rlhp.fakes import DOT, PONG, architecture, random_frames, random_steps
 from tf1compat import tf
 
 PREFERENCES = [(0, 1, (1.0, 0.0)), (1, 2, (0.0, 1.0)), (2, 0, (0.5, 0.5))]
@@ -145,11 +146,11 @@ def test_a_clip_that_unpacks_too_far_is_refused(tmp_path):
 
 @pytest.mark.parametrize("batchnorm", [False, True])
 def test_predictor_checkpoints_give_the_same_rewards(tmp_path, batchnorm):
-    rng, settings = (
+    rng, shape = (
         np.random.default_rng(0),
-        {"n_preds": 1, "batchnorm": batchnorm, "center_frames": False, "sees_result": False},
+        architecture(PONG, {"sees_result": False}, n_preds=1, batchnorm=batchnorm),
     )
-    ensemble = Ensemble(PONG, reward_settings(**settings))
+    ensemble = Ensemble(PONG, shape)
     stored = {
         k: v + rng.uniform(0, 0.01, v.shape).astype("f") for k, v in ensemble.weights().items()
     }
@@ -159,17 +160,11 @@ def test_predictor_checkpoints_give_the_same_rewards(tmp_path, batchnorm):
         checkpoints.REWARD,
         PONG,
     )
-    assert loaded.meta["architecture"] == {
-        **settings,
-        "reward_torso": "paper",
-        "reward_tanh": False,
-        "progress_gain": 0,
-        "dead_zone": 0,
-    }
+    assert Architecture(**loaded.meta["architecture"]) == shape
     ensemble.load(loaded.arrays)
     steps = random_steps(PONG, rng, 1, 3)
     expected = reference.image_predictor(stored, steps.frames["image"][:, :-1], "pred_0")
-    assert ensemble.rewards(*steps.transitions()).ravel() == pytest.approx(
+    assert ensemble.rewards(steps.transitions()).ravel() == pytest.approx(
         expected, rel=1e-4, abs=1e-4
     )
 

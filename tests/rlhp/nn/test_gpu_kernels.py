@@ -9,8 +9,8 @@ from tensorflow.python.framework import kernels
 from rlhp.agents.learners import LEARNERS
 from rlhp.core.specs import EnvSpec
 from rlhp.nn.model import Model
-from rlhp.reward.loss import TrainableEnsemble
-from tests.rlhp.fakes import PONG, agent_settings, reward_settings
+from rlhp.reward.network.loss import TrainableEnsemble
+from tests.rlhp.fakes import PONG, agent_settings, architecture, reward_settings
 from tf1compat import Device, tf
 
 pytestmark = pytest.mark.skipif(
@@ -22,6 +22,7 @@ SPECS = {
     "numbers": NUMBERS,
     "mixture": dataclasses.replace(NUMBERS, n_actions=6, choices=(2, 3)),
 }
+OFF_POLICY = [("sac", "choice"), ("sac", "numbers"), ("dqn", "choice")]
 OPTIMIZERS = {"choice": "rmsprop", "numbers": "adam", "mixture": "muon"}
 TORSOS = {
     "choice": ("nature", "paper"),
@@ -59,7 +60,7 @@ def without_a_gpu_kernel(model):
 
 
 @pytest.mark.parametrize(
-    "algo, kind", [(a, k) for a in LEARNERS for k in SPECS if (a, k) != ("sac", "mixture")]
+    "algo, kind", [*((a, k) for a in ("a2c", "ppo") for k in SPECS), *OFF_POLICY]
 )
 def test_learners(algo, kind):
     how = {"optimizer": OPTIMIZERS[kind], "overlap": "on_gpu"}
@@ -69,14 +70,10 @@ def test_learners(algo, kind):
 
 @pytest.mark.parametrize("kind", SPECS)
 def test_predictors(kind):
-    extras = {"batchnorm": True, "dropout": 0.5, "center_frames": True, "reward_tanh": True}
-    penalties = {
-        "output_penalty": 1.0,
-        "sparsity_penalty": 1.0,
-        "progress_gain": 1.0,
-        "progress_bias": 1.0,
-        "dead_zone": 0.1,
-    }
-    settings = reward_settings(n_preds=1, reward_torso=TORSOS[kind][1], **extras, **penalties)
-    ensemble = TrainableEnsemble(SPECS[kind], settings, "gpu", clip_steps=3)
+    given = {"batchnorm": True, "dropout": 0.5, "center_frames": True, "n_preds": 1}
+    given.update(reward_torso=TORSOS[kind][1], sparsity_penalty=1.0, dead_zone=0.1)
+    shape = architecture(SPECS[kind], {"reward_tanh": True, "progress_gain": 1.0}, **given)
+    ensemble = TrainableEnsemble(
+        SPECS[kind], shape, reward_settings(**given), 0.1, "gpu", clip_steps=3
+    )
     assert ensemble.cache and not without_a_gpu_kernel(ensemble)

@@ -50,3 +50,19 @@ def test_an_idle_units_momentum_ends_at_zero_and_not_among_the_denormal_numbers(
         for count in range(1200):
             session.run(step, {gradient: np.full((3, 2), float(count == 0))})
         assert not session.run(tf.global_variables("k/Muon"))[0].any()
+
+
+@pytest.mark.parametrize("iterations, diverges", [(muon.ITERATIONS, False), ((5,), True)])
+def test_it_holds_when_products_are_rounded_as_on_a_recent_gpu(monkeypatch, iterations, diverges):
+    def short(x):
+        """TF32 keeps ten bits of the mantissa."""
+        bits = tf.bitcast(x, tf.int32) + 0x1000
+        return tf.bitcast(tf.bitwise.bitwise_and(bits, ~0x1FFF), tf.float32)
+
+    left, _, right = np.linalg.svd(np.random.default_rng(0).normal(size=(512, 64)), False)
+    matrix, exact = np.float32(left * np.geomspace(1, 1e-8, 64) @ right), tf.matmul
+    monkeypatch.setattr(muon, "ITERATIONS", iterations)
+    monkeypatch.setattr(muon.tf, "matmul", lambda a, b, **how: exact(short(a), short(b), **how))
+    with tf.Graph().as_default(), tf.Session() as session:
+        result = session.run(muon.orthogonalised(tf.constant(matrix)))
+    assert (not np.linalg.norm(np.nan_to_num(result), 2) < 1.3) == diverges

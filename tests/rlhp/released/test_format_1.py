@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import rlhp
+from rlhp.config import FIELDS
 from rlhp.core.specs import join, select
 from rlhp.core.trajectory import Trajectory
 from rlhp.run import checkpoints, saved
@@ -68,13 +69,18 @@ def test_it_resumes_with_the_settings_and_networks_that_it_had(old, name):
 
     run = run.resume(**changes)
 
-    may_differ = {"format", "spec", "lr_zero_million_timesteps", *changes}
+    # Vectors get the linear reward, from all their labels.
+    is_refitted = not run.spec.image_shape
+    may_differ = {"format", "spec", "lr_zero_million_timesteps", "preset", *changes}
+    may_differ |= set(stored) - set(FIELDS) | ({"n_preds"} if is_refitted else set())
     assert {k: getattr(run.config, k) for k in set(stored) - may_differ} == {
         k: stored[k] for k in set(stored) - may_differ
     }
     assert run.summary["status"] == "finished" and run.summary["labels"] == stored["n_prefs"]
     assert labels_of(run)[: len(expected["labels"])] == expected["labels"]
-    for kind, old_one in zip(kinds, before):
+    evidence = checkpoints.load(run.folder, checkpoints.REWARD).group("evidence")
+    assert len(evidence.get("answers", ())) == stored["n_prefs"] * is_refitted
+    for kind, old_one in zip(kinds[: 2 - is_refitted], before):
         new_one = checkpoints.load(run.folder, kind)
         assert {k: v.shape for k, v in old_one.arrays.items()} == {
             k: v.shape for k, v in new_one.arrays.items()

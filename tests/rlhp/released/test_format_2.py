@@ -111,3 +111,12 @@ def test_people_see_its_videos_before_and_after_its_store_is_migrated(old):
             sheet = playback.sheet_of(store, store.episodes()["e3"][0])
         widths = (sheets.decode(sheet, 13)[:, 20, :, 0] > 200).sum(axis=1)
         assert widths.tolist() == [1 + 2 * step for step in range(13)]
+
+
+@same_simulators
+def test_sacs_actor_stays_as_it_was_until_its_new_critics_have_caught_up(old):
+    run, _ = old("pendulum")
+    before = checkpoints.load(run.folder, checkpoints.POLICY).group("policy")
+    after = checkpoints.load(run.resume(updates_per_step=0.1).folder, checkpoints.POLICY).group("policy")
+    np.testing.assert_equal(after["actor/out/kernel"], before["actor/out/kernel"])
+    assert "q1/out/bias" not in before and after["q1/out/bias"].any()

@@ -4,7 +4,7 @@ import pytest
 from rich.console import Console
 
 from rlhp.core.progress import Progress
-from rlhp.training import display
+from rlhp.training.status import display
 from tests.commands import wait_for
 
 URL = "http://127.0.0.1:1/token/"

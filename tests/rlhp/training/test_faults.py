@@ -9,7 +9,7 @@ import pytest
 from rlhp import cli
 from rlhp.envs.moving_dot import MovingDot
 from rlhp.feedback.store.label_store import LabelStore
-from rlhp.reward.trainer import RewardTrainer
+from rlhp.reward.linear.trainer import LinearTrainer
 from rlhp.run import checkpoints
 from tests.commands import MAIN_JOB, is_alive, summary, wait_for
 from tests.rlhp.fakes import contents
@@ -36,15 +36,14 @@ def dot_run(tmp_path_factory):
         ("--device tpu", "--device must be auto, cpu, gpu or gpu:N"),
         ("--n_prefs 5 --n_initial_prefs 6", "more than the whole budget"),
         ("--n_prefs 0", "nothing to learn a reward from"),
-        ("--practice_steps 64", "rewinds Atari games, not MovingDot"),
         ("--env_timeout 1e9", "at most 1000000"),
         ("--max_prefs 99999999999999999999", "at most 1e+12"),
         ("--run_name x", "not both"),
         ("--load_prefs_dir /nowhere", "/nowhere holds no labels"),
         ("--load_policy_ckpt_dir /nowhere", "/nowhere is not a folder"),
         ("--load_policy_ckpt_dir RUN/reward_predictor_checkpoints", "holds no policy checkpoint"),
-        ("--load_reward_predictor_ckpt_dir RUN --n_preds 2", "have n_preds 3, not 2"),
-        ("--load_prefs_dir RUN --clip_steps 9", "have clip_steps 25, not 9"),
+        ("--load_reward_predictor_ckpt_dir RUN --n_preds 2", "have n_preds 128, not 2"),
+        ("--load_prefs_dir RUN --clip_steps 9", "have clip_steps 22, not 9"),
     ],
 )
 def test_bad_input_is_refused_before_anything_is_written(rlhp, dot_run, tmp_path, words, message):
@@ -98,7 +97,7 @@ def after_calls(monkeypatch, owner, name, count, fault):
 
 
 @pytest.mark.parametrize(
-    "owner, name, count", [(MovingDot, "receive", 500), (RewardTrainer, "train_batch", 9)]
+    "owner, name, count", [(MovingDot, "receive", 500), (LinearTrainer, "version", 1)]
 )
 @pytest.mark.slow
 def test_an_exception_in_a_role_ends_the_run_with_one_traceback(

@@ -5,10 +5,15 @@ import json
 import numpy as np
 import pytest
 
+from rlhp.envs import moving_dot
 from rlhp.envs.moving_dot import MovingDot
 from rlhp.feedback.store.label_store import LabelStore
 from rlhp.run import checkpoints
+from rlhp.system.errors import RunError
+from rlhp.training.rollouts.actor import Actor
+from rlhp.training.rollouts.messages import Order, Start, Train
 from tests.commands import MAIN_JOB, summary
+from tests.rlhp.fakes import config_for
 from tf1compat import tf
 
 DOT = "MovingDot-v0"
@@ -22,12 +27,12 @@ def mean_return(rlhp, folder):
 @pytest.mark.parametrize("teacher, sign", [("perfect", 1), ("inverted", -1)])
 @pytest.mark.slow
 def test_the_policy_learns_what_the_labels_say(rlhp, tmp_path, teacher, sign):
-    size = ("--million_timesteps", 0.15, "--n_prefs", 150, "--n_initial_prefs", 100)
+    size = ("--million_timesteps", 0.01, "--n_prefs", 60, "--gamma", 0.9)
     assert "exploiting" not in rlhp(MAIN_JOB, "--teacher", teacher, *size, "--log_dir", tmp_path)
     assert sign * mean_return(rlhp, tmp_path) > 8
     result = summary(tmp_path)
-    assert (result["status"], result["labels"], result["cluster"]) == ("finished", 150, "local")
-    assert result["steps"] >= 150_000 and result["steps_per_second"] > 0 and result["retries"] == 0
+    assert (result["status"], result["labels"], result["cluster"]) == ("finished", 60, "local")
+    assert result["steps"] >= 10_000 and result["steps_per_second"] > 0 and result["retries"] == 0
     assert set(result["devices"]) == {"train", "a2c"}
     (events,) = tmp_path.glob("events.out.tfevents.*")
     tags = {v.tag for event in tf.train.summary_iterator(str(events)) for v in event.summary.value}
@@ -36,7 +41,7 @@ def test_the_policy_learns_what_the_labels_say(rlhp, tmp_path, teacher, sign):
         *(
             "predictor/validation_accuracy",
             "labels/tie_rate",
-            "policy/entropy",
+            "policy/value_loss",
             "speed/steps_per_second",
         ),
     }
@@ -44,7 +49,13 @@ def test_the_policy_learns_what_the_labels_say(rlhp, tmp_path, teacher, sign):
 
 def test_the_same_learner_learns_from_the_true_reward(rlhp, tmp_path):
     rlhp(
-        "train_policy_with_original_rewards", DOT, "--million_timesteps", 0.1, "--log_dir", tmp_path
+        "train_policy_with_original_rewards",
+        DOT,
+        "--million_timesteps",
+        0.01,
+        *("--gamma", 0.9),
+        "--log_dir",
+        tmp_path,
     )
     assert mean_return(rlhp, tmp_path) > 15
 
@@ -54,7 +65,15 @@ def test_gather_pretrain_and_train_in_one_folder(rlhp, tmp_path):
     same = ("--load_prefs_dir", tmp_path, "--log_dir", tmp_path, *QUICK)
     rlhp("gather_initial_prefs", DOT, *QUICK, "--n_initial_prefs", 10, "--log_dir", tmp_path)
     assert (summary(tmp_path)["labels"], summary(tmp_path)["steps"]) == (10, 0)
-    rlhp("pretrain_reward_predictor", DOT, *same, "--n_initial_epochs", 4, "--n_preds", 2)
+    rlhp(
+        "pretrain_reward_predictor",
+        DOT,
+        *same,
+        "--n_initial_epochs",
+        4,
+        "--reward_model",
+        "network",
+    )
     assert checkpoints.load(tmp_path, checkpoints.REWARD).meta["batches"] == 4 * 3
     rlhp(
         MAIN_JOB,
@@ -90,15 +109,15 @@ def test_loaded_weights_are_used_and_nothing_is_asked(rlhp, tmp_path):
     )
     assert "http" not in printed and summary(second)["labels"] == 0
     for kind, name in (
-        (checkpoints.POLICY, "policy/pi/kernel"),
-        (checkpoints.REWARD, "pred_0/d1/kernel"),
+        (checkpoints.POLICY, "policy/q/d2/kernel"),
+        (checkpoints.REWARD, "members"),
     ):
         before, after = (checkpoints.load(run, kind).arrays[name] for run in (first, second))
         np.testing.assert_allclose(after, before, atol=1e-8)
 
 
 @pytest.mark.slow
-def test_the_learner_sees_neither_true_rewards_nor_episode_ends(rlhp, tmp_path, monkeypatch):
+def test_the_learner_never_sees_true_rewards(rlhp, tmp_path, monkeypatch):
     rlhp(MAIN_JOB, *QUICK, "--log_dir", tmp_path / "teacher")
     frozen = (
         MAIN_JOB,
@@ -112,10 +131,7 @@ def test_the_learner_sees_neither_true_rewards_nor_episode_ends(rlhp, tmp_path, 
 
     def receive(env):
         step, pictures = env._outcome
-        final = {"vector": step.transitions().next_observations["vector"][:, 0, -1]}
-        return dataclasses.replace(
-            step, rewards=step.rewards + 99, terminated=step.terminated | True, final=final
-        ), pictures
+        return dataclasses.replace(step, rewards=99 - step.rewards), pictures
 
     monkeypatch.setattr(MovingDot, "receive", receive)
     rlhp(*frozen, "--log_dir", tmp_path / "meddled")
@@ -127,10 +143,8 @@ def test_the_learner_sees_neither_true_rewards_nor_episode_ends(rlhp, tmp_path, 
 
 
 @pytest.mark.slow
-def test_labels_and_predictor_training_keep_a_set_ratio_to_the_policy(rlhp, tmp_path):
-    rlhp(MAIN_JOB, *QUICK, "--steps_per_pair", 50, "--log_dir", tmp_path)
-    steps = summary(tmp_path)["steps"]
-    assert checkpoints.load(tmp_path, checkpoints.REWARD).meta["batches"] == 2 + steps // (50 * 4)
+def test_labels_come_in_sittings(rlhp, tmp_path):
+    rlhp(MAIN_JOB, *QUICK, "--sittings", 3, "--log_dir", tmp_path)
     with contextlib.closing(LabelStore(tmp_path)) as store:
         steps = [label.step for label in reversed(store.history())]
     assert (
@@ -156,5 +170,23 @@ def test_pong_trains_with_16_environments_and_no_start_up_noise(start, tmp_path)
 
 
 def test_a_run_of_ties_is_explained(rlhp, tmp_path):
-    flags = ("gather_initial_prefs", "EnduroNoFrameskip-v4", *QUICK, "--hold_steps", 0)
-    assert "100% of the latest labels are ties" in rlhp(*flags, "--log_dir", tmp_path)
+    flags = ("gather_initial_prefs", "EnduroNoFrameskip-v4", *QUICK, "--n_initial_prefs", 12)
+    assert "recent answers are ties" in rlhp(*flags, "--log_dir", tmp_path)
+
+
+def test_an_actor_without_a_reward_never_falls_back_on_the_true_one():
+    start = Start(config_for(test_mode=True, synthetic_prefs=True), moving_dot.SPEC, [0])
+    actor = Actor(start, 0, "cpu", lambda: None)
+    with contextlib.closing(actor), pytest.raises(RunError, match="was sent no reward"):
+        actor.handle(Order(0, Train([1e-3], 32)))
+
+
+@pytest.mark.slow
+def test_a_loaded_reward_that_had_set_labels_aside_learns_from_all_of_the_new_runs(rlhp, tmp_path):
+    first, second = tmp_path / "first", tmp_path / "second"
+    rlhp(MAIN_JOB, *QUICK, "--log_dir", first)
+    saved = checkpoints.load(first, checkpoints.REWARD)
+    saved.meta.update(since=500, focus=500)
+    checkpoints.save(first, checkpoints.REWARD, 10**6, saved)
+    rlhp(MAIN_JOB, *QUICK, "--load_reward_predictor_ckpt_dir", first, "--log_dir", second)
+    assert len(checkpoints.load(second, checkpoints.REWARD).arrays["evidence/answers"]) == 16 + 16

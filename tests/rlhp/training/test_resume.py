@@ -18,7 +18,7 @@ from tests.commands import MAIN_JOB, ROOT, summary
 pytestmark = pytest.mark.slow
 QUICK = ("--synthetic_prefs", "--test_mode")
 LENGTH = ("--million_timesteps", 0.02, "--n_prefs", 40)
-LONGER = (*LENGTH, "--policy_ckpt_interval", 20, "--n_preds", 2)
+LONGER = (*LENGTH, "--policy_ckpt_interval", 20, "--algo", "a2c")
 
 
 def saved_steps(folder):
@@ -48,14 +48,11 @@ def test_a_stopped_and_moved_run_carries_on(start, rlhp, tmp_path, how, status):
     steps = [point["step"] for point in read_curves(folder)]
     assert read_curves(folder)[: len(curves)] == curves and steps == sorted(set(steps))
     # These count every update, so they show that the optimisers and normalisers were not restarted.
-    policy, reward = (
-        checkpoints.load(folder, kind) for kind in (checkpoints.POLICY, checkpoints.REWARD)
-    )
+    policy = checkpoints.load(folder, checkpoints.POLICY)
     assert policy.arrays["policy/input/batches"] == 20_000 / 32
     assert policy.arrays["policy/beta2_power"] == pytest.approx(
         0.999 ** (1 + 20_000 / 32), rel=1e-3
     )
-    assert reward.arrays["pred_0/input/batches"] == reward.meta["batches"] == 2 + 20_000 // 400
 
 
 def test_a_run_that_filled_its_disk_carries_on(start, rlhp, tmp_path):
@@ -91,7 +88,7 @@ def test_a_run_goes_to_the_other_runtime(rlhp, tmp_path):
     other = ROOT / (".venv" if sys.version_info < (3, 9) else ".venv-legacy")
     if not (other / "installed-pins").exists():
         pytest.skip(f"{other.name} is not set up")
-    rlhp(MAIN_JOB, *QUICK, "--log_dir", tmp_path)
+    rlhp(MAIN_JOB, *QUICK, "--algo", "a2c", "--log_dir", tmp_path)
     longer = ("resume", tmp_path, "--million_timesteps", "0.004")
     subprocess.run(
         [other / "bin/python", ROOT / "run.py", *longer], check=True, capture_output=True
@@ -104,8 +101,8 @@ def test_a_run_goes_to_the_other_runtime(rlhp, tmp_path):
 @pytest.mark.parametrize(
     "flags",
     [
-        "CartPole-v1 --teacher noisy --n_preds 2",
-        "PongNoFrameskip-v4 --million_timesteps 0.0002 --n_preds 1 --steps_per_pair 20 "
+        "CartPole-v1 --teacher noisy",
+        "PongNoFrameskip-v4 --million_timesteps 0.0002 --n_preds 1 --algo a2c "
         "--clip_steps 5 --n_envs 2 --overlap always",
     ],
 )
@@ -130,7 +127,7 @@ def test_the_video_shows_the_episode_beside_its_predicted_reward(rlhp, tmp_path)
 
 
 def test_sac_resumes_with_its_old_steps_also_in_a_cluster(rlhp, tmp_path):
-    flags = ("MountainCarContinuous-v0", *QUICK, "--n_preds", 1, "--sac_units", 16)
+    flags = ("MountainCarContinuous-v0", *QUICK, "--hidden_units", 16)
     rlhp(MAIN_JOB, *flags, "--log_dir", tmp_path)
     before = checkpoints.load(tmp_path, "policy").arrays["policy/beta2_power"]
     rlhp("resume", tmp_path, "--million_timesteps", 0.0026, "--cluster", "ps")

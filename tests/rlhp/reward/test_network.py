@@ -6,18 +6,21 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rlhp.core import specs
-from rlhp.reward.batches import crop_weights
-from rlhp.reward.ensemble import Ensemble
-from rlhp.reward.holdout import Split
-from rlhp.reward.loss import Batch, TrainableEnsemble
-from rlhp.reward.model import LearnedReward
+from rlhp.reward.kinds import RewardLoader
+from rlhp.reward.network.ensemble import Ensemble
+from rlhp.reward.network.holdout import Split
+from rlhp.reward.network.loss import Batch, TrainableEnsemble
+from rlhp.reward.network.trainer import RECIPES, NetworkTrainer, adapt_l2
 from rlhp.reward.scale import Scale, TrueRewardScale
-from rlhp.reward.trainer import RewardTrainer, adapt_l2
 from tests.rlhp import reference
 from tests.rlhp.fakes import (
     DOT,
+    LESSON,
     PONG,
     SMALL_PONG,
+    add_labels,
+    architecture,
+    fitted,
     labelled_store,
     random_clip,
     random_steps,
@@ -25,16 +28,25 @@ from tests.rlhp.fakes import (
 )
 
 
+def trainable(spec, **given):
+    return TrainableEnsemble(spec, architecture(spec, **given), reward_settings(**given), 0.1)
+
+
+@pytest.fixture
+def recipe(monkeypatch):
+    return lambda **changes: monkeypatch.setitem(RECIPES, None, RECIPES[None]._replace(**changes))
+
+
 def batch_of(ensemble, clips, left_better):
-    weights = np.ones((1, len(clips), len(clips[0])))
+    weights = np.ones((len(clips), len(clips[0])))
     return Batch(
         specs.join([ensemble.rows_of(clip) for clip in clips]), weights, np.float32(left_better)
     )
 
 
-def test_the_loss_is_bradley_terry_with_rater_error_ties_and_the_three_penalties():
+def test_the_loss_is_bradley_terry_with_rater_error_ties_and_the_two_penalties():
     rng, mu, l2 = np.random.default_rng(0), np.array([1, 0, 0.5]), np.array([0, 0.01, 0.02])
-    ensemble = TrainableEnsemble(DOT, reward_settings(output_penalty=0.3, sparsity_penalty=0.2))
+    ensemble = trainable(DOT, sparsity_penalty=0.2)
     weights = {k: v * (30 if "d2" in k else 1) for k, v in ensemble.weights().items()}
     ensemble.load(weights)
     clips = [random_clip(DOT, rng) for _ in range(6)]
@@ -43,9 +55,10 @@ def test_the_loss_is_bradley_terry_with_rater_error_ties_and_the_three_penalties
     p = 0.9 * left / (left + right) + 0.05
     expected = -(mu * np.log(p) + (1 - mu) * np.log(1 - p)).mean(axis=1)
     squares = [
-        sum((weights[f"pred_{m}/d{n}/kernel"] ** 2).sum() for n in range(3)) for m in range(3)
+        sum((weights[f"pred_{m}/{n}/kernel"] ** 2).sum() for n in ("d0", "d1", "d2", "ending"))
+        for m in range(3)
     ]
-    penalties = l2 * np.array(squares) / 2 + (0.3 * rewards**2 + 0.2 * abs(rewards)).mean(axis=1)
+    penalties = l2 * np.array(squares) / 2 + (0.2 * abs(rewards)).mean(axis=1)
     batches = [batch_of(ensemble, clips, mu)] * 3
     assert (
         ensemble.judge(batches)[0] == pytest.approx(expected, rel=1e-4) and len(set(expected)) == 3
@@ -56,9 +69,7 @@ def test_the_loss_is_bradley_terry_with_rater_error_ties_and_the_three_penalties
 @pytest.mark.parametrize("batchnorm", [False, True])
 def test_image_predictors_match_numpy_after_a_training_step(batchnorm):
     rng = np.random.default_rng(0)
-    ensemble = TrainableEnsemble(
-        PONG, reward_settings(n_preds=2, batchnorm=batchnorm, center_frames=not batchnorm)
-    )
+    ensemble = trainable(PONG, n_preds=2, batchnorm=batchnorm, center_frames=not batchnorm)
     clips = [random_clip(PONG, rng, 2) for _ in range(2)]
     ensemble.train([batch_of(ensemble, clips, [1])] * 2, np.zeros(2))
     weights = ensemble.weights()
@@ -80,7 +91,7 @@ def test_image_predictors_learn_what_only_a_step_and_its_result_show(tmp_path, w
     spec = dataclasses.replace(PONG.with_frames(8, 2), n_actions=2)
     store = labelled_store(tmp_path, 400, spec, 1, worth)
     settings = reward_settings(reward_torso="small", n_preds=1, reward_predictor_learning_rate=2e-3)
-    trainer = RewardTrainer(store, settings, "cpu")
+    trainer = NetworkTrainer(store, settings)
     for _ in range(150):
         trainer.train_batch()
     clips = [random_clip(spec, np.random.default_rng(seed), 1) for seed in range(1, 200)]
@@ -89,11 +100,9 @@ def test_image_predictors_learn_what_only_a_step_and_its_result_show(tmp_path, w
 
 @pytest.mark.parametrize("torso", ["paper", "small"])
 def test_small_frames_and_a_lone_image(torso):
-    ensemble = Ensemble(SMALL_PONG, reward_settings(n_preds=2, reward_torso=torso))
+    ensemble = Ensemble(SMALL_PONG, architecture(SMALL_PONG, n_preds=2, reward_torso=torso))
     steps = random_steps(SMALL_PONG, np.random.default_rng(0), 3, 1)
-    alone, together = (
-        ensemble.rewards(*some.transitions()) for some in (steps.cut(0, 0, 1), steps)
-    )
+    alone, together = (ensemble.rewards(some.transitions()) for some in (steps.cut(0, 0, 1), steps))
     assert alone.shape == (2, 1, 1) and alone == pytest.approx(together[:, :1], abs=1e-5)
 
 
@@ -110,11 +119,12 @@ def test_each_member_holds_out_its_own_share(tmp_path):
     )
 
 
-def test_held_out_labels_and_their_repeats_stay_out_of_training(tmp_path):
+def test_held_out_labels_and_their_repeats_stay_out_of_training(tmp_path, recipe):
     """Turning every held-out answer round must leave the weights exactly as they were."""
+    recipe(held_out_share=None)
     store, settings, states = (
         labelled_store(tmp_path, 40),
-        reward_settings(n_preds=1, l2_rate=0.0),
+        reward_settings(n_preds=1),
         [],
     )
     originals = store.history()
@@ -124,7 +134,7 @@ def test_held_out_labels_and_their_repeats_stay_out_of_training(tmp_path):
     unseen = {x.left for x, count in zip(originals, Split(0, 1).counts(originals)[0]) if not count}
     assert 8 < len(unseen) < 22
     for _ in range(2):
-        trainer = RewardTrainer(store, settings, "cpu")
+        trainer = NetworkTrainer(store, settings)
         for _ in range(30):
             trainer.train_batch()
         states.append((trainer.ensemble.weights(), trainer.held_out_score()))
@@ -142,14 +152,15 @@ def test_l2_moves_only_outside_the_band():
     assert l2 == pytest.approx([1e-4 / 1.001**10, 1e-4, 1e-4 * 1.001**10])
 
 
-def test_l2_brings_the_losses_into_the_band_and_dropout_is_in_neither(tmp_path):
+def test_l2_brings_the_losses_into_the_band_and_dropout_is_in_neither(tmp_path, recipe):
     """Many answers are wrong, and can only be memorised."""
     rng = np.random.default_rng(0)
     store = labelled_store(
         tmp_path, 120, worth=lambda clip: clip.rewards.sum() + rng.normal(0, 0.8)
     )
-    settings = reward_settings(n_preds=1, dropout=0.2, l2=0.01, l2_rate=0.003, batch_pairs=64)
-    trainer = RewardTrainer(store, settings, "cpu")
+    recipe(l2=0.01, l2_rate=0.003, held_out_share=None)
+    settings = reward_settings(n_preds=1, dropout=0.2, batch_pairs=64)
+    trainer = NetworkTrainer(store, settings)
     batches = [batch_of(trainer.ensemble, [store.clip(1), store.clip(2)], [1])]
     assert len({trainer.ensemble.judge(batches)[0][0] for _ in range(5)}) == 1
     ratios = []
@@ -161,12 +172,9 @@ def test_l2_brings_the_losses_into_the_band_and_dropout_is_in_neither(tmp_path):
     assert max(ratios) > 2 and 1.1 <= np.mean(ratios[-500:]) <= 1.5
 
 
-@pytest.mark.parametrize("crops", [0, 4])
-def test_training_learns_the_labels_and_follows_when_they_change(tmp_path, crops):
+def test_training_learns_the_labels_and_follows_when_they_change(tmp_path):
     store = labelled_store(tmp_path, 150)
-    trainer = RewardTrainer(
-        store, reward_settings(reward_predictor_learning_rate=3e-3, crops=crops), "cpu"
-    )
+    trainer = NetworkTrainer(store, reward_settings(reward_predictor_learning_rate=3e-3))
     clips = [random_clip(DOT, np.random.default_rng(seed)) for seed in range(100, 200)]
 
     def correlation():
@@ -176,20 +184,10 @@ def test_training_learns_the_labels_and_follows_when_they_change(tmp_path, crops
         return np.corrcoef(predicted, [clip.rewards.sum() for clip in clips])[0, 1]
 
     assert correlation() > 0.85
-    assert 0.7 < trainer.metrics()["predictor/validation_accuracy"] < 1
+    assert 0.7 < trainer.metrics()["predictor/validation_accuracy"] <= 1
     for label in store.history():
         store.put_label(label.pair_id, "left" if label.choice == "right" else "right", "synthetic")
     assert correlation() < -0.7
-
-
-@given(st.integers(0, 10**6), st.integers(10, 60))
-def test_crops_are_unbroken_parts_of_equal_length_on_both_sides(seed, steps):
-    masks = crop_weights(np.full(6, steps), 5, np.random.default_rng(seed))
-    kept = masks.sum(axis=2)
-    assert (
-        kept[:, :3] == kept[:, 3:]
-    ).all() and 0.64 < kept.min() / steps <= kept.max() / steps < 0.96
-    assert ((np.diff(masks, prepend=0) == 1).sum(axis=2) == 1).all()
 
 
 @given(st.floats(0.01, 100), st.floats(-100, 100))
@@ -203,16 +201,15 @@ def test_a_members_scale_and_offset_do_not_matter(scale, offset):
 
 def test_every_version_and_checkpoint_has_the_scale_of_its_own_weights(tmp_path):
     store, settings = labelled_store(tmp_path, 40), reward_settings(reward_std=0.3)
-    trainer, ensemble = RewardTrainer(store, settings, "cpu"), Ensemble(DOT, settings)
+    trainer, load = NetworkTrainer(store, settings), RewardLoader(DOT)
     steps = [store.clip(number).trajectory for number in range(1, 81)]
     for batches in (1, 100):
         for _ in range(batches):
             trainer.train_batch()
-        restored = RewardTrainer(store, settings, "cpu", seed=1)
-        restored.restore(trainer.checkpoint())
+        restored = NetworkTrainer(store, settings, trainer.checkpoint(), seed=1)
         assert restored.has_scale
         for version in (trainer.version(), restored.version()):
-            rewards = LearnedReward(ensemble, version)(*steps[0].side_by_side(steps).transitions())
+            rewards = load(version)(*steps[0].side_by_side(steps).transitions())
             assert (rewards.mean(), rewards.std()) == pytest.approx((0, 0.3), abs=1e-4)
 
 
@@ -224,11 +221,13 @@ def test_true_rewards_are_scaled_but_a_sparse_one_is_not_blown_up():
 
 
 def test_clips_kept_on_the_device_train_alike_even_when_they_are_evicted(tmp_path, monkeypatch):
-    monkeypatch.setattr("rlhp.reward.device_cache.MAX_BYTES", 0)
+    monkeypatch.setattr("rlhp.reward.network.device_cache.MAX_BYTES", 0)
     store, states = labelled_store(tmp_path, 12, SMALL_PONG, steps=2), []
+    short = store.add_clips([store.clip(1).part(0, 1), store.clip(2).part(1, 1)])
+    store.put_label(store.add_pair(*short).pair_id, "left", "synthetic")
     for place in ("host", "device"):
         settings = reward_settings(clips_on=place, batch_pairs=2, n_preds=2, reward_torso="small")
-        trainer = RewardTrainer(store, settings, "cpu")
+        trainer = NetworkTrainer(store, settings)
         for _ in range(12):
             trainer.train_batch()
         states.append(trainer.ensemble.state())
@@ -237,7 +236,7 @@ def test_clips_kept_on_the_device_train_alike_even_when_they_are_evicted(tmp_pat
         np.testing.assert_allclose(states[1][name], value, atol=1e-5)
 
 
-def test_surprising_labels_are_drawn_more_often(tmp_path):
+def test_surprising_labels_are_drawn_more_often(tmp_path, recipe):
     """One answer in forty is turned round, and cannot be predicted."""
     store, drawn = labelled_store(tmp_path, 40), []
     slip = max(
@@ -245,9 +244,8 @@ def test_surprising_labels_are_drawn_more_often(tmp_path):
         key=lambda x: abs(store.clip(x.left).rewards.sum() - store.clip(x.right).rewards.sum()),
     )
     store.put_label(slip.pair_id, "left" if slip.choice == "right" else "right", "synthetic")
-    trainer = RewardTrainer(
-        store, reward_settings(n_preds=1, held_out_share=0.0, surprise_share=0.9), "cpu"
-    )
+    recipe(held_out_share=0.0, surprise_share=0.9)
+    trainer = NetworkTrainer(store, reward_settings(n_preds=1))
     batch = trainer._batch
     trainer._batch = lambda labels, *rest: (drawn.extend(labels), batch(labels, *rest))[1]
     for _ in range(100):
@@ -257,42 +255,15 @@ def test_surprising_labels_are_drawn_more_often(tmp_path):
 
 def test_a_dead_zone_takes_the_same_off_each_rewards_size():
     steps = random_steps(DOT, np.random.default_rng(0), 1, 200).transitions()
-    raw = Ensemble(DOT, reward_settings()).rewards(*steps)
+    raw = Ensemble(
+        DOT,
+        architecture(
+            DOT,
+        ),
+    ).rewards(steps)
     noise = float(np.median(abs(raw)))
-    quiet = Ensemble(DOT, reward_settings(dead_zone=noise)).rewards(*steps)
+    quiet = Ensemble(DOT, architecture(DOT, dead_zone=noise)).rewards(steps)
     assert quiet == pytest.approx(np.sign(raw) * np.maximum(abs(raw) - noise, 0), abs=1e-7)
-
-
-def test_progress_adds_up_to_the_same_along_any_path():
-    ensemble = Ensemble(DOT, reward_settings(n_preds=1, progress_gain=3.0))
-    weights = {
-        name: array * ("place" in name or "variance" in name)
-        for name, array in ensemble.weights().items()
-    }
-    weights["pred_0/place/d2/kernel"] *= [0, 100]
-    ensemble.load(weights)
-    clips = [random_clip(DOT, np.random.default_rng(seed), 9) for seed in range(3)]
-    for clip in clips:
-        clip.trajectory.frames["vector"][0, [0, -1]] = [[-0.9, 0.2], [0.1, 0.3]]
-    returns = ensemble.clip_returns(clips)[0]
-    assert abs(returns[0]) > 0.1 and returns == pytest.approx(returns[0], abs=1e-4)
-
-
-@pytest.mark.parametrize("steps", [3, 12])
-def test_the_progress_bias_charges_a_clip_for_all_its_reward_but_progress(steps):
-    settings = reward_settings(n_preds=1, progress_gain=2.5, progress_bias=0.1)
-    ensemble = TrainableEnsemble(DOT, settings)
-    weights = ensemble.weights()
-    weights["pred_0/d2/kernel"] *= 0
-    weights["pred_0/d2/bias"] -= 0.5  # for every move
-    weights["pred_0/place/d2/kernel"] *= [0, 100]
-    weights["pred_0/place/d2/bias"] += [2, 0]  # 0.2 for every place
-    ensemble.load(weights)
-    clips = [random_clip(DOT, np.random.default_rng(seed), steps) for seed in range(2)]
-    assert ensemble.clip_rewards(clips).std() > 0.1
-    batches = [batch_of(ensemble, clips, [1])]
-    plain = ensemble.judge(batches)[0]
-    assert ensemble.train(batches, np.zeros(1))[0] - plain == pytest.approx(0.07 * steps, rel=1e-3)
 
 
 @pytest.mark.parametrize("seen", [0, 1e-4])
@@ -300,3 +271,19 @@ def test_clips_in_which_nothing_happens_do_not_blow_the_reward_up(seen):
     raw = np.zeros((2, 1600))
     raw[:, 0] = seen
     assert Scale.measured(raw, 0.12, False, noise=0.04)(np.ones((2, 1))) == pytest.approx(3)
+
+
+def test_training_keeps_a_set_ratio_to_labels_and_steps_also_across_a_checkpoint(tmp_path, recipe):
+    recipe(batches_per_label=2, pairs_per_step=1 / 16)
+    store, settings = labelled_store(tmp_path, 8), reward_settings(n_preds=1, batch_pairs=4)
+    lesson = dataclasses.replace(LESSON, pairs=12)
+    trainer = fitted(NetworkTrainer(store, settings), lesson)
+    assert trainer.batches == 3
+    add_labels(store, 5, lambda clip: clip.rewards.sum())
+    resumed = NetworkTrainer(store, settings, fitted(trainer, lesson, 64).checkpoint())
+    assert fitted(resumed, lesson, 128).batches == 3 + 2 * 5 + 2
+
+
+def test_first_labels_teach_loaded_networks_that_get_no_pretraining(tmp_path):
+    trainer = NetworkTrainer(labelled_store(tmp_path, 3), reward_settings(n_preds=1))
+    assert fitted(trainer).batches == 3 * RECIPES[None].batches_per_label

@@ -6,33 +6,34 @@ from typing import Any, Callable, NamedTuple, Sequence
 
 import numpy as np
 
-from rlhp.config import RewardSettings
 from rlhp.core import specs
 from rlhp.core.bundle import Arrays
-from rlhp.core.specs import EnvSpec, Frames
+from rlhp.core.specs import EnvSpec
+from rlhp.core.trajectory import Transitions
 from rlhp.feedback.clips import Clip
 from rlhp.nn import layers, torsos
 from rlhp.nn.model import Model
+from rlhp.reward.model import Architecture, Predictors
 from rlhp.system.errors import RunError
 from tf1compat import tf
 
 UNITS = 64
 PLACE_GAIN = 0.04  # a clip sums the worth of its places, but its progress cancels out
+GOING_ON_GAIN, ENDING_GAIN = 0.1, 3.0  # the one counts at every step, and the other once
 PIXELS_AT_ONCE, ROWS_AT_ONCE = 4 * 10**6, 16_384  # in one call, which bounds its memory
 
 
 class Prediction(NamedTuple):
-    """The `rewards` are `direct` plus `place` plus a part for progress. `updates` build the operations that move a
-    member's running statistics."""
+    """The `rewards` are `direct`, for what a step shows, plus the worth of going on or of ending.
+    `updates` build the operations that move a member's running statistics."""
 
     rewards: Any
     direct: Any
-    place: Any
     updates: list[Callable[[], Any]]
 
 
-class Ensemble(Model):
-    """Predicts. `training.TrainableEnsemble` adds training to the same graph.
+class Ensemble(Model, Predictors):
+    """Predicts. `loss.TrainableEnsemble` adds training to the same graph.
 
     A predictor sees a step's action, the images after it, and the vectors before and after it.
     Without `sees_result` it sees only what came before, and the action only beside a vector.
@@ -41,28 +42,30 @@ class Ensemble(Model):
     def __init__(
         self,
         spec: EnvSpec,
-        settings: RewardSettings,
+        architecture: Architecture,
         device: Any = "cpu",
         seed: int = 0,
         debug: bool = False,
     ) -> None:
-        self.settings, self.n_members = settings, settings.n_preds
-        self._torso = torsos.REWARD_TORSOS[settings.reward_torso]
+        self.architecture, self.n_members = architecture, architecture.n_preds
+        self._torso = torsos.REWARD_TORSOS[architecture.reward_torso]
         self._frames = min(spec.stack, self._torso.frames or spec.stack)
         super().__init__(spec, device, seed, debug)
 
     def _build(self) -> None:
         self.inputs = self._make_inputs()
-        features = self._features(self.inputs)
-        each = [self._predictor(member, features).rewards for member in range(self.n_members)]
-        self.raw_rewards, noise = tf.stack(each, 1), self.settings.dead_zone
-        if noise:
+        features, noise, each = self._features(self.inputs), self.architecture.dead_zone, []
+        for member in range(self.n_members):
+            rewards, direct, _ = self._predictor(member, features)
             # Where rewards are rare, a faint error at every step is all that a policy would follow.
-            self.raw_rewards -= tf.clip_by_value(self.raw_rewards, -noise, noise)
+            each.append(rewards - tf.clip_by_value(direct, -noise, noise) if noise else rewards)
+        self.raw_rewards = tf.stack(each, 1)
 
-    def arrange(self, observations: Frames, actions: np.ndarray, results: Frames) -> Arrays:
+    def arrange(self, steps: Transitions) -> Arrays:
         """What the predictors read of `[runs, steps]` transitions, with those leading axes."""
-        sees_result, arrays = self.settings.sees_result, {}
+        observations, actions, results, terminated = steps
+        sees_result = self.architecture.sees_result
+        arrays = {"terminated": terminated} if self.architecture.knows_endings else {}
         if "image" in observations:
             arrays["image"] = (results if sees_result else observations)["image"][
                 :, :, -self._frames :
@@ -78,17 +81,20 @@ class Ensemble(Model):
     def _make_inputs(self) -> dict[str, Any]:
         nothing = self.spec.empty_frames(1, 1, self.spec.stack)
         actions = np.zeros((1, 1, *self.action.shape), self.action.dtype)
+        steps = Transitions(nothing, actions, nothing, np.zeros((1, 1), bool))
         return {
             name: tf.placeholder(array.dtype, [None, *array.shape[2:]], name)
-            for name, array in self.arrange(nothing, actions, nothing).items()
+            for name, array in self.arrange(steps).items()
         }
 
-    def _features(self, inputs: dict[str, Any]) -> tuple[Any, Any, Any]:
-        """The image and the vector that the members start from, and the vectors before all the steps
-        followed by those after them. Any may be None."""
+    def _features(self, inputs: dict[str, Any]) -> tuple[Any, ...]:
+        """The image and the vector that the members start from, the vectors before all the steps
+        followed by those after them, and which steps terminate. Any may be None."""
         image, ends, parts = None, None, []
         if "image" in inputs:
-            image = torsos.prepare(self, self._torso, inputs["image"], self.settings.center_frames)
+            image = torsos.prepare(
+                self, self._torso, inputs["image"], self.architecture.center_frames
+            )
         if "vector" in inputs:
             parts.append(layers.flatten(inputs["vector"]))
         if "actions" in inputs:
@@ -103,19 +109,23 @@ class Ensemble(Model):
             # A step changes little, so the change itself is what can be learned from.
             parts.append(inputs["next_vector"] - inputs["vector"][:, -1])
             ends = tf.concat([inputs["vector"][:, -1], inputs["next_vector"]], 0)
-        return image, tf.concat(parts, 1) if parts else None, ends
+        return image, tf.concat(parts, 1) if parts else None, ends, inputs.get("terminated")
 
     def _predictor(
-        self, member: int, features: tuple[Any, Any, Any], training_steps: Any = None
+        self,
+        member: int,
+        features: tuple[Any, ...],
+        training_steps: Any = None,
+        dropout: float = 0.0,
     ) -> Prediction:
         """It is in training if it is told how many steps the clips of its batch have."""
-        scope, (image, vector, ends), settings = f"pred_{member}/", features, self.settings
+        scope, settings = f"pred_{member}/", self.architecture
+        image, vector, ends, terminated = features
         is_training, last = training_steps is not None, f"c{len(self._torso.convolutions)}"
         updates: list[Callable[[], Any]] = []
 
         def drop(x: Any) -> Any:
-            rate = settings.dropout * is_training
-            return layers.dropout(x, rate, training_steps) if rate else x
+            return layers.dropout(x, dropout, training_steps) if dropout else x
 
         def finish(name: str, x: Any) -> Any:
             if settings.batchnorm:
@@ -137,28 +147,27 @@ class Ensemble(Model):
         elif vector is not None:
             parts.append(vector)
         x = tf.nn.leaky_relu(layers.dense(self, f"{scope}d1", tf.concat(parts, 1), units), leak)
-        x = layers.dense(self, f"{scope}d2", x, 1, layers.orthogonal(0.1))[:, 0]
-        direct = tf.tanh(x) if settings.reward_tanh else x
-        if ends is None or not settings.progress_gain:
-            return Prediction(direct, direct, 0.0, updates)
-        # Two simple explanations, which `sparsity_penalty` spares: being in a good place, and getting
-        # to one (Ng et al. 1999). Unlike slightly wrong rewards for moves, neither pays for circling.
-        x, update = layers.standardise(self, f"{scope}place/input", ends)
-        spread = layers.orthogonal((UNITS / self.spec.vector_size) ** 0.5)
-        x = tf.nn.leaky_relu(layers.dense(self, f"{scope}place/d1", x, UNITS, spread), 0.01)
-        before, after = tf.split(
-            layers.dense(self, f"{scope}place/d2", x, 2, layers.orthogonal(0.01)), 2
-        )
-        place, gain = PLACE_GAIN * after[:, 0], settings.progress_gain
-        rewards = direct + gain * (place + after[:, 1] - before[:, 1])
-        return Prediction(rewards, direct, gain * place, [*updates, update])
+        direct = layers.dense(self, f"{scope}d2", x, 1, layers.orthogonal(0.1))[:, 0]
+        rewards = direct = tf.tanh(direct) if settings.reward_tanh else direct
+        if terminated is not None:
+            ending = layers.dense(self, f"{scope}ending", x, 1, layers.orthogonal(0.01))[:, 0]
+            rewards += GOING_ON_GAIN * self.variable(f"{scope}going_on", [], 0.0)
+            rewards += ENDING_GAIN * tf.cast(terminated, tf.float32) * ending
+        if ends is not None and settings.progress_gain:
+            rewards += settings.progress_gain * self._progress(f"{scope}place", ends)
+        return Prediction(rewards, direct, updates)
 
-    def rewards(self, observations: Frames, actions: np.ndarray, results: Frames) -> np.ndarray:
-        """Each member's raw rewards, `[members, runs, steps]`, for `[runs, steps]` transitions."""
-        runs, steps = actions.shape[:2]
-        arrays = self.arrange(observations, actions, results)
-        rows = {name: array.reshape(-1, *array.shape[2:]) for name, array in arrays.items()}
-        return self._predict(rows).T.reshape(self.n_members, runs, steps)
+    def _progress(self, scope: str, ends: Any) -> Any:
+        """The part of a stored network that pays for being in a good place, and for getting to one."""
+        x, _ = layers.standardise(self, f"{scope}/input", ends)
+        x = tf.nn.leaky_relu(layers.dense(self, f"{scope}/d1", x, UNITS), 0.01)
+        before, after = tf.split(layers.dense(self, f"{scope}/d2", x, 2), 2)
+        return PLACE_GAIN * after[:, 0] + after[:, 1] - before[:, 1]
+
+    def rewards(self, steps: Transitions) -> np.ndarray:
+        count, arrays = steps.terminated.size, self.arrange(steps)
+        rows = {name: array.reshape(count, *array.shape[2:]) for name, array in arrays.items()}
+        return self._predict(rows).T.reshape(self.n_members, *steps.terminated.shape)
 
     def _predict(self, rows: Arrays) -> np.ndarray:
         pixels = rows["image"][0].size if "image" in rows else 1
@@ -182,16 +191,10 @@ class Ensemble(Model):
 
     def rows_of(self, clip: Clip) -> Arrays:
         """What the predictors read of a clip, `[steps, ...]`."""
-        return specs.select(self.arrange(*clip.trajectory.transitions()), 0)
+        return specs.select(self.arrange(clip.trajectory.transitions()), 0)
 
     def clip_rewards(self, clips: Sequence[Clip]) -> np.ndarray:
-        """`[members, steps]`: the raw rewards of all the clips' steps, one clip after another."""
         groups = (clips[at : at + 32] for at in range(0, len(clips), 32))
         return np.concatenate(
             [self._predict(specs.join([*map(self.rows_of, some)])) for some in groups]
         ).T
-
-    def clip_returns(self, clips: Sequence[Clip]) -> np.ndarray:
-        """Each member's summed raw reward for each clip, `[members, clips]`."""
-        starts = np.cumsum([0, *map(len, clips[:-1])])
-        return np.add.reduceat(self.clip_rewards(clips), starts, axis=1)

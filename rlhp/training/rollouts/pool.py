@@ -10,8 +10,8 @@ from typing import Any, Sequence
 
 from rlhp.system.errors import Interrupted
 from rlhp.system.signals import Stop
-from rlhp.training.actor import Actor
-from rlhp.training.messages import Lost, Order, Report
+from rlhp.training.rollouts.actor import Actor
+from rlhp.training.rollouts.messages import Lost, Order, Report
 
 CLOSE_SECONDS = 4
 

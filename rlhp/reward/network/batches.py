@@ -10,40 +10,28 @@ import numpy as np
 from rlhp.core import specs
 from rlhp.feedback.labels import LEFT_BETTER, Label
 from rlhp.feedback.store.label_store import LabelStore
-from rlhp.reward.loss import Batch, TrainableEnsemble
+from rlhp.reward.network.loss import Batch, TrainableEnsemble
 
 CACHE_BYTES = 192 * 2**20
-CROP_SHARES = (0.7, 0.9)
 MOST_STEPS = 200  # of a whole episode; a longer one is stood in for by evenly spread steps
-
-
-def crop_weights(lengths: np.ndarray, crops: int, rng: np.random.Generator) -> np.ndarray:
-    """`[crops, clips, steps]` masks of random parts, for left clips followed by right clips.
-
-    Most of a better clip is better than as much of a worse one, so each label teaches many
-    comparisons (Park et al. 2022). Both parts of one comparison are the same share of their clips.
-    """
-    shares = np.tile(rng.uniform(*CROP_SHARES, (crops, len(lengths) // 2)), 2)
-    kept = np.maximum(np.rint(shares * lengths), 1).astype(int)
-    starts, steps = rng.integers(lengths - kept + 1)[..., None], np.arange(lengths.max())
-    return (starts <= steps) & (steps < starts + kept[..., None])
 
 
 class Batcher:
     def __init__(self, store: LabelStore, ensemble: TrainableEnsemble) -> None:
         self._cache, self._most_steps = ensemble.cache, max(MOST_STEPS, store.clip_steps)
+        self._clip_steps = store.clip_steps
         frame_bytes = sum(array.nbytes for array in store.spec.empty_frames().values())
         clip_bytes = 2000 + frame_bytes * (store.longest_clip() + store.spec.stack)
         self._rows = functools.lru_cache(CACHE_BYTES // clip_bytes)(
             lambda clip_id: ensemble.rows_of(store.clip(clip_id))
         )
 
-    def __call__(self, labels: Sequence[Label], crops: int, rng: np.random.Generator) -> Batch:
+    def __call__(self, labels: Sequence[Label], rng: np.random.Generator) -> Batch:
         ids = [label.left for label in labels] + [label.right for label in labels]
         clips = [self._rows(clip_id) for clip_id in ids]
         whole = np.array([len(next(iter(clip.values()))) for clip in clips])
         lengths = np.minimum(whole, self._most_steps)
-        steps = np.arange(lengths.max())
+        steps = np.arange(self._clip_steps if self._cache else lengths.max())
         for index in np.flatnonzero(
             whole != len(steps)
         ):  # padding repeats a step, and weighs nothing
@@ -56,7 +44,7 @@ class Batcher:
             clips = [
                 {**clip, "image": np.array([slot], np.int32)} for clip, slot in zip(clips, slots)
             ]
-        masks = crop_weights(lengths, crops, rng) if crops else (steps < lengths[:, None])[None]
+        masks = steps < lengths[:, None]
         return Batch(
             specs.join(clips),
             (masks * (whole / lengths)[:, None]).astype(np.float32),

@@ -10,12 +10,11 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
-from rlhp.config import RewardSettings
 from rlhp.core.bundle import Arrays
 from rlhp.core.progress import EPISODE_FILE, FIRST_EPISODE_FILE
 from rlhp.envs import camera
-from rlhp.reward.ensemble import Ensemble
-from rlhp.reward.model import LearnedReward, RewardVersion
+from rlhp.reward.kinds import RewardLoader
+from rlhp.reward.model import RewardVersion
 from rlhp.run import saved
 from rlhp.run.metadata import Metadata
 from rlhp.system.errors import Interrupted
@@ -84,17 +83,14 @@ class Filmer:
             raise Interrupted
 
     def _work(self) -> None:
-        config, spec, policy, ensemble = self._config, self._spec, None, None
+        config, spec, policy, load_reward = self._config, self._spec, None, RewardLoader(self._spec)
         for subject in iter(self._subjects.get, None):
             began = time.monotonic()
             try:
                 policy = policy or saved.new_policy(config, spec, "cpu", config.seed)
                 if subject.weights:
                     policy.load(subject.weights)
-                reward = None
-                if subject.reward:
-                    ensemble = ensemble or Ensemble(spec, config.section(RewardSettings))
-                    reward = LearnedReward(ensemble, subject.reward)
+                reward = load_reward(subject.reward) if subject.reward else None
                 began = time.monotonic()  # the graphs are built only once
                 film = camera.shoot(
                     spec,
@@ -113,9 +109,10 @@ class Filmer:
             cost = (time.monotonic() - began) * (not subject.is_free)
             self._ready_at = began + max(cost / TIME_SHARE, SHORTEST_PAUSE)
             self._subjects.task_done()
-        for model in filter(None, (policy, ensemble)):
-            with contextlib.suppress(Exception):
-                model.close()
+        with contextlib.suppress(Exception):
+            load_reward.close()
+            if policy:
+                policy.close()
 
     def close(self) -> None:
         self._is_closed = True

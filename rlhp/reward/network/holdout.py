@@ -1,4 +1,4 @@
-"""Which labels each member trains on, and how well it predicts the others."""
+"""Which labels each member trains on."""
 
 from __future__ import annotations
 
@@ -9,8 +9,6 @@ from typing import Sequence
 import numpy as np
 
 from rlhp.feedback.labels import Label
-from rlhp.feedback.store.label_store import LabelStore
-from rlhp.reward.ensemble import Ensemble
 
 
 @dataclass(frozen=True)
@@ -37,26 +35,6 @@ def _counts(split: Split, number: int) -> np.ndarray:
     return (place >= split.held_out_share).astype(int)
 
 
-def held_out_margins(
-    ensemble: Ensemble, store: LabelStore, labels: Sequence[Label], split: Split
-) -> np.ndarray:
-    """By how much the members that never trained on each label prefer its left clip; else NaN."""
-    counts, margins = split.counts(labels), np.zeros((split.members, len(labels)))
-    for index in np.flatnonzero((counts == 0).any(axis=0)):
-        left, right = ensemble.clip_returns(
-            [store.clip(labels[index].left), store.clip(labels[index].right)]
-        ).T
-        margins[:, index] = left - right
-    return unseen_mean(margins, counts)
-
-
 def unseen_mean(values: np.ndarray, counts: np.ndarray) -> np.ndarray:
     """The mean of `[members, labels]` over the members whose count is 0; NaN where there are none."""
     return np.ma.masked_array(values, counts > 0).mean(axis=0).astype(float).filled(np.nan)
-
-
-def score(labels: Sequence[Label], margins: np.ndarray) -> tuple[int, int]:
-    """Of the held-out labels that name a winner: how many were predicted, and how many there are."""
-    sides = np.array([{"left": 1, "right": -1}.get(label.choice, 0) for label in labels])
-    counted = (sides != 0) & ~np.isnan(margins)
-    return int((sides[counted] * margins[counted] > 0).sum()), int(counted.sum())

@@ -9,8 +9,9 @@ import numpy as np
 from rlhp.config import RewardSettings
 from rlhp.core.bundle import Arrays
 from rlhp.core.specs import EnvSpec
-from rlhp.reward.device_cache import DeviceCache
-from rlhp.reward.ensemble import Ensemble, Prediction
+from rlhp.reward.model import Architecture
+from rlhp.reward.network.device_cache import DeviceCache
+from rlhp.reward.network.ensemble import Ensemble, Prediction
 from rlhp.system.errors import RunError
 from tf1compat import tf
 
@@ -18,8 +19,8 @@ from tf1compat import tf
 class Batch(NamedTuple):
     """`rows` holds the steps of some pairs' left clips, then those of their right clips.
 
-    `weights`, `[crops, clips, steps]`, says how much each step counts in each comparison that is
-    made of a pair. `left_better` is 1, 0.5 or 0. With a cache, `rows["image"]` names slots.
+    `weights`, `[clips, steps]`, says how much each step counts; padding counts for nothing.
+    `left_better` is 1, 0.5 or 0. With a cache, `rows["image"]` names slots.
     """
 
     rows: Arrays
@@ -30,14 +31,21 @@ class Batch(NamedTuple):
 class TrainableEnsemble(Ensemble):
     """Every method takes one batch per member, and handles them all in one call.
 
-    Images can be kept on the device only if every clip has `clip_steps` steps.
+    An answer is taken to be a coin toss with the chance `rater_error`. Images can be kept on the
+    device only if no clip has more than `clip_steps` steps.
     """
 
     def __init__(
-        self, spec: EnvSpec, settings: RewardSettings, *how: Any, clip_steps: int | None = None
+        self,
+        spec: EnvSpec,
+        architecture: Architecture,
+        settings: RewardSettings,
+        rater_error: float,
+        *how: Any,
+        clip_steps: int | None = None,
     ) -> None:
-        self._clip_steps = clip_steps
-        super().__init__(spec, settings, *how)
+        self.settings, self._rater_error, self._clip_steps = settings, rater_error, clip_steps
+        super().__init__(spec, architecture, *how)
 
     def _build(self) -> None:
         super()._build()
@@ -55,14 +63,14 @@ class TrainableEnsemble(Ensemble):
             if self.cache:
                 fed = {**inputs, "image": tf.placeholder(tf.int32, [None])}
                 inputs["image"] = self.cache.images(fed["image"])
-            answers = tf.placeholder(tf.float32, [None] * 3), tf.placeholder(tf.float32, [None])
+            answers = tf.placeholder(tf.float32, [None] * 2), tf.placeholder(tf.float32, [None])
             self._towers.append((fed, *answers))
             features = self._features(inputs)
-            steps = tf.shape(answers[0])[2]
-            prediction = self._predictor(member, features, steps)
+            steps = tf.shape(answers[0])[1]
+            prediction = self._predictor(member, features, steps, settings.dropout)
             updates += prediction.updates
             loss, margins = self._loss(prediction.rewards, *answers)
-            self._objectives.append(loss + self._penalties(member, prediction, steps))
+            self._objectives.append(loss + self._penalties(member, prediction))
             self._surprises.append(tf.abs(tf.sigmoid(margins) - answers[1]))
             self._calm.append(self._loss(self._predictor(member, features).rewards, *answers))
         optimiser = tf.train.AdamOptimizer(settings.reward_predictor_learning_rate)
@@ -71,27 +79,21 @@ class TrainableEnsemble(Ensemble):
             self._train = tf.group(step, *(update() for update in updates))
 
     def _loss(self, rewards: Any, weights: Any, left_better: Any) -> tuple[Any, Any]:
-        returns = tf.reduce_sum(weights * tf.reshape(rewards, tf.shape(weights)[1:]), 2)
-        left, right = tf.split(returns, 2, 1)
-        error = self.settings.rater_error
+        returns = tf.reduce_sum(weights * tf.reshape(rewards, tf.shape(weights)), 1)
+        (left, right), error = tf.split(returns, 2), self._rater_error
         p_left = (1 - error) * tf.sigmoid(left - right) + error / 2
         likelihood = left_better * tf.log(p_left) + (1 - left_better) * tf.log(1 - p_left)
-        return -tf.reduce_mean(likelihood), (left - right)[0]
+        return -tf.reduce_mean(likelihood), left - right
 
-    def _penalties(self, member: int, prediction: Prediction, steps: Any) -> Any:
+    def _penalties(self, member: int, prediction: Prediction) -> Any:
         kernels = tf.trainable_variables(f"pred_{member}/.*kernel")
-        terms = [self._l2[member] * tf.add_n([tf.nn.l2_loss(kernel) for kernel in kernels])]
-        for weight, size in (
-            (self.settings.output_penalty, tf.square),
-            (self.settings.sparsity_penalty, tf.abs),
-        ):
-            terms += [weight * tf.reduce_mean(size(prediction.direct))] if weight else []
-        if self.settings.progress_bias:
-            # Each fall is followed by a fresh start, so a reward for places or moves can fit the labels
-            # by blaming the start. Progress cannot. Like the evidence, this grows with a clip's length.
-            others = tf.reduce_mean(tf.abs(prediction.direct) + tf.abs(prediction.place))
-            terms.append(self.settings.progress_bias * tf.cast(steps, tf.float32) * others)
-        return tf.add_n(terms)
+        l2 = self._l2[member] * tf.add_n([tf.nn.l2_loss(kernel) for kernel in kernels])
+        return l2 + self.settings.sparsity_penalty * tf.reduce_mean(tf.abs(prediction.direct))
+
+    def has_learned_an_ending(self) -> bool:
+        """Only a clip that terminates moves these weights from zero."""
+        biases = [self._weights[f"pred_{member}/ending/bias"] for member in range(self.n_members)]
+        return bool(np.any(self.session.run(biases)))
 
     def _feed_batches(self, batches: Sequence[Batch]) -> dict[Any, np.ndarray]:
         feed = {}

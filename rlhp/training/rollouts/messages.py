@@ -10,20 +10,22 @@ from rlhp.core.codec import Codec
 from rlhp.core.specs import EnvSpec
 from rlhp.core.trajectory import Trajectory
 from rlhp.feedback.clips import Clip
-from rlhp.reward.model import RewardVersion
+from rlhp.reward.model import Architecture, RewardVersion
 from rlhp.reward.scale import Scale
 
 
 @dataclass(frozen=True)
 class Start:
     """All that a new actor needs, apart from weights. `seed` differs between the starts of a run, so
-    that a resumed one does not replay what it did before."""
+    that a resumed one does not replay what it did before. An `endless` learner is not told of
+    terminations, since its reward knows nothing of them."""
 
     config: Config
     spec: EnvSpec
     seed: list[int]
     experience: list[Trajectory] = field(default_factory=list)
     demonstrations: list[Trajectory] = field(default_factory=list)
+    endless: bool = False
 
 
 @dataclass(frozen=True)
@@ -48,14 +50,14 @@ class Imitate:
 @dataclass(frozen=True)
 class Train:
     """One update for each of the learning `rates`. Each moves the run's step on by `stride`.
-    With `holds`, the policy explores with held choices. With `seeks_novelty`, it learns to reach new
-    vectors, and not from the predictors."""
+    The share `recorded` of the steps goes into clips. From 0 to 1, `boldness` says how hard the policy
+    looks for what it has not done yet. With `holds`, A2C and PPO keep to their random choices."""
 
     rates: list[float]
     stride: int
-    clips: int
+    recorded: float = 0.0
+    boldness: float = 0.0
     holds: bool = False
-    seeks_novelty: bool = False
 
 
 @dataclass(frozen=True)
@@ -72,8 +74,8 @@ class Order:
 
 @dataclass
 class Report:
-    """`episodes` has the true and the predicted return of each that ended. `experience` is filled
-    only by a learner that replays it."""
+    """`episodes` has the true and the predicted return of each that ended, and its success or NaN.
+    `experience` is filled only by a learner that replays it."""
 
     updates: int = 0
     metrics: dict[str, float] = field(default_factory=dict)
@@ -90,5 +92,5 @@ class Lost:
 
 CODEC = Codec(
     *(Order, Start, State, Gather, Imitate, Train, Report, Lost),
-    *(Config, EnvSpec, Trajectory, Clip, RewardVersion, Scale),
+    *(Config, EnvSpec, Trajectory, Clip, RewardVersion, Architecture, Scale),
 )

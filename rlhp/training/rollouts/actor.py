@@ -7,7 +7,7 @@ parameter server.
 from __future__ import annotations
 
 import contextlib
-import math
+import functools
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, Callable
 
@@ -15,24 +15,30 @@ import numpy as np
 
 from rlhp import envs
 from rlhp.agents.a2c import overlaps
+from rlhp.agents.holds import Holds
 from rlhp.agents.learners import LEARNERS
 from rlhp.agents.novelty import Visits
 from rlhp.agents.policy import mean_of
-from rlhp.config import WITH_PREFERENCES, AgentSettings, RewardSettings
+from rlhp.config import WITH_TRUE_REWARDS, AgentSettings
 from rlhp.core.interfaces import Agent, RewardModel
 from rlhp.core.specs import Frames
 from rlhp.core.trajectory import Trajectory
-from rlhp.envs.player import Act, Player, RandomPlay
-from rlhp.envs.practice import setbacks_in
+from rlhp.envs.player import Act, Player
 from rlhp.feedback.clipper import Clipper
 from rlhp.feedback.clips import Clip, ClipSource
-from rlhp.reward.ensemble import Ensemble
-from rlhp.reward.model import LearnedReward
+from rlhp.reward.kinds import RewardLoader
 from rlhp.reward.scale import TrueRewardScale
-from rlhp.system.errors import Interrupted
-from rlhp.training.messages import Gather, Imitate, Order, Report, Start, State, Train
+from rlhp.system.errors import Interrupted, RunError
+from rlhp.training.rollouts.episodes import Episodes
+from rlhp.training.rollouts.messages import Gather, Imitate, Order, Report, Start, State, Train
 
 IMITATION_RATE = 1e-3
+GATHERED_SHARE = (
+    0.5  # of random play that is recorded, so that the first clips reach further into it
+)
+NOVELTY = 0.5  # the size of its reward at first, in that of the learned one
+NOVELTY_STEPS = 2000  # after which it is measured anew
+RARE_REWARDS = 0.005  # a share of the steps
 
 
 class Actor(ClipSource):
@@ -43,28 +49,24 @@ class Actor(ClipSource):
         self._config, self._spec = config, spec = start.config, start.spec
         self._demonstrations = start.demonstrations
         rng = np.random.default_rng([config.seed, 3, index, *start.seed])
-        settings, by_labels = config.section(AgentSettings), config.mode == WITH_PREFERENCES
+        settings, self._rng = config.section(AgentSettings), rng
         with contextlib.ExitStack() as stack:
             groups = []  # their processes start up while the graphs are built
             count = min(max(config.env_groups, 1 + overlaps(settings, device)), config.n_envs)
             for share in np.array_split(range(config.n_envs), count):
                 how = config.serves_page, config.env_timeout, True, check, count
                 seed = int(rng.integers(2**30))
-                groups.append(envs.make(spec, len(share), seed, *how, config.practice_steps))
+                groups.append(envs.make(spec, len(share), seed, *how))
                 stack.callback(groups[-1].close)
-            # With labels it is all one episode to the learner: ends would tell it what the task is.
-            kind = {"endless": by_labels, "imitates": bool(start.demonstrations)}
+            kind = {"endless": start.endless, "imitates": bool(start.demonstrations)}
             learner = LEARNERS[config.algo](
                 spec, settings, device, config.seed, config.debug, **kind
             )
             stack.callback(learner.close)
             learner.rng = rng
             self._agent: Agent = learner
-            self._ensemble = (
-                Ensemble(spec, config.section(RewardSettings), device) if by_labels else None
-            )
-            if self._ensemble:
-                stack.callback(self._ensemble.close)
+            self._load_reward = RewardLoader(spec, device)
+            stack.callback(self._load_reward.close)
             self._player = Player(groups, check)
             self._cutter = stack.enter_context(ThreadPoolExecutor(1, "cutter"))
             self.close = stack.pop_all().close
@@ -72,24 +74,24 @@ class Actor(ClipSource):
         self._true_scale = TrueRewardScale(config.reward_std, holds_still=self._agent.replays)
         self._clipper = Clipper(config.n_envs, config.clip_steps, rng)
         self._cutting: Future[list[Clip]] | None = None
-        self._random = RandomPlay(spec.action, config.n_envs, config.hold_steps or 1, rng)
+        self._random, self._random_share = Holds(spec.action, config.n_envs), 0.0
         self._visits = Visits(spec.vector_size, rng)
-        self._random_share, self._step, self._report = 0.0, 0, Report()
-        # The true and predicted returns of the episodes under way, and whether those count.
-        self._returns = np.zeros((config.n_envs, 2))
-        self._is_whole = np.zeros(config.n_envs, bool)
-        self._setbacks = np.zeros(config.n_envs, int)  # of the last rollout, if it was trained on
-        self._old_steps = start.experience
+        self._novelty: list[RewardModel] = []
+        self._novelty_step, self._step, self._report = -NOVELTY_STEPS, 0, Report()
+        self._episodes, self._old_steps = Episodes(config.n_envs), start.experience
+        self._knows_truth = config.mode == WITH_TRUE_REWARDS
+        self._rewarded_steps = self._trained_steps = 0
 
     def handle(self, order: Order) -> Report:
         if order.state:
             self._agent.load(order.state.policy)
             if order.state.true_scale:
                 self._true_scale.load(order.state.true_scale)
-        if order.reward and self._ensemble:
-            self._reward = LearnedReward(self._ensemble, order.reward)
+        if order.reward:
+            self._reward = self._load_reward(order.reward)
         while self._old_steps:
-            self._agent.observe(self._old_steps.pop(0))
+            steps = self._old_steps.pop(0)
+            self._observe(steps if self._knows_truth else steps.with_rewards(None), is_new=False)
         self._step, self._report, task = order.step, Report(), order.task
         with contextlib.suppress(Interrupted):
             if isinstance(task, Train):
@@ -107,26 +109,24 @@ class Actor(ClipSource):
         return self._report
 
     def _train(self, task: Train) -> None:
-        agent, steps, results = self._agent, self._config.n_steps, []
-        agent.holds = task.holds
-        self._clipper.plan(task.clips, len(task.rates) * steps)
+        agent, results = self._agent, []
+        if not (self._reward or self._knows_truth):
+            raise RunError("The policy was to learn from preferences, but was sent no reward.")
         for rate in task.rates:
-            played, scores = self._play(agent.act, steps)
-            if not self._reward:
-                assert played.rewards is not None
-                is_unit = envs.FAMILIES[self._spec.kind].unit_rewards
-                rewards = played.rewards if is_unit else self._true_scale(played.rewards)
+            explore = functools.partial(agent.explore, boldness=self._boldness(task))
+            played, scores = self._play(explore, self._config.n_steps, task.recorded)
+            rewards = self._reward(*played.transitions()) if self._reward else self._scaled(played)
+            bonus = self._bonus(task.boldness)
+            if agent.replays:  # it asks for the newest reward whenever it draws a step
+                self._observe(played.with_rewards(None if self._reward else rewards))
+                learned = agent.learn(rate, [self._reward, *bonus] if self._reward else bonus)
             else:
-                rewards = self._reward(*played.transitions())
-            self._setbacks = setbacks_in(rewards, self._config.reward_std)
-            followed = self._novelty(played) if task.seeks_novelty else None
-            self._observe(
-                played.with_rewards(followed(*played.transitions()) if followed else rewards)
-            )
-            learned = agent.learn(rate, followed or self._reward)
+                more = [term(*played.transitions()) for term in bonus]
+                self._observe(played.with_rewards(sum(more, rewards)))
+                learned = agent.learn(rate)
             if self._demonstrations:
                 agent.imitate(self._demonstrations, 1, rate)
-            self._follow_episodes(played.ends, scores, rewards)
+            self._report.episodes += self._episodes.follow(played, scores, rewards)
             results.append({f"policy/{name}": value for name, value in learned.items()})
             results[-1]["reward/true"] = float(scores.mean())
             if self._reward:
@@ -134,40 +134,54 @@ class Actor(ClipSource):
             self._report.updates, self._report.metrics = len(results), mean_of(results)
             self._step += task.stride
 
-    def _novelty(self, played: Trajectory) -> RewardModel:
-        self._visits.add(np.concatenate(played.frames["vector"][:, played.stack :]))
-        return self._visits.novelty(self._config.reward_std)
+    def _scaled(self, played: Trajectory) -> np.ndarray:
+        """The true rewards, as a learner takes them."""
+        assert self._knows_truth and played.rewards is not None
+        self._rewarded_steps += np.count_nonzero(played.rewards)
+        self._trained_steps += played.rewards.size
+        is_unit = envs.FAMILIES[self._spec.kind].unit_rewards
+        return played.rewards if is_unit else self._true_scale(played.rewards)
+
+    def _boldness(self, task: Train) -> float:
+        """Held choices spoil much of what A2C and PPO learn from, so they are kept for rare rewards."""
+        if self._agent.replays:
+            return task.boldness
+        is_rare = self._rewarded_steps < RARE_REWARDS * self._trained_steps
+        return 1.0 if task.holds else task.boldness * is_rare
+
+    def _bonus(self, boldness: float) -> list[RewardModel]:
+        if not (boldness and self._visits):
+            return []
+        if self._step >= self._novelty_step + NOVELTY_STEPS:
+            size = NOVELTY * boldness * self._config.reward_std
+            self._novelty, self._novelty_step = [self._visits.novelty(size)], self._step
+        return self._novelty
 
     def clips(self, count: int) -> list[Clip]:
         """Play without learning."""
-        config = self._config
-        steps = math.ceil(count * config.gather_steps_per_clip / config.n_envs)
-        self._clipper.plan(count, steps)
-        while self._clipper.steps_to_finish:
+        while len(self._report.clips) < count:
             played, scores = self._play(
-                self._explore, min(config.clip_steps, self._clipper.steps_to_finish)
+                self._play_randomly, self._config.clip_steps, GATHERED_SHARE
             )
             self._observe(played.with_rewards(None))
-            self._follow_episodes(played.ends, scores, np.zeros_like(scores))
-            self._is_whole[:] = False
+            self._episodes.follow(played, scores, np.zeros_like(scores))
+            self._episodes.disown()
             self._take_clips()
         return self._report.clips
 
-    def _explore(self, observations: Frames) -> np.ndarray:
-        actions = self._random(observations)
-        if self._random_share < 1:
-            own = round(self._random_share * len(actions))
-            actions[own:] = self._agent.act(observations)[own:]
-        return actions
+    def _play_randomly(self, observations: Frames) -> np.ndarray:
+        actions = self._agent.act(observations)
+        is_random = np.arange(len(actions)) < self._random_share * len(actions)
+        return self._random(actions, is_random, self._rng)
 
-    def _play(self, act: Act, steps: int) -> tuple[Trajectory, np.ndarray]:
+    def _play(self, act: Act, steps: int, recorded: float) -> tuple[Trajectory, np.ndarray]:
         """The rollout, with the rewards that teachers judge by; and the environment's own scores."""
+
+        def film(some: slice, begin: np.ndarray) -> np.ndarray:
+            return self._clipper.follow(recorded, some, begin) & self._config.asks_people
+
         self._take_clips()
-        # No clip may jump from one try to the next.
-        self._player.practise(self._setbacks, self._clipper.idle())
-        self._setbacks[:] = 0
-        film = self._clipper.film(steps) if self._config.asks_people else None
-        played, pictures = self._player.play(act, steps, film)
+        played, pictures = self._player.play(act, steps, None if self._knows_truth else film)
         scores = played.rewards
         assert scores is not None
         if self._spec.signs_only:
@@ -175,7 +189,7 @@ class Actor(ClipSource):
         if pictures:
             # Encoding them takes the core that the environments leave while the policy learns.
             self._cutting = self._cutter.submit(self._clipper.cut, played, pictures, self._step)
-        else:
+        elif not self._knows_truth:
             self._report.clips += self._clipper.cut(played, pictures, self._step)
         return played, scores
 
@@ -185,16 +199,9 @@ class Actor(ClipSource):
             cutting, self._cutting = self._cutting, None
             self._report.clips += cutting.result()
 
-    def _observe(self, steps: Trajectory) -> None:
+    def _observe(self, steps: Trajectory, is_new: bool = True) -> None:
         self._agent.observe(steps)
-        if self._agent.replays:
+        if not self._spec.image_shape:
+            self._visits.add(np.concatenate(steps.frames["vector"][:, steps.stack :]))
+        if self._agent.replays and is_new:
             self._report.experience.append(steps)
-
-    def _follow_episodes(self, ends: np.ndarray, scores: np.ndarray, rewards: np.ndarray) -> None:
-        totals = self._returns[:, None] + np.stack([scores, rewards], 2).cumsum(axis=1)
-        for env, t in np.argwhere(ends):
-            if self._is_whole[env]:
-                self._report.episodes.append(totals[env, t].tolist())
-            self._is_whole[env] = self._player.plays_whole[env]
-            totals[env] -= totals[env, t].copy()
-        self._returns = totals[:, -1]

@@ -1,0 +1,71 @@
+"""Double Q-learning (van Hasselt et al. 2016) with a duelling network (Wang et al. 2016), for an
+action that is one or more choices. Several choices share a value (Tavakoli et al. 2018)."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from rlhp.agents.off_policy import REWARD_GAIN, OffPolicy, ReplayPolicy
+from rlhp.core.specs import Frames
+from rlhp.nn import layers
+from tf1compat import tf
+
+GREEDY_TEMPERATURE = 1e-6
+COPY_EVERY = 4  # batches
+ADVANTAGE_GAIN = 0.1  # one choice changes little of a long future
+
+
+class GreedyPolicy(ReplayPolicy):
+    """Takes the options of the highest value. With an entropy bonus, it draws from a softmax of them."""
+
+    def _build(self) -> None:
+        self.inputs = self.observation_inputs()
+        self._value, self._advantages = self._estimates("", self.inputs)
+        temperature = REWARD_GAIN * self.settings.ent_coef or GREEDY_TEMPERATURE
+        self.typical = tf.concat(self._advantages, 1) / temperature
+
+    def _estimates(self, scope: str, inputs: dict[str, Any]) -> tuple[Any, list[Any]]:
+        """The state's value, `[batch]`, and for each choice what its options add, `[batch, options]`."""
+        features = self._read_observations(inputs, scope)
+        x = self._network(scope + "q", features, 1 + self.action.width, 0.1, True)
+        value, *choices = tf.split(x, [1, *self.action.choices], 1)
+        return value[:, 0], [
+            ADVANTAGE_GAIN * (x - tf.reduce_mean(x, 1, keepdims=True)) for x in choices
+        ]
+
+    def act(self, observations: Frames) -> np.ndarray:
+        if not self.settings.ent_coef:
+            return self.likeliest(observations)
+        (logits,) = self.run_rows([self.typical], self.inputs, observations)
+        return self._largest(logits + self.rng.gumbel(size=logits.shape))
+
+
+class DQN(GreedyPolicy, OffPolicy):
+    _hold_chances = 0.003, 0.05
+    _return_steps = 3
+
+    def _build(self) -> None:
+        super()._build()
+        self._build_inputs()
+        picks, _ = layers.split_actions(self.action, self._actions)
+        values = _value_of(picks, self._value, self._advantages)
+        _, choices = self._estimates("", self._following)
+        best = [tf.one_hot(tf.argmax(x, 1), x.shape[1]) for x in choices]
+        loss = self._value_loss(
+            values, _value_of(best, *self._estimates("target/", self._following))
+        )
+        step = self._descend((loss, [weight for weight, _ in self._copied()]))
+        self._updates = [self._move_copies(step, COPY_EVERY)] + [step] * (COPY_EVERY - 1)
+        self._metrics = {"value_loss": loss, "value": tf.reduce_mean(values)}
+        if self._imitates:
+            losses = [
+                -tf.reduce_sum(tf.nn.log_softmax(x / ADVANTAGE_GAIN**2) * pick, 1)
+                for pick, x in zip(picks, self._advantages)
+            ]
+            self._build_imitation(tf.reduce_mean(losses), self.inputs, self._actions, self._rate)
+
+
+def _value_of(picks: list[Any], value: Any, advantages: list[Any]) -> Any:
+    return tf.add_n([value, *(tf.reduce_sum(pick * x, 1) for pick, x in zip(picks, advantages))])

@@ -1,0 +1,139 @@
+"""What the learners that replay old steps have in common."""
+
+from __future__ import annotations
+
+from typing import Any, Sequence
+
+import numpy as np
+
+from rlhp.agents.holds import Holds
+from rlhp.agents.policy import Policy, finite
+from rlhp.agents.replay import Replay
+from rlhp.core.interfaces import Agent, RewardModel
+from rlhp.core.specs import Frames, select
+from rlhp.core.trajectory import Trajectory
+from rlhp.nn import layers
+from tf1compat import tf
+
+WARMUP_STEPS = 1000
+TARGET_RATE = 0.01
+REWARD_GAIN = 0.1  # values sum a hundred rewards, and a network reaches small outputs sooner
+
+
+class ReplayPolicy(Policy):
+    """The networks of such a learner. Weights under `target/` are slow copies of the others."""
+
+    def _read_observations(self, inputs: dict[str, Any], scope: str = "") -> Any:
+        parts = self._image_layers(inputs["image"], scope)[-1:] if "image" in inputs else []
+        parts += [self._standardised(inputs["vector"])] if "vector" in inputs else []
+        return tf.concat(parts, 1)
+
+    def _network(self, name: str, x: Any, outputs: int, gain: float, normalised: bool) -> Any:
+        """Normalised layers keep values from running away where there are no data."""
+        for layer in (1, 2):
+            units, initial = self.settings.hidden_units, layers.orthogonal(1.0)
+            x = layers.dense(self, f"{name}/d{layer}", x, units, initial)
+            x = tf.nn.relu(layers.rms_norm(x) if normalised else x)
+        return layers.dense(self, f"{name}/out", x, outputs, layers.orthogonal(gain))
+
+
+class OffPolicy(ReplayPolicy, Agent):
+    """Subclasses build `_updates`, operations that take turns, and `_metrics`."""
+
+    replays = True
+    _hold_chances: tuple[float, float]  # of beginning one at a step: the least, and the most
+    _return_steps: int
+    _updates: list[Any]
+    _metrics: dict[str, Any]
+
+    def _build_inputs(self) -> None:
+        self._replay = Replay(
+            self.spec, self.settings.replay_megabytes, self._return_steps, self._endless
+        )
+        self._holds = Holds(self.action, self.settings.n_envs)
+        self._is_untrained = not self._imitates
+        self._owed, self._batches = 0.0, 0
+        self._following, self._actions = self.observation_inputs(), self.action_input()
+        self._returns, self._discounts = (tf.placeholder(tf.float32, [None]) for _ in range(2))
+        self._rate = tf.placeholder(tf.float32, [])
+        self._optimizer = tf.train.AdamOptimizer(self._rate)
+        self._add_to_moments = tf.group(*(update() for update in self._moment_updates))
+
+    def _value_loss(self, values: Any, later_value: Any) -> Any:
+        target = tf.stop_gradient(self._returns + self._discounts * later_value)
+        return tf.reduce_mean(tf.squared_difference(values, target))
+
+    def _copied(self) -> list[tuple[Any, Any]]:
+        """Each weight that has a slow copy, with that copy, which starts equal to it."""
+        names = [name for name in self._weights if f"target/{name}" in self._weights]
+        self._initial.update({f"target/{name}": self._initial[name] for name in names})
+        return [(self._weights[name], self._weights[f"target/{name}"]) for name in names]
+
+    def _descend(self, *aims: tuple[Any, list[Any]]) -> Any:
+        """One step down each loss, in its own weights."""
+        steps = [step for loss, some in aims for step in zip(tf.gradients(loss, some), some)]
+        with tf.control_dependencies([gradient for gradient, _ in steps]):  # from the same weights
+            return self._optimizer.apply_gradients(steps)
+
+    def _move_copies(self, after: Any, batches: int) -> Any:
+        """Towards their originals, by as much as in that many batches."""
+        with tf.control_dependencies([after]):
+            return tf.group(
+                *(
+                    tf.raw_ops.ResourceApplyGradientDescent(
+                        var=copy.handle,
+                        alpha=TARGET_RATE * batches,
+                        delta=copy.read_value() - weight.read_value(),
+                    )
+                    for weight, copy in self._copied()
+                )
+            )
+
+    def _noise_feed(self, size: int) -> dict[Any, np.ndarray]:
+        return {}
+
+    def load(self, arrays: dict[str, np.ndarray]) -> None:
+        super().load(arrays)
+        self._is_untrained = False
+
+    def explore(self, observations: Frames, boldness: float = 0.0) -> np.ndarray:
+        least, most = self._hold_chances
+        chance = 1 if self._is_untrained else max(least, most * boldness)
+        return self._holds(self.act(observations), chance, self.rng)
+
+    def _next_update(self) -> Any:
+        self._batches += 1
+        return self._updates[self._batches % len(self._updates)]
+
+    def observe(self, trajectory: Trajectory) -> None:
+        self._see_background(trajectory)
+        self._replay.add(trajectory)
+        if "vector" in self.inputs:
+            seen = select(trajectory.stacks(), np.s_[:, :-1])["vector"]
+            self.run_often(
+                [self._add_to_moments], {self.inputs["vector"]: seen.reshape(-1, *seen.shape[2:])}
+            )
+
+    def learn(self, rate: float, reward: Sequence[RewardModel] = ()) -> dict[str, float]:
+        settings = self.settings
+        if len(self._replay) < min(WARMUP_STEPS, self._replay.capacity):
+            return {}
+        self._owed += settings.updates_per_step * settings.n_envs * settings.n_steps
+        batches, self._owed = int(self._owed), self._owed % 1
+        if not batches:
+            return {}
+        rows = self._replay.draw(self.rng, batches, settings.batch_size)
+        sample = self._replay.sample(rows, settings.gamma, reward)
+        for index in range(batches):
+            feed = {
+                **self.feed(self.inputs, select(sample.observations, index)),
+                **self.feed(self._following, select(sample.following, index)),
+                **self._noise_feed(settings.batch_size),
+                self._actions: sample.actions[index],
+                self._returns: REWARD_GAIN * sample.returns[index],
+                self._discounts: sample.discounts[index],
+                self._rate: rate,
+            }
+            self.run_often([self._next_update()], feed)
+        self._is_untrained = False
+        return finite(dict(zip(self._metrics, self.run_often([*self._metrics.values()], feed))))

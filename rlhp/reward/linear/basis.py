@@ -1,0 +1,209 @@
+"""The terms that a reward for vectors is a weighted sum of.
+
+People's goals are mostly made of a few simple parts: more of something, something near a value, progress
+towards either, little effort, going on, and how it ends. With a term for each, a few dozen answers can
+pick out the right ones. Regions and random terms take up what those cannot express.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, Callable, NamedTuple
+
+import numpy as np
+
+from rlhp.core.bundle import Arrays
+
+# How many terms of each group a reward is expected to rest on, before any answer is known.
+GROUPS = {
+    "level": 0.7,
+    "size": 0.7,
+    "length": 0.4,
+    "distance": 0.4,
+    "level's rise": 0.3,
+    "size's rise": 0.4,
+    "length's rise": 0.4,
+    "distance's rise": 0.1,
+    "speed": 0.2,
+    "gap": 0.1,
+    "action": 0.2,
+    "effort": 0.3,
+    "region": 0.05,
+    "random": 0.05,
+    "last state": 0.3,
+    "kind of ending": 3.0,
+    "ending": 0.9,
+    "going on": 0.9,
+}
+KNOTS = 5  # values across a feature's range that a reward may peak at
+REGIONS, KINDS_OF_ENDING, RANDOM_TERMS = 24, 12, 64
+CLOSE = 0.01  # in deviations: how near zero a feature must be to count as being there
+MOST_PAIRED = 32  # features; the gaps between more would swamp the other terms
+LIMIT = 10.0  # deviations, beyond which a term no longer grows
+CONSTANT = 3.0  # the likely size of a constant term, in deviations of the others
+
+
+class Operations(NamedTuple):
+    """What the terms need beyond arithmetic, so that an exported graph can share their definition."""
+
+    join: Callable[[list[Any]], Any] = lambda parts: np.concatenate(parts, 1)
+    columns: Callable[[Any, np.ndarray], Any] = lambda x, which: x[:, which]
+    clip: Callable[[Any, float, float], Any] = np.clip
+
+
+NUMPY = Operations()
+
+
+class Steps(NamedTuple):
+    """`[steps, ...]` floats. `picks` are one-hot, and `ends`, `[steps, 1]`, is 1 at a termination."""
+
+    before: Any
+    picks: Any
+    numbers: Any
+    after: Any
+    ends: Any
+
+
+@dataclass(frozen=True)
+class Basis:
+    """`arrays` place and scale the terms, so that each has deviation 1 on the steps that it was made for."""
+
+    arrays: Arrays
+
+    @classmethod
+    def made_for(
+        cls, steps: Steps, last_states: np.ndarray, clip_steps: int, rng: np.random.Generator
+    ) -> Basis:
+        """`last_states` are those that episodes have terminated in."""
+        seen = np.concatenate([steps.before, steps.after, last_states])
+        graded = np.flatnonzero(((seen != seen.min(0)) & (seen != seen.max(0))).any(axis=0))
+        low, high = np.quantile(seen[:, graded], [0.002, 0.998], axis=0).reshape(2, -1)
+        pairs = np.triu_indices(len(graded) * (len(graded) <= MOST_PAIRED), 1)
+        arrays = {
+            "graded": graded,
+            "knotted": np.tile(graded, KNOTS),
+            "knots": (low + (np.arange(KNOTS)[:, None] + 0.5) / KNOTS * (high - low)).ravel(),
+            "pairs": graded[np.array(pairs)],
+            "middles": seen.mean(axis=0),
+            "units": 1 / _deviations(seen),
+            **_random_terms(_inputs(steps, NUMPY), rng),
+        }
+        last_states = last_states if len(last_states) else steps.after[:1]
+        for name, states, count in (
+            ("regions", steps.after[:: len(steps.after) // 2000 + 1], REGIONS),
+            ("endings", last_states, KINDS_OF_ENDING),
+        ):
+            arrays[name] = _clusters(_point(states, arrays), count, rng)
+        basis = cls({k: x.astype(np.float32) if x.dtype == float else x for k, x in arrays.items()})
+
+        going_on = basis._of_steps(steps, NUMPY)
+        ending, usual = (basis._of_endings(x, NUMPY) for x in (last_states, steps.after))
+        terms, of_ends = NUMPY.join(going_on), NUMPY.join(ending)
+        spreads = np.maximum(_deviations(usual[0]), ending[0].std(axis=0))
+        kinds = np.full(ending[1].shape[1], CONSTANT)
+        scales = {
+            "means": terms.mean(axis=0),
+            "gains": 1 / _deviations(terms),
+            "ending_means": of_ends.mean(axis=0),
+            "ending_gains": np.concatenate([1 / spreads, kinds]).astype(np.float32),
+            "clip_steps": np.array(clip_steps, np.float32),
+            "sizes": np.array([*(x.shape[1] for x in going_on + ending), 1, 1]),
+        }
+        return cls({**basis.arrays, **scales})
+
+    def _of_states(self, x: Any, ops: Operations) -> list[Any]:
+        arrays, graded = self.arrays, self.arrays["graded"]
+        # Neighbouring features are often the coordinates of one place or one velocity.
+        one, other = (ops.columns(x, side) for side in (graded[:-1], graded[1:]))
+        distances = abs(ops.columns(x, arrays["knotted"]) - arrays["knots"])
+        return [x, abs(ops.columns(x, graded)), (one * one + other * other) ** 0.5, distances]
+
+    def _of_steps(self, steps: Steps, ops: Operations) -> list[Any]:
+        arrays, (before, picks, numbers, after, _) = self.arrays, steps
+        was, now = self._of_states(before, ops), self._of_states(after, ops)
+        one, other = (ops.columns(after, side) for side in arrays["pairs"])
+        efforts = numbers * numbers
+        return [
+            *now,
+            *(new - old for old, new in zip(was, now)),
+            abs(ops.columns(after - before, arrays["graded"])),
+            abs(one - other),
+            ops.join([picks, numbers, efforts]),
+            _summed(efforts) if int(efforts.shape[1]) else efforts,
+            _membership(_point(after, arrays, ops), arrays["regions"]),
+            abs(_inputs(steps, ops) @ arrays["mixing"] - arrays["thresholds"]),
+        ]
+
+    def _of_endings(self, states: Any, ops: Operations) -> list[Any]:
+        arrays = self.arrays
+        kinds = _membership(_point(states, arrays, ops), arrays["endings"])
+        return [ops.join([states, abs(ops.columns(states, arrays["graded"]))]), kinds]
+
+    def __call__(self, steps: Steps, ops: Operations = NUMPY) -> Any:
+        """`[steps, terms]`, in the groups of `GROUPS`."""
+        arrays = self.arrays
+        terms = (ops.join(self._of_steps(steps, ops)) - arrays["means"]) * arrays["gains"]
+        last = ops.join(self._of_endings(steps.after, ops))
+        last = (last - arrays["ending_means"]) * arrays["ending_gains"]
+        ending = arrays["clip_steps"] * steps.ends  # it may well be worth as much as a whole clip
+        terms, last = (ops.clip(x, -LIMIT, LIMIT) for x in (terms, last))
+        return ops.join([terms, ending * last, CONSTANT * ending, CONSTANT + 0 * ending])
+
+
+def _inputs(steps: Steps, ops: Operations) -> Any:
+    return ops.join([steps.after, steps.after - steps.before, steps.picks, steps.numbers])
+
+
+def _random_terms(inputs: np.ndarray, rng: np.random.Generator) -> Arrays:
+    """Each reads about three inputs: those are the interactions that tasks have."""
+    mixing = rng.standard_normal((inputs.shape[1], RANDOM_TERMS))
+    mixing *= (rng.random(mixing.shape) < 3 / len(mixing)) / _deviations(inputs)[:, None]
+    some = inputs[rng.integers(len(inputs), size=RANDOM_TERMS)]
+    return {"mixing": mixing, "thresholds": (some * mixing.T).sum(axis=1)}
+
+
+def _point(states: Any, arrays: Arrays, ops: Operations = NUMPY) -> Any:
+    """States as they are clustered. Being exactly at rest, or exactly there, sets a state apart."""
+    sizes = abs(ops.columns(states * arrays["units"], arrays["graded"]))
+    return ops.join([(states - arrays["middles"]) * arrays["units"], 2 / (1 + sizes / CLOSE)])
+
+
+def _summed(x: Any) -> Any:
+    return x @ np.ones((int(x.shape[1]), 1), np.float32)
+
+
+def _squared_distances(points: Any, centres: np.ndarray) -> Any:
+    return abs(_summed(points * points) - points @ (2 * centres.T) + np.square(centres).sum(axis=1))
+
+
+def _membership(points: Any, centres: np.ndarray) -> Any:
+    """Shares that add up to 1, nearly all of it for the nearest centre."""
+    near = 1 / (1 + _squared_distances(points, centres))
+    near = near / _summed(near)
+    near = near * near * near * near * near * near
+    return near / _summed(near)
+
+
+def _clusters(points: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    """Centres, by k-means from starts that lie far apart, so that rare states get one."""
+    centres = points[rng.integers(len(points), size=1)]
+    while len(centres) < count:
+        gaps = _squared_distances(points, centres).min(axis=1).astype(float)
+        if gaps.max() < 1e-2:
+            break
+        centres = np.concatenate([centres, points[rng.choice(len(points), 1, p=gaps / gaps.sum())]])
+    for _ in range(5):
+        inside = np.unique(_squared_distances(points, centres).argmin(axis=1), return_inverse=True)[
+            1
+        ]
+        centres = np.array(
+            [points[inside == index].mean(axis=0) for index in range(inside.max() + 1)]
+        )
+    return centres
+
+
+def _deviations(x: np.ndarray) -> np.ndarray:
+    """Of each column. One that never moved must not count once it does, and one that is seldom
+    anything but 0 must not count for a hundred steps when it is."""
+    spread = np.maximum(x.std(axis=0), np.ptp(x, axis=0) / (2 * LIMIT))
+    return np.where(spread > 1e-5 * np.abs(x).max(axis=0), spread, np.inf)

@@ -1,0 +1,64 @@
+"""The members of a linear reward: draws of its weights from their posterior."""
+
+from __future__ import annotations
+
+from typing import Iterable, Iterator, Sequence
+
+import numpy as np
+
+from rlhp.core.bundle import Arrays, Bundle
+from rlhp.core.specs import ActionSpec, EnvSpec
+from rlhp.core.trajectory import Transitions
+from rlhp.feedback.clips import Clip
+from rlhp.reward.linear.basis import Basis, Steps
+from rlhp.reward.model import Predictors
+
+NUMBERS_AT_ONCE = 30_000  # of observations; their terms then stay in the processor's cache
+
+
+def steps_of(action: ActionSpec, transitions: Transitions) -> Steps:
+    """`[runs, steps]` transitions, one run after another."""
+    observations, actions, results, terminated = transitions
+    count = terminated.size
+    columns = actions.reshape(count, int(np.prod(action.shape)))
+    picks = [columns[:, [index]] == np.arange(n) for index, n in enumerate(action.choices)]
+    numbers = columns[:, len(picks) :].astype(np.float32)
+    return Steps(
+        observations["vector"][:, :, -1].reshape(count, -1),
+        np.concatenate([numbers[:, :0], *picks], 1),
+        # Environments clip bounded numbers, so the excess cannot matter to the reward.
+        numbers if action.unbounded else numbers.clip(-1, 1),
+        results["vector"][:, :, -1].reshape(count, -1),
+        terminated.reshape(count, 1).astype(np.float32),
+    )
+
+
+def joined(pieces: Iterable[Steps]) -> Steps:
+    return Steps(*map(np.concatenate, zip(*pieces)))
+
+
+def terms_in_parts(basis: Basis, steps: Steps) -> Iterator[np.ndarray]:
+    count, features = steps.before.shape
+    size = NUMBERS_AT_ONCE // (features + 10) + 1
+    for at in range(0, count, size):
+        yield basis(Steps(*(array[at : at + size] for array in steps)))
+
+
+class LinearPredictors(Predictors):
+    def __init__(self, spec: EnvSpec) -> None:
+        self._action = spec.action
+
+    def load(self, arrays: Arrays) -> None:
+        self.basis, self.members = Basis(Bundle({}, arrays).group("basis")), arrays["members"]
+
+    def of_steps(self, steps: Steps) -> np.ndarray:
+        """`[members, steps]`."""
+        return np.concatenate([x @ self.members.T for x in terms_in_parts(self.basis, steps)]).T
+
+    def rewards(self, steps: Transitions) -> np.ndarray:
+        return self.of_steps(steps_of(self._action, steps)).reshape(-1, *steps.terminated.shape)
+
+    def clip_rewards(self, clips: Sequence[Clip]) -> np.ndarray:
+        return self.of_steps(
+            joined(steps_of(self._action, x.trajectory.transitions()) for x in clips)
+        )

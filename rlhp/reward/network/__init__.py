@@ -1,0 +1,1 @@
+"""A reward for images: an ensemble of neural networks."""

@@ -1,0 +1,271 @@
+"""Train the networks on the label store, with held-out validation and adaptive L2."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import math
+from typing import Any, Generator, Iterator, NamedTuple, Sequence
+
+import numpy as np
+
+from rlhp.config import RewardSettings
+from rlhp.core.bundle import Bundle
+from rlhp.feedback.clips import Clip
+from rlhp.feedback.labels import Label
+from rlhp.feedback.schedule import Lesson
+from rlhp.feedback.store.label_store import LabelStore
+from rlhp.reward.model import Architecture, RewardVersion
+from rlhp.reward.network import holdout
+from rlhp.reward.network.batches import Batcher
+from rlhp.reward.network.loss import Batch, TrainableEnsemble
+from rlhp.reward.scale import Scale
+from rlhp.reward.trainer import Margins, RewardTrainer, score
+
+
+class Recipe(NamedTuple):
+    """Training takes `batches_per_label` for each later label, and `pairs_per_step` for each policy
+    step. `surprise_share` of a batch is drawn by how badly a label was last predicted, so that rare
+    events are learned. The L2 weight starts at `l2`, and may move by the share `l2_rate` in a batch."""
+
+    batches_per_label: float
+    pairs_per_step: float
+    surprise_share: float
+    l2: float
+    l2_rate: float
+    held_out_share: float | None
+    rater_error: float
+
+
+RECIPES = {  # by the torso for images, or None without any
+    "paper": Recipe(0, 1 / 16, 0, 1e-4, 0.001, None, 0.1),
+    "small": Recipe(1.3, 0, 0.9, 3e-4, 0, 0.05, 0.02),
+    None: Recipe(10, 0, 0, 1e-3, 0, 0.1, 0.1),
+}
+L2_LIMITS = (1e-6, 1.0)
+LOSS_RATIO = (1.1, 1.5)  # validation loss over training loss
+VALIDATE_EVERY = 10  # batches
+MEMORY = 0.9  # of the running means, per validation
+SCALE_CLIPS = {True: 64, False: 256}  # the newest ones; by whether they are images
+WORTH_SAVING = 50  # batches in one go, as after a sitting
+FOLDS, LEAST_LEAD, LEAST_SHARE = 5, 3, 0.1  # of the test for another goal
+EARLIER_SHARE = 0.25  # of a batch, at most, for the labels of earlier lessons
+
+
+def adapt_l2(
+    l2: np.ndarray, training: np.ndarray, validation: np.ndarray, rate: float, steps: int
+) -> np.ndarray:
+    """Move each member's L2 weight towards keeping its loss ratio within `LOSS_RATIO`."""
+    ratio = validation / training
+    direction = (ratio > LOSS_RATIO[1]).astype(int) - (ratio < LOSS_RATIO[0])
+    return np.clip(l2 * (1 + rate) ** (steps * direction), *L2_LIMITS) if rate else l2
+
+
+class NetworkTrainer(RewardTrainer):
+    """The labels of the current lesson outweigh the others. Saved networks keep their architecture."""
+
+    ensemble: TrainableEnsemble
+
+    def __init__(
+        self,
+        store: LabelStore,
+        settings: RewardSettings,
+        saved: Bundle | None = None,
+        seed: int = 0,
+        device: Any = "cpu",
+        debug: bool = False,
+        split: holdout.Split | None = None,
+    ) -> None:
+        self.batch_pairs, meta, spec = settings.batch_pairs, saved.meta if saved else {}, store.spec
+        super().__init__(store, settings, saved)
+        self.architecture = (
+            Architecture(**meta["architecture"]) if saved else Architecture.of(settings, spec)
+        )
+        self._recipe = recipe = RECIPES[settings.reward_torso if spec.image_shape else None]
+        self.ensemble = TrainableEnsemble(
+            *(spec, self.architecture, settings, recipe.rater_error, device, seed, debug),
+            clip_steps=None if store.has_episodes() else store.clip_steps,
+        )
+        self._untrained = self.ensemble.state()
+        # Recordings get no second round of labels, and a bootstrap shows best how they generalise.
+        share = None if spec.kind == "recorded" else recipe.held_out_share
+        split = split or holdout.Split(seed, settings.n_preds, share)
+        self.split = dataclasses.replace(split, **meta.get("split", {}))
+        self.epochs = self._saved_epochs = meta.get("epochs", 0.0)
+        self.l2: np.ndarray = np.array(meta.get("l2", [recipe.l2] * settings.n_preds))
+        # The pairs that later labels have added to the lesson that began with `_extra_since`.
+        self._extra_pairs, self._extra_since = (
+            meta.get(f"extra_{x}", 0) for x in ("pairs", "since")
+        )
+        self._batch = Batcher(store, self.ensemble)
+        self._rng = np.random.default_rng([seed, 1, self.batches])
+        self._scale: Scale | None = None  # of the weights as they are now
+        self._seen: tuple[int, int, int] | None = None
+        self._labels: list[Label] = []
+        self._surprises: np.ndarray = np.zeros((settings.n_preds, 0))  # at each label's last use
+        self._clips: dict[int, Clip] = {}
+        self._means: dict[str, np.ndarray] = {}
+        if saved:
+            self.ensemble.load(saved.arrays)
+            self._scale = Scale.stored_in(saved, settings.reward_std)
+
+    def fit(self, lesson: Lesson, step: int) -> Iterator[bool]:
+        recipe, news = self._recipe, max(0, self._store.revision - self.revision)
+        if self._extra_since != lesson.pairs:
+            self._extra_pairs, self._extra_since = 0, lesson.pairs
+        if step > lesson.step or not lesson.pairs:  # else the lesson's own pairs cover them
+            self._extra_pairs += news * recipe.batches_per_label * self.batch_pairs
+        if self.focus != lesson.focus:
+            if (yield from self._is_another_goal(lesson.focus)):
+                self.ensemble.load(self._untrained)
+                self.since, self._scale, self._labels, self._means = lesson.focus, None, [], {}
+            self.focus = lesson.focus
+        self.revision += news
+        steady = max(0, step - lesson.step) * recipe.pairs_per_step
+        self.batches_due = int((lesson.pairs + self._extra_pairs + steady) // self.batch_pairs)
+        is_much = self.batches_due - self.batches >= WORTH_SAVING
+        while self.batches < self.batches_due:
+            self.train_batch()
+            unsaved = self.epochs - self._saved_epochs + 1e-6
+            is_last = self.batches == self.batches_due
+            yield unsaved >= self._settings.reward_predictor_ckpt_interval or (is_much and is_last)
+
+    def _is_another_goal(self, focus: int) -> Generator[bool, None, bool]:
+        """Earlier labels that contradict a lesson hold the policy back however little they weigh: the
+        new labels seldom cover the place where the old reward peaks. So two rewards compete at
+        predicting the lesson's first labels: the one learned so far, and one learned from those
+        labels alone, by cross-validation."""
+        settings = self._settings
+        window = self._store.window(settings.max_prefs, given_only=True)
+        labels = [label for label in window if label.position >= focus]
+        old, decided = score(labels, self.margins(labels).seen)
+        needed = old + max(LEAST_LEAD, LEAST_SHARE * decided)
+        if needed > decided:
+            return False
+        rival = NetworkTrainer(
+            self._store,
+            dataclasses.replace(settings, n_preds=FOLDS, clips_on="host"),
+            device=self.ensemble.device,
+            split=holdout.Split(0, FOLDS, 1 / FOLDS),
+        )
+        with contextlib.closing(rival.ensemble):
+            rival.since = focus
+            for _ in range(math.ceil(settings.n_initial_epochs * len(labels) / self.batch_pairs)):
+                rival.train_batch()
+                yield False
+            return score(labels, rival.margins(labels).unseen)[0] >= needed
+
+    def train_batch(self) -> None:
+        """One step for every member. Without labels (all were undone) the turn just passes."""
+        self._refresh()
+        self.batches += 1
+        if not self._labels:
+            return
+        self.epochs += 1 / math.ceil(len(self._labels) / self.batch_pairs)
+        share = self._recipe.surprise_share
+        mean = (self._counts * self._surprises).sum(axis=1) / np.maximum(
+            self._counts.sum(axis=1), 1
+        )
+        drawn = self._draw(self._counts * ((1 - share) * mean[:, None] + share * self._surprises))
+        _, surprises = self.ensemble.train(self._batches(drawn), self.l2)
+        np.put_along_axis(self._surprises, drawn, surprises + 1e-6, 1)
+        self._scale = None
+        if self.batches % VALIDATE_EVERY == 0 or not self._means:
+            self._validate()
+
+    def _refresh(self) -> None:
+        """Follow new, changed and undone labels."""
+        if self._seen == (self._store.revision, self.focus, self.since):
+            return
+        self._seen = self._store.revision, self.focus, self.since
+        known = {
+            (x.position, x.choice): column for x, column in zip(self._labels, self._surprises.T)
+        }
+        self._labels = self._window()
+        unseen = np.full(self.split.members, 0.5)
+        columns = [known.get((label.position, label.choice), unseen) for label in self._labels]
+        self._surprises = np.reshape(columns, (-1, self.split.members)).T
+        self._counts = self.split.counts(self._labels)
+        is_new = np.array([label.position >= self.focus for label in self._labels], bool)
+        self._weights = np.ones(len(is_new))
+        if is_new.any() and not is_new.all():
+            odds = EARLIER_SHARE / (1 - EARLIER_SHARE)
+            self._weights[~is_new] = min(1.0, odds * is_new.sum() / (~is_new).sum())
+        if self._labels:
+            self.ensemble.learn_background(lambda: self._some_images(self._labels))
+
+    def _some_images(self, labels: Sequence[Label]) -> np.ndarray:
+        clips = (self._store.clip(label.left) for label in labels[:200])
+        return np.array([clip.next_frames["image"][len(clip) // 2] for clip in clips])
+
+    def _draw(self, counts: np.ndarray) -> np.ndarray:
+        """`[members, pairs]` places in the window, drawn in proportion to `[members, labels]`."""
+        size = self.batch_pairs
+        chances = (row / row.sum() if row.any() else None for row in counts * self._weights)
+        return np.array([self._rng.choice(len(self._labels), size, p=p) for p in chances])
+
+    def _batches(self, drawn: np.ndarray) -> list[Batch]:
+        return [self._batch([self._labels[index] for index in row], self._rng) for row in drawn]
+
+    def _validate(self) -> None:
+        """Both losses are taken alike: from the same weights, on whole clips, without dropout."""
+        self._blend("loss", self.ensemble.judge(self._batches(self._draw(self._counts)))[0])
+        held_out = self._counts == 0
+        if not (held_out.any(axis=1) & self._counts.any(axis=1)).all():
+            return
+        batches = self._batches(self._draw(held_out))
+        losses, margins = self.ensemble.judge(batches)
+        self._blend("validation_loss", losses)
+        both = self._means["loss"], self._means["validation_loss"]
+        self.l2 = adapt_l2(self.l2, *both, self._recipe.l2_rate, VALIDATE_EVERY)
+        answers = np.array([batch.left_better for batch in batches])
+        if (answers != 0.5).any():
+            self._blend(
+                "validation_accuracy", ((margins > 0) == (answers == 1))[answers != 0.5].mean()
+            )
+
+    def _blend(self, name: str, value: np.ndarray) -> None:
+        self._means[name] = MEMORY * self._means.get(name, value) + (1 - MEMORY) * value
+
+    def metrics(self) -> dict[str, float]:
+        means = {**self._means, "l2": self.l2}
+        return {f"predictor/{name}": float(np.mean(value)) for name, value in means.items()}
+
+    @property
+    def has_scale(self) -> bool:
+        return self._scale is not None
+
+    def scale(self) -> Scale:
+        """Measured on the newest clips, once for each set of weights."""
+        if self._scale is None:
+            ids = self._store.typical_clips(SCALE_CLIPS[bool(self._store.spec.image_shape)])
+            self._clips = {i: self._clips.get(i) or self._store.clip(i) for i in ids}
+            raw = self.ensemble.clip_rewards(list(self._clips.values()))
+            settings = self._settings
+            # Zero has a meaning where most steps earn it, and where it is what follows an ending.
+            has_zero = settings.sparsity_penalty or (
+                self.architecture.knows_endings and self.ensemble.has_learned_an_ending()
+            )
+            self._scale = Scale.measured(raw, settings.reward_std, not has_zero, settings.dead_zone)
+            self._clips = {
+                i: clip for i, clip in self._clips.items() if len(clip) <= self._store.clip_steps
+            }
+        return self._scale
+
+    def version(self) -> RewardVersion:
+        return RewardVersion(self.batches, self.architecture, self.ensemble.weights(), self.scale())
+
+    def margins(self, labels: Sequence[Label]) -> Margins:
+        each = self._differences(labels)
+        unseen = holdout.unseen_mean(each, self.split.counts(labels))
+        return Margins(unseen, each.mean(axis=0), self._recipe.rater_error)
+
+    def about(self) -> dict[str, Any]:
+        extra = {"extra_pairs": self._extra_pairs, "extra_since": self._extra_since}
+        return {**super().about(), **extra, "epochs": self.epochs}
+
+    def checkpoint(self) -> Bundle:
+        checkpoint, self._saved_epochs = super().checkpoint(), self.epochs
+        checkpoint.arrays.update(self.ensemble.state())
+        checkpoint.meta.update(split=vars(self.split), l2=self.l2.tolist())
+        return checkpoint

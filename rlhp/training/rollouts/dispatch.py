@@ -1,0 +1,245 @@
+"""The loop's side of the rounds: send orders, and keep the step and the policy's state in line with
+what the actors report."""
+
+from __future__ import annotations
+
+import abc
+import logging
+import math
+import time
+from pathlib import Path
+from typing import Callable, Iterator, NamedTuple
+
+import numpy as np
+
+from rlhp.config import POLICY_ARCHITECTURE
+from rlhp.core.bundle import Arrays, Bundle
+from rlhp.core.trajectory import Trajectory
+from rlhp.feedback.clips import Clip
+from rlhp.reward.model import RewardVersion
+from rlhp.run import checkpoints
+from rlhp.run.experience import Experience
+from rlhp.run.metadata import Metadata
+from rlhp.system.signals import Stop
+from rlhp.training.rollouts.messages import Gather, Imitate, Order, Report, Start, State, Train
+from rlhp.training.rollouts.pool import ActorPool
+
+log = logging.getLogger(__name__)
+MOST_UPDATES = 20  # in a round, which is how often clips and rewards are exchanged
+FEWEST_ROUNDS = 20  # of a lesson, so that its curves have points
+IMITATION_BATCHES = 1000
+SAVE_SECONDS = 8
+
+
+class Aim(NamedTuple):
+    """What the next round learns from, if not the true reward, and the step at which it must end at
+    the latest. `recorded` and `holds` are as in `Train`."""
+
+    reward: RewardVersion | None = None
+    until: int | None = None
+    recorded: float = 0.0
+    holds: bool = False
+
+
+class Watcher(abc.ABC):
+    """Follows the rounds of training."""
+
+    @abc.abstractmethod
+    def training_begins(self) -> None: ...
+
+    @abc.abstractmethod
+    def stepped(self, step: int) -> None: ...
+
+    @abc.abstractmethod
+    def goes_on(self) -> bool: ...
+
+    @abc.abstractmethod
+    def wants_state(self, step: int) -> bool:
+        """Whether the round that ends at this step should bring the policy's weights."""
+
+
+class Actors:
+    """All of them, as one. `state` is the policy's as last reported, at `state_step`. `salt` tells a
+    start of the run from an earlier one at the same step. `endless` is as in `Start`."""
+
+    def __init__(
+        self,
+        folder: Path,
+        metadata: Metadata,
+        pool: ActorPool,
+        stop: Stop,
+        demonstrations: list[Trajectory],
+        salt: Callable[[], int],
+        endless: bool,
+    ) -> None:
+        self._folder, self._config, self._spec = folder, metadata.config, metadata.spec
+        self._pool, self._stop, self._demonstrations, self._salt = pool, stop, demonstrations, salt
+        self._endless, self._is_waiting = endless, False
+        self.stride = self._config.n_envs * self._config.n_steps * pool.size
+        self._total_steps = self._config.total_steps
+        self._experience = Experience(folder, self._config.replay_megabytes)
+        self._go_back()
+
+    @property
+    def retries(self) -> int:
+        return self._pool.facts()["retries"]
+
+    def gather(self, count: int, all_random: bool = False) -> list[Clip]:
+        """About that many clips. They must differ, so half are random play even if there is a policy."""
+        task = Gather(
+            math.ceil(count / self._pool.size), 1.0 if all_random or not self.state else 0.5
+        )
+        return [clip for report in self._round(task) for clip in report.clips]
+
+    def imitate(self) -> None:
+        task = Imitate(IMITATION_BATCHES // (20 if self._config.test_mode else 1))
+        while not self._round(task, wants_state=True):
+            pass
+        self.save()
+
+    def train(
+        self, metadata: Metadata, aim: Callable[[int], Aim], watcher: Watcher
+    ) -> Iterator[list[Report]]:
+        """Each round's reports, which come once the next round is under way."""
+        self._total_steps = metadata.config.total_steps
+
+        def order_round() -> None:
+            if self.step < self._total_steps and watcher.goes_on():
+                self._order_round(metadata, aim(self.step), watcher)
+
+        if not metadata.config.trains_policy:
+            return
+        if not self._has_actors and self.step < self._total_steps:
+            self._round(None)  # so that building the graphs does not count as training time
+        watcher.training_begins()
+        order_round()
+        while self._is_waiting:
+            reports = self._receive()
+            watcher.stepped(self.step)
+            self._stop.check()
+            order_round()
+            yield reports
+        if self.state_step < self.step:
+            self._round(None, wants_state=True)
+
+    def is_due(self, interval: int, step: int) -> bool:
+        """For what is done after every so many updates, and at the end."""
+        return step // self.stride % interval == 0 or step >= self._total_steps
+
+    def _order_round(self, metadata: Metadata, aim: Aim, watcher: Watcher) -> None:
+        """Rounds end where a checkpoint, a point on the curves or a sitting is due."""
+        config, step, stride = metadata.config, self.step, self.stride
+        updates = min(
+            MOST_UPDATES,
+            config.log_interval - step // stride % config.log_interval,
+            config.policy_ckpt_interval - step // stride % config.policy_ckpt_interval,
+            math.ceil((min(aim.until or math.inf, config.total_steps) - step) / stride),
+            math.ceil((config.total_steps - metadata.lesson.step) / stride / FEWEST_ROUNDS),
+        )
+        end, explores = step + updates * stride, config.preset != "paper"
+        rates = [metadata.learning_rate(at) for at in range(step, end, stride)]
+        boldness = metadata.schedule.ahead(step) * explores
+        task = Train(rates, stride, aim.recorded, boldness, aim.holds and explores)
+        is_saved = self.is_due(config.policy_ckpt_interval, end)
+        self._send(task, self._pool.size > 1 or is_saved or watcher.wants_state(end), aim.reward)
+
+    def _round(self, task: Gather | Imitate | None, wants_state: bool = False) -> list[Report]:
+        self._send(task, wants_state)
+        reports = self._receive()
+        self._stop.check()
+        return reports
+
+    def fetch_last_state(self) -> bool:
+        """Once the run has been stopped. Return whether there were actors to ask."""
+        if not (self._config.trains_policy and self._has_actors):
+            return False
+        deadline = time.monotonic() + SAVE_SECONDS
+        try:
+            if self._is_waiting:
+                self._receive(deadline)
+            if self._has_actors:
+                self._send(None, wants_state=True)
+                self._receive(deadline)
+        except TimeoutError:
+            log.warning("The actor did not answer; the policy is saved as it last reported it.")
+        return True
+
+    def _go_back(self) -> None:
+        """To the last checkpoint. The next order starts the actors anew."""
+        saved = checkpoints.load_own(self._folder, checkpoints.POLICY)
+        self.state = State(saved.group("policy"), saved.group("true_scale")) if saved else None
+        self.step = self.state_step = saved.meta["step"] if saved else 0
+        self._has_actors, self._state_is_news, self._reward_sent = False, True, -1
+
+    def _send(
+        self,
+        task: Gather | Imitate | Train | None,
+        wants_state: bool = False,
+        reward: RewardVersion | None = None,
+    ) -> None:
+        start = None
+        if not self._has_actors:
+            old_steps = self._experience.go_back_to(self.step)
+            start = Start(
+                self._config,
+                self._spec,
+                [self.step, self._salt()],
+                old_steps,
+                self._demonstrations,
+                self._endless,
+            )
+        state = self.state if self._state_is_news else None
+        if reward and reward.number == self._reward_sent:
+            reward = None
+        self._pool.send(Order(self.step, task, wants_state, start, state, reward))
+        self._reward_sent = reward.number if reward else self._reward_sent
+        self._has_actors, self._is_waiting, self._state_is_news = True, True, False
+
+    def _receive(self, deadline: float | None = None) -> list[Report]:
+        """Wait for the round's reports: until the run is stopped or, if given, until `deadline`.
+
+        There are none if an actor was lost.
+        """
+        replies = self._pool.poll()
+        while replies is None:
+            if deadline is None:
+                self._stop.check()
+            elif time.monotonic() > deadline or self._stop.failure:
+                raise TimeoutError
+            replies = self._pool.poll()
+        self._is_waiting = False
+        reports = [reply for reply in replies if isinstance(reply, Report)]
+        if len(reports) < len(replies):
+            self._go_back()
+            log.warning("An actor was restarted. Carrying on from step %d.", self.step)
+            return []
+        self.step += min(report.updates for report in reports) * self.stride
+        self._experience.unsaved += [piece for report in reports for piece in report.experience]
+        states = [report.state for report in reports if report.state]
+        if states:
+            self.state = State(
+                _average([s.policy for s in states]), _average([s.true_scale for s in states])
+            )
+            self.state_step, self._state_is_news = self.step, len(states) > 1
+        return reports
+
+    def save(self) -> None:
+        if not self.state:
+            return
+        architecture = {
+            name: getattr(self._config, name) for name in ("algo", *POLICY_ARCHITECTURE)
+        }
+        checkpoint = Bundle(
+            {"step": self.state_step, "spec": vars(self._spec), "architecture": architecture}
+        )
+        for group, arrays in vars(self.state).items():
+            checkpoint.put(group, arrays)
+        self._experience.save(self.state_step)
+        checkpoints.save(self._folder, checkpoints.POLICY, self.state_step, checkpoint)
+
+
+def _average(states: list[Arrays]) -> Arrays:
+    """All actors began the round from the same state, so this applies the mean of their updates."""
+    if len(states) == 1:
+        return states[0]
+    return {name: np.mean([state[name] for state in states], axis=0) for name in states[0]}

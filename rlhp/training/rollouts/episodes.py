@@ -1,0 +1,32 @@
+"""Add up the episodes that are under way, for the curves."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from rlhp.core.trajectory import Trajectory
+
+
+class Episodes:
+    """Each environment's first one does not count: it was cut short, or began with random play."""
+
+    def __init__(self, n_envs: int) -> None:
+        self._returns, self._success = np.zeros((n_envs, 2)), np.full(n_envs, np.nan)
+        self._counts = np.zeros(n_envs, bool)
+
+    def disown(self) -> None:
+        """Those that are under way are not the policy's own."""
+        self._counts[:] = False
+
+    def follow(self, steps: Trajectory, true: np.ndarray, learned: np.ndarray) -> list[list[float]]:
+        """For each that ends in these steps: its true and its learned return, and its success or NaN."""
+        totals = self._returns[:, None] + np.stack([true, learned], 2).cumsum(axis=1)
+        said = np.full(true.shape, np.nan) if steps.success is None else steps.success
+        said, ended = np.column_stack([self._success, said]), []
+        for env, t in np.argwhere(steps.ends):
+            if self._counts[env]:
+                ended.append([*totals[env, t].tolist(), float(np.fmax.reduce(said[env, : t + 2]))])
+            self._counts[env], said[env, : t + 2] = True, np.nan
+            totals[env] -= totals[env, t].copy()
+        self._returns, self._success = totals[:, -1], np.fmax.reduce(said, axis=1)
+        return ended

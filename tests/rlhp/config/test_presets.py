@@ -1,0 +1,59 @@
+import dataclasses
+import json
+
+import pytest
+
+from rlhp.core.specs import EnvSpec
+from rlhp.run.metadata import with_config_file
+from rlhp.system.errors import UsageError
+from rlhp.training import planning
+from tests.rlhp.fakes import DOT, PONG, config_for
+
+ARM = EnvSpec("arm", "other", 2, vector_size=10, continuous=True)
+
+
+@pytest.mark.parametrize(
+    "spec, algo",
+    [
+        (DOT, "dqn"),
+        (dataclasses.replace(DOT, choices=(2, 3)), "dqn"),
+        (ARM, "sac"),
+        (dataclasses.replace(ARM, unbounded=True), "ppo"),
+        (PONG, "ppo"),
+    ],
+)
+def test_the_spaces_choose_the_learner_and_the_name_changes_nothing(spec, algo):
+    config = config_for(spec)
+    assert config.algo == algo and config_for(dataclasses.replace(spec, name="Other-v0")) == config
+
+
+def test_the_learner_does_not_change_the_labels():
+    assert {config_for(ARM, algo=algo).n_prefs for algo in ("sac", "ppo", "a2c")} == {200}
+
+
+@pytest.mark.parametrize(
+    "given, way_out",
+    [
+        ({"optimizer": "adam"}, "--algo a2c or ppo"),
+        ({"algo": "a2c", "ppo_epochs": 2}, "--algo ppo"),
+        ({"algo": "ppo", "batch_size": 8}, "--algo sac or dqn"),
+        ({"teacher_mistakes": 0.1}, "--teacher mistaken"),
+        ({"teacher": "coarse", "teacher_mistakes": 0.3}, "--teacher mistaken"),
+        ({"dropout": 0.5}, "--reward_model network"),
+        ({"env": "Pong-v4", "reward_model": "linear"}, "reads no images"),
+        ({"env": "MountainCarContinuous-v0", "algo": "dqn"}, "takes choices alone"),
+    ],
+)
+def test_a_flag_that_would_have_no_effect_is_refused_with_the_way_out(tmp_path, given, way_out):
+    with pytest.raises(UsageError, match=way_out):
+        planning.new_run({"synthetic_prefs": True, "log_dir": str(tmp_path), **given})
+
+
+def test_a_runs_own_settings_start_another_although_they_name_every_flag(tmp_path):
+    first = planning.new_run({"teacher": "coarse", "log_dir": str(tmp_path / "first")})
+    first.folder.mkdir()
+    first.lay_out()
+    file = first.folder / "config.json"
+    again = planning.new_run(with_config_file({"config": file, "log_dir": str(tmp_path / "again")}))
+    assert "ppo_clip" in json.loads(file.read_text())
+    assert dataclasses.replace(again.config, log_dir=first.config.log_dir) == first.config
