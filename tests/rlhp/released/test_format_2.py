@@ -117,6 +117,8 @@ def test_people_see_its_videos_before_and_after_its_store_is_migrated(old):
 def test_sacs_actor_stays_as_it_was_until_its_new_critics_have_caught_up(old):
     run, _ = old("pendulum")
     before = checkpoints.load(run.folder, checkpoints.POLICY).group("policy")
-    after = checkpoints.load(run.resume(updates_per_step=0.1).folder, checkpoints.POLICY).group("policy")
+    after = checkpoints.load(run.resume(updates_per_step=0.1).folder, checkpoints.POLICY).group(
+        "policy"
+    )
     np.testing.assert_equal(after["actor/out/kernel"], before["actor/out/kernel"])
     assert "q1/out/bias" not in before and after["q1/out/bias"].any()
