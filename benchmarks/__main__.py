@@ -13,13 +13,13 @@ from pathlib import Path
 from rich.console import Console
 from rich.table import Table
 
-from benchmarks import cluster, faults, gpu, labelling, learning, memory, people, speed
+from benchmarks import cluster, faults, gpu, labelling, learning, memory, people, speed, suite
 from benchmarks.harness import KEPT, Benchmark
 from rlhp.system.processes import usable_cores
 
 BENCHMARKS: dict[str, Benchmark] = {
     function.__name__: function
-    for module in (learning, people, memory, faults, cluster, labelling, speed, gpu)
+    for module in (suite, learning, people, memory, faults, cluster, labelling, speed, gpu)
     for function in module.ALL
 }
 

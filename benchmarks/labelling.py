@@ -44,7 +44,7 @@ def _running(folder: Path, *words: object) -> Iterator[Page]:
 
 
 def _record_clips(folder: Path) -> None:
-    many = ("--n_initial_prefs", 500, "--gather_steps_per_clip", 25)
+    many = ("--n_initial_prefs", 500)
     train(folder, "gather_initial_prefs", "MovingDot-v0", "--synthetic_prefs", *many)
 
 

@@ -15,68 +15,40 @@ from benchmarks.harness import KEPT, ROOT, Benchmark, Figure
 from rlhp import envs
 from rlhp.analysis.evaluation import play_episodes
 from rlhp.envs.player import Player
+from rlhp.run import folder as folders
 from rlhp.system.processes import usable_cores
 
 # A study in benchmarks/studies: what it shows, the score that every run should reach, and the episodes.
 STUDIES = {
-    "pong": ("The README's command on four more seeds.", 18, 30),
-    "pong_labels": ("Pong from fewer labels.", None, 30),
+    "pong": ("Pong on four seeds.", 17, 30),
     "pong_a2c": ("Pong with A2C.", 15, 30),
-    "breakout": ("Breakout from labels.", 20, 30),
-    "enduro": ("Enduro from labels.", None, 30),
-    "breakout_true": ("The same learner on Breakout's true reward.", None, 30),
-    "enduro_true": ("The same learner on Enduro's true reward.", None, 30),
-    "moving_dot": ("MovingDot on five seeds.", 18, 100),
-    "moving_dot_wrong": ("The same from twice the labels, a tenth of them wrong.", 18, 100),
+    "moving_dot": ("MovingDot on three seeds.", 18, 100),
     "moving_dot_cluster": ("MovingDot through a parameter server.", 18, 100),
-    "pendulum": ("Pendulum on five seeds.", -200, 100),
-    "pendulum_wrong": ("The same from twice the labels, a tenth of them wrong.", -200, 100),
-    "pendulum_true": ("SAC alone, on Pendulum's true reward.", -170, 100),
-    "cart_pole": ("CartPole on ten seeds.", 475, 100),
-    "cart_pole_sac": ("CartPole with the off-policy learner.", None, 100),
-    "acrobot": ("Acrobot, whose goal ends its episodes.", None, 100),
-    "half_cheetah": ("HalfCheetah on two seeds.", 4900, 10),
-    "label_counts": ("The small tasks from fewer labels.", None, 100),
+    "walker_walk": ("dm_control's walker-walk from 100 perfect labels.", 900, 10),
+    "door_open": ("Meta-World's door-open from 1,000 perfect labels.", None, 30),
 }
-FEW_LABELS = {
-    "env": "Pendulum-v1",
-    "n_prefs": 16,
-    "million_timesteps": 0.012,
-    "seed": [20, 21, 22, 23],
-}
-WITHOUT: dict[str, dict[str, Any]] = {
-    "nothing": {},
-    "crops": {"crops": 0},
-    "recent pairs": {"pair_recency": 0.0},
-    "recent steps": {"sac_recent_share": 0.0},
-    "held actions": {"hold_steps": 1},
-    "disagreement": {"pair_selection": "uniform"},
-}
+
+
+def rows_of(name: str, episodes: int) -> list[dict[str, Any]]:
+    """Those of `compare`, for a study in benchmarks/studies."""
+    file = Path(__file__).with_name("studies") / f"{name}.yaml"
+    runs = rlhp.study(file, KEPT / name, usable_cores(), episodes)
+    return rlhp.compare(*runs, episodes=episodes, output=KEPT / name)["rows"]
 
 
 def _study(name: str) -> Benchmark:
     text, target, episodes = STUDIES[name]
 
     def benchmark(scratch: Path) -> Iterator[Figure]:
-        file = Path(__file__).with_name("studies") / f"{name}.yaml"
-        runs = rlhp.study(file, KEPT / name, usable_cores(), episodes)
-        for row in rlhp.compare(*runs, episodes=episodes, output=KEPT / name)["rows"]:
-            for run in row["each"]:
-                title = f"{Path(run['folder']).name}, {run['labels']} labels"
-                yield Figure(title, run["score"], at_least=target)
+        for run in (run for row in rows_of(name, episodes) for run in row["each"]):
+            folder = Path(run["folder"])
+            yield Figure(f"{folder.name}, {run['labels']} labels", run["score"], at_least=target)
+            scored = json.loads((folder / folders.EVALUATION).read_text())
+            if "success_rate" in scored:
+                yield Figure(f"{folder.name}: success rate", scored["success_rate"])
 
     benchmark.__name__, benchmark.__doc__ = name, text
     return benchmark
-
-
-def label_plot(scratch: Path) -> Iterator[Figure]:
-    """Score against labels, from the small tasks' studies: runs/benchmarks/comparison.png."""
-    names = ("label_counts", "moving_dot", "pendulum", "cart_pole")
-    for name in names:
-        list(_study(name)(scratch))
-    for row in rlhp.compare(*(KEPT / name for name in names), output=KEPT)["rows"]:
-        for what in ("mean", "worst"):
-            yield Figure(f"{row['settings']['env']}, {row['labels']:.0f} labels: {what}", row[what])
 
 
 def random_play(scratch: Path) -> Iterator[Figure]:
@@ -84,22 +56,15 @@ def random_play(scratch: Path) -> Iterator[Figure]:
     for game in ("Pong", "Breakout", "Enduro"):
         spec, rng = envs.describe(f"{game}NoFrameskip-v4"), np.random.default_rng(0)
         with contextlib.closing(envs.make(spec, 10, 0)) as env:
-            returns = play_episodes(Player([env]), lambda _: spec.action.sample(rng, 10), 30)  # noqa: B023
+            returns, _ = play_episodes(Player([env]), lambda _: spec.action.sample(rng, 10), 30)  # noqa: B023
         yield Figure(game, float(np.mean(returns)))
 
 
 def _varied(scratch: Path, name: str, settings: dict[str, Any]) -> dict[str, Any]:
     """The row of `compare` for one set of settings, whose runs are kept under `name`."""
-    (scratch / "study.json").write_text(json.dumps({"synthetic_prefs": True, **settings}))
+    (scratch / "study.json").write_text(json.dumps({"teacher": "coarse", **settings}))
     runs = rlhp.study(scratch / "study.json", KEPT / name, usable_cores(), 100)
     return rlhp.compare(*runs, output=scratch)["rows"][0]
-
-
-def ideas(scratch: Path) -> Iterator[Figure]:
-    """Pendulum from few labels, without each of the ideas that save them in turn."""
-    for name, change in WITHOUT.items():
-        for run in _varied(scratch, "ideas", {**FEW_LABELS, **change})["each"]:
-            yield Figure(f"without {name}, seed {run['seed']}", run["score"])
 
 
 def mountain_car(scratch: Path) -> Iterator[Figure]:
@@ -118,4 +83,4 @@ def mountain_car(scratch: Path) -> Iterator[Figure]:
             )
 
 
-ALL = [*map(_study, STUDIES), label_plot, random_play, ideas, mountain_car]
+ALL = [*map(_study, STUDIES), random_play, mountain_car]

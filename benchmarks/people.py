@@ -45,7 +45,7 @@ def _button_press(source: Path, episodes: Path) -> Iterator[tuple[str, ...]]:
 
 
 SETS = {
-    "grid world": ("InfluencingHumanPrefs/data/human_data", _grid_world, {"n_initial_epochs": 10}),
+    "grid world": ("InfluencingHumanPrefs/data/human_data", _grid_world, {}),
     "button press": ("LiRE/human_feedback/metaworld_button-press-topdown-v2", _button_press, {}),
 }
 

@@ -83,9 +83,9 @@ def sac_speed(scratch: Path) -> Iterator[Figure]:
     for size in (128, 256):
 
         def ours(turn: int, size: int = size) -> float:
-            sizes = ("--sac_units", size, "--sac_batch", size, "--sac_warmup_steps", 0)
+            sizes = ("--hidden_units", size, "--batch_size", size, "--updates_per_step", 1)
             folder = scratch / f"{size}-{turn}"
-            train(folder, TRUE_REWARD, "Pendulum-v1", *sizes, "--million_timesteps", 0.002)
+            train(folder, TRUE_REWARD, "Pendulum-v1", *sizes, "--million_timesteps", 0.006)
             return steady_speed(folder)
 
         def theirs(turn: int, size: int = size) -> float:

@@ -56,8 +56,7 @@ if __name__ == "__main__":
     asks = (
         {"instructions": INSTRUCTIONS} if flags.pop("people", None) == "" else {"teacher": teacher}
     )
-    # Held random actions throw it about, which is just what the first clips should show here.
-    settings = {"n_prefs": 200, "million_timesteps": 0.15, "hold_steps": 100}
+    settings = {"n_prefs": 200, "million_timesteps": 0.15}
     run = rlhp.train(hopper, **{**settings, **asks, **flags})
     print("backward turns:", *(f"{backward_turns(run, seed):.1f}" for seed in range(5)))
     run.evaluate(episodes=1, video=run.folder / "backflip.gif")

@@ -24,9 +24,10 @@ class ExportedReward(gym.Wrapper):
     def step(self, action):
         result, _, terminated, truncated, info = self.env.step(action)
         step = {"observation": self._seen, "action": action, "next_observation": result}
-        (rewards,) = self._reward.run(["reward"], {name: [value] for name, value in step.items()})
+        batch = {name: [value] for name, value in step.items()}
+        (reward,), (ending,) = self._reward.run(["reward", "ending"], batch)
         self._seen = result
-        return result, float(rewards[0]), terminated, truncated, info
+        return result, float(reward + terminated * ending), terminated, truncated, info
 
 
 if __name__ == "__main__":

@@ -1,3 +1,3 @@
 env: MovingDot-v0
-synthetic_prefs: true
-seed: [0, 1, 2, 3, 4]
+teacher: coarse
+seed: [11, 12, 13]

@@ -1,4 +1,4 @@
 env: MovingDot-v0
-synthetic_prefs: true
+teacher: coarse
 cluster: ps
 n_actors: [1, 2]

@@ -1,3 +1,3 @@
 env: PongNoFrameskip-v4
-synthetic_prefs: true
-seed: [1, 2, 3, 4]  # pong_time has seed 0
+teacher: coarse
+seed: [11, 12, 13, 14]

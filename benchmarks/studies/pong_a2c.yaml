@@ -1,3 +1,3 @@
 env: PongNoFrameskip-v4
-synthetic_prefs: true
+teacher: coarse
 algo: a2c

@@ -126,7 +126,7 @@ def _for_vectors(spec: EnvSpec, model: str | None) -> dict[str, Any]:
 def _length(algo: str, spec: EnvSpec) -> int:
     """In steps. A learner without replay uses each step once, and so needs more of them."""
     if spec.action.reals:
-        steps = min(400_000, 40_000 * spec.action.reals**1.5)
+        steps = min(300_000, 40_000 * spec.action.reals**1.5)
     else:
         steps = min(150_000, 25_000 * max(2, spec.vector_size))
     return int(round(steps, -4)) * (1 if algo in ("sac", "dqn") else 3)

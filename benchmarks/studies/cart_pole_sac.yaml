@@ -1,4 +1,0 @@
-env: CartPole-v1
-synthetic_prefs: true
-algo: sac
-seed: [0, 1, 2]

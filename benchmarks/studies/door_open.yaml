@@ -1,0 +1,3 @@
+env: benchmarks.tasks:door_open
+teacher: perfect
+n_prefs: 1000

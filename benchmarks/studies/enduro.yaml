@@ -1,2 +1,0 @@
-env: EnduroNoFrameskip-v4
-synthetic_prefs: true

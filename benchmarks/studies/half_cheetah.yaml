@@ -1,3 +1,0 @@
-env: HalfCheetah-v5
-synthetic_prefs: true
-seed: [0, 1]

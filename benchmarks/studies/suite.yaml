@@ -1,0 +1,14 @@
+env:  # the slowest first
+  - HalfCheetah-v5
+  - Hopper-v5
+  - LunarLander-v3
+  - Reacher-v5
+  - benchmarks.tasks:cart_pole_aside
+  - Acrobot-v1
+  - CartPole-v1
+  - InvertedPendulum-v5
+  - MountainCarContinuous-v0
+  - MountainCar-v0
+  - Pendulum-v1
+teacher: coarse
+seed: [11, 12, 13]
