@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from rlhp.analysis import comparison
-from rlhp.config import GATHER, WITH_PREFERENCES, files
+from rlhp.config import GATHER, WITH_PREFERENCES, files, in_effect
 from rlhp.core.bundle import FORMAT
 from rlhp.run import folder as folders
 from rlhp.run.metadata import read_settings
@@ -46,9 +46,8 @@ def grid_of(stored: dict[str, Any], path: Path) -> tuple[list[str], list[dict[st
     cells = list(itertools.islice(itertools.product(*lists.values()), MAX_RUNS + 1))
     if not 0 < len(cells) <= MAX_RUNS:
         raise UsageError(f"In {path}: the lists must span from 1 to {MAX_RUNS:,} runs.")
-    return list(lists), [
-        files.settings_in({**stored, **dict(zip(lists, cell))}, path) for cell in cells
-    ]
+    each = (files.settings_in({**stored, **dict(zip(lists, cell))}, path) for cell in cells)
+    return list(lists), [in_effect(settings) if "spec" in stored else settings for settings in each]
 
 
 def study(path: Path, folder: Path, jobs: int = 1, episodes: int | None = None) -> list[Path]:

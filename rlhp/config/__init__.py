@@ -23,7 +23,7 @@ from rlhp.config.whole import (
     SECTIONS,
     Config,
     check_setting,
-    has_effect,
+    in_effect,
     require_effect,
     type_of,
 )
@@ -62,7 +62,7 @@ __all__ = [
     "TeacherSettings",
     "between",
     "check_setting",
-    "has_effect",
+    "in_effect",
     "matching",
     "one_of",
     "require_effect",

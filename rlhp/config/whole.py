@@ -121,15 +121,20 @@ def check_setting(name: str, value: Any) -> None:
     declaring.check(FIELDS[name], value)
 
 
-def has_effect(name: str, settings: dict[str, Any]) -> bool:
+def _has_effect(name: str, settings: dict[str, Any]) -> bool:
     only = FIELDS[name].metadata["only"]
     return not only or settings[only[0]] in only[1]
+
+
+def in_effect(settings: dict[str, Any]) -> dict[str, Any]:
+    """A run's own file names every setting, also those of learners and teachers that it did not use."""
+    return {name: value for name, value in settings.items() if _has_effect(name, settings)}
 
 
 def require_effect(names: Iterable[str], config: Config) -> None:
     """A flag does what it says, or is refused."""
     for name in names:
-        if not has_effect(name, vars(config)):
+        if not _has_effect(name, vars(config)):
             other, values = FIELDS[name].metadata["only"]
             raise UsageError(
                 f"--{name} has no effect with --{other} {getattr(config, other)}, which this run "

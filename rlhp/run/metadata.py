@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from rlhp.config import Config, files, has_effect
+from rlhp.config import Config, files, in_effect
 from rlhp.core.bundle import FORMAT
 from rlhp.core.specs import EnvSpec
 from rlhp.feedback.schedule import LabelSchedule, Lesson
@@ -104,10 +104,7 @@ def with_config_file(given: dict[str, Any]) -> dict[str, Any]:
         return flags
     stored = read_settings(Path(name))
     given = over(files.settings_in(stored, Path(name)), flags)
-    if "spec" not in stored:
-        return given
-    # A run's own file names every setting, also those of learners and teachers that it did not use.
-    return {k: v for k, v in given.items() if k in flags or has_effect(k, given)}
+    return {**in_effect(given), **flags} if "spec" in stored else given
 
 
 def over(stored: dict[str, Any], flags: dict[str, Any]) -> dict[str, Any]:
