@@ -9,12 +9,23 @@ from rlhp.core import VERSION
 from rlhp.system.errors import RunError, UsageError
 
 if TYPE_CHECKING:
-    from rlhp.api import Agent, Clip, Preference, Run, compare, import_episodes, study, train
+    from rlhp.api import (
+        Agent,
+        Clip,
+        LiveReward,
+        Preference,
+        Run,
+        compare,
+        import_episodes,
+        study,
+        train,
+    )
 
 __version__ = VERSION
 __all__ = [
     "Agent",
     "Clip",
+    "LiveReward",
     "Preference",
     "Run",
     "RunError",

@@ -11,6 +11,8 @@ from typing import Any, Callable, Iterator, Union
 import numpy as np
 
 from rlhp.analysis import evaluation
+from rlhp.api.live import LiveReward as LiveReward
+from rlhp.api.settings import as_flags
 from rlhp.cluster.launch import launch
 from rlhp.cluster.task import find_task
 from rlhp.config import WITH_PREFERENCES, files
@@ -40,7 +42,7 @@ def train(env: Env = None, mode: str | None = None, **settings: Any) -> Run:
     """
     named = {name: value for name, value in {"env": env, "mode": mode}.items() if value is not None}
     config = {"config": settings.pop("config")} if "config" in settings else {}
-    given = with_config_file({**config, **_as_flags({**settings, **named})})
+    given = with_config_file({**config, **as_flags({**settings, **named})})
     return _launch(planning.new_run({"mode": WITH_PREFERENCES, **given}))
 
 
@@ -56,7 +58,7 @@ def import_episodes(
     `draw(observation, action)` gives the picture that people see of a step.
     """
     function = importing.find(draw) if isinstance(draw, str) else draw
-    into_run.import_episodes(os.fspath(source), Path(folder), _as_flags(settings), fps, function)
+    into_run.import_episodes(os.fspath(source), Path(folder), as_flags(settings), fps, function)
     return Run(folder)
 
 
@@ -75,28 +77,6 @@ def compare(
 
     paths = [place.folder if isinstance(place, Run) else Path(place) for place in places]
     return comparison.compare(paths, episodes, Path(output) if output else None)
-
-
-def _as_flags(settings: dict[str, Any]) -> dict[str, Any]:
-    if all(hasattr(settings.get("env"), name) for name in ("step", "reset")) and not isinstance(
-        settings["env"], type
-    ):
-        raise UsageError(
-            "env must be an id or a function, not an environment: rlhp makes many copies of it. "
-            "Pass its class, or a function that makes one."
-        )
-
-    def as_flag(value: Any) -> Any:
-        if isinstance(value, dict):
-            return {
-                key: item.tolist() if isinstance(item, (np.generic, np.ndarray)) else item
-                for key, item in value.items()
-            }
-        if isinstance(value, (os.PathLike, np.generic)):
-            return value.item() if isinstance(value, np.generic) else os.fspath(value)
-        return importing.name_of(value) if callable(value) else value
-
-    return {name: files.as_setting(name, as_flag(value)) for name, value in settings.items()}
 
 
 def _launch(planned: plan.Plan) -> Run:
@@ -147,7 +127,7 @@ class Run:
     """A run's folder. Reading labels needs no TensorFlow. `env` says where the environment is now."""
 
     def __init__(self, folder: Place, env: Env = None) -> None:
-        self.folder, self._named = Path(folder), _as_flags({"env": env} if env is not None else {})
+        self.folder, self._named = Path(folder), as_flags({"env": env} if env is not None else {})
         self.config, self.spec = folders.read_config(self.folder)
         self._reward: tuple[Any, BatchReader] | None = None
 
@@ -168,14 +148,14 @@ class Run:
 
     def resume(self, **changes: Any) -> Run:
         self._reward = None
-        return _launch(planning.resumed_run(self.folder, {**self._named, **_as_flags(changes)}))
+        return _launch(planning.resumed_run(self.folder, {**self._named, **as_flags(changes)}))
 
     def evaluate(
         self, episodes: int = 100, video: Place | None = None, seed: int = 0, env: Env = None
     ) -> dict[str, Any]:
         named = {
             **self._named,
-            **_as_flags({"seed": seed, **({} if env is None else {"env": env})}),
+            **as_flags({"seed": seed, **({} if env is None else {"env": env})}),
         }
         return evaluation.evaluate(
             self.folder, int(episodes), Path(video) if video else None, **named
@@ -185,7 +165,7 @@ class Run:
         """Serve the page for the stored clips, until Done is pressed there, or Ctrl-C."""
         from rlhp.training.browsing import browse
 
-        browse(self.folder, _as_flags(settings))
+        browse(self.folder, as_flags(settings))
 
     def export_prefs(self, file: Place) -> int:
         with contextlib.closing(LabelStore(self.folder, read_only=True)) as store:

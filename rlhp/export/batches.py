@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from rlhp import envs
-from rlhp.core.specs import DTYPES, EnvSpec, Frames
-from rlhp.core.trajectory import Transitions
+from rlhp.core.specs import DTYPES, EnvSpec, Frames, select
+from rlhp.core.trajectory import Trajectory, Transitions
 from rlhp.envs import nested, spaces
 from rlhp.system.errors import RunError, UsageError
 
@@ -53,6 +53,35 @@ class BatchReader:
             actions[:, None],
             {k: x[:, None] for k, x in after.items()},
             ends[:, None],
+        )
+
+    def episode(
+        self, observations: Any, actions: Any, rewards: Any, terminated: bool
+    ) -> Trajectory:
+        """From an observation before each action and one after the last. It is over: if it has not
+        `terminated`, it was cut off."""
+        spec = self._spec
+        try:
+            frames = self._reader.encode_all(nested.as_columns(observations))
+            actions, count = self._actions.encode_all(actions), len(next(iter(frames.values()))) - 1
+            rewards = None if rewards is None else np.asarray(rewards, np.float32).reshape(1, -1)
+        except (RunError, ValueError, TypeError) as error:
+            raise UsageError(f"The episode does not fit {spec.describe()}. {error}") from None
+        counts = [len(actions)] if rewards is None else [len(actions), rewards.size]
+        if set(counts) != {count} or not count:
+            raise UsageError(
+                f"There are {count + 1} observations for {' and '.join(map(str, counts))} actions"
+                f"{' and rewards' * (len(counts) > 1)}. Give an observation before each action, and "
+                "one after the last."
+            )
+        is_last, stacked = np.arange(count)[None] == count - 1, np.arange(1 - spec.stack, count + 1)
+        return Trajectory(
+            select(frames, stacked.clip(0)[None]),
+            actions[None],
+            is_last & bool(terminated),
+            is_last & (not terminated),
+            select(frames, np.s_[-1:]),
+            rewards,
         )
 
     def _is_encoded(self, batch: Any) -> bool:

@@ -8,8 +8,8 @@ from typing import Any, Sequence
 
 import numpy as np
 
-from rlhp.core.interfaces import RewardModel
 from rlhp.core.specs import EnvSpec, Frames, join, select
+from rlhp.core.trajectory import Transitions
 from rlhp.envs import families, spaces
 from rlhp.envs.atari.emulator import FRAMES_PER_STEP
 from rlhp.system.errors import UsageError
@@ -69,16 +69,15 @@ class Translator:
     def see(self, observation: Any) -> None:
         self.frames = self.after(self.frames, observation)
 
-    def rewards(
+    def steps(
         self,
-        model: RewardModel,
         before: Sequence[Frames],
         actions: Sequence[Any],
         results: Sequence[Any],
         terminated: Sequence[bool],
-    ) -> np.ndarray:
-        """One for each copy of the environment, from its own actions and what they led to."""
+    ) -> Transitions:
+        """`[copies, 1]` steps of the environment, from its own actions and what they led to."""
         after = [self.after(frames, result) for frames, result in zip(before, results)]
         seen, following = (select(join(list(some)), np.s_[:, None]) for some in (before, after))
         encoded = np.stack([self.actions.encode(action) for action in actions])
-        return model(seen, encoded[:, None], following, np.array(terminated, bool)[:, None])[:, 0]
+        return Transitions(seen, encoded[:, None], following, np.array(terminated, bool)[:, None])

@@ -7,12 +7,18 @@ from typing import Any
 import numpy as np
 
 from rlhp.core.interfaces import RewardModel
+from rlhp.export.recorder import Recorder
 from rlhp.export.translator import Translator
 from rlhp.system.errors import UsageError
 
 
 def wrap_vector(
-    library: Any, env: Any, translator: Translator, model: RewardModel, endless: bool
+    library: Any,
+    env: Any,
+    translator: Translator,
+    model: RewardModel,
+    endless: bool,
+    recorder: Recorder | None,
 ) -> Any:
     vector = library.vector
     if not hasattr(vector, "VectorWrapper"):
@@ -37,6 +43,8 @@ def wrap_vector(
                 if chosen is None or chosen[index]:
                     self._frames[index] = translator.after({}, observation)
                     self._resetting[index] = False
+                    if recorder:
+                        recorder.forget(index)
             return observations, info
 
         def step(self, actions: Any) -> tuple[Any, ...]:
@@ -47,9 +55,11 @@ def wrap_vector(
                 for index, observation in enumerate(seen)
             ]
             done = each(self.action_space, actions)
-            rewards = translator.rewards(model, self._frames, done, results, terminated).astype(
-                float
-            )
+            steps = translator.steps(self._frames, done, results, terminated)
+            rewards = model(*steps)[:, 0].astype(float)
+            if recorder:
+                played = np.flatnonzero(~self._resetting).tolist()
+                recorder.see(steps, true_rewards, truncated, played, self.env.render)
             rewards[self._resetting] = 0  # such a step only resets, and ignores its action
             starts = ends if mode == "SameStep" else self._resetting
             self._frames = [

@@ -8,12 +8,15 @@ from typing import Any
 from rlhp.core.interfaces import RewardModel
 from rlhp.core.specs import EnvSpec
 from rlhp.envs.adapter import Adapter
+from rlhp.export.recorder import Recorder
 from rlhp.export.translator import Translator
 from rlhp.export.vector_wrapper import wrap_vector
 from rlhp.system.errors import UsageError
 
 
-def with_reward(env: Any, spec: EnvSpec, model: RewardModel, endless: bool) -> Any:
+def with_reward(
+    env: Any, spec: EnvSpec, model: RewardModel, endless: bool, recorder: Recorder | None = None
+) -> Any:
     """Wrap `env`, in its own library's wrapper, so that its reward is the model's."""
     classes = type(env).__mro__
     homes = [base.__module__.split(".")[0] for base in classes]
@@ -25,7 +28,7 @@ def with_reward(env: Any, spec: EnvSpec, model: RewardModel, endless: bool) -> A
         )
     library, translator = importlib.import_module(home), Translator(spec, env)
     if any(base.__name__ == "VectorEnv" for base in classes):
-        return wrap_vector(library, env, translator, model, endless)
+        return wrap_vector(library, env, translator, model, endless, recorder)
     adapter = Adapter(env)
     limit = adapter.time_limit
 
@@ -33,13 +36,16 @@ def with_reward(env: Any, spec: EnvSpec, model: RewardModel, endless: bool) -> A
         def reset(self, **options: Any) -> Any:
             observation, info = adapter.reset(**options)
             translator.frames, self._steps = translator.after({}, observation), 0
+            if recorder:
+                recorder.forget(0)
             return adapter.own_reset(observation, info)
 
         def step(self, action: Any) -> tuple[Any, ...]:
             observation, true_reward, terminated, truncated, info = adapter.step(action)
-            (learned,) = translator.rewards(
-                model, [translator.frames], [action], [observation], [terminated]
-            )
+            steps = translator.steps([translator.frames], [action], [observation], [terminated])
+            learned = model(*steps).item()
+            if recorder:
+                recorder.see(steps, [true_reward], [truncated], [0], lambda: [adapter.render()])
             info = {**info, "true_reward": true_reward, "true_terminated": terminated}
             self._steps += 1
             if endless and not limit:  # nothing else would ever end the episode
@@ -49,6 +55,6 @@ def with_reward(env: Any, spec: EnvSpec, model: RewardModel, endless: bool) -> A
                     observation, _ = adapter.reset()
                 terminated, truncated = False, truncated or self._steps >= limit
             translator.see(observation)
-            return adapter.own_step(observation, float(learned), terminated, truncated, info)
+            return adapter.own_step(observation, learned, terminated, truncated, info)
 
     return LearnedReward(env)

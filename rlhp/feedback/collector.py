@@ -18,6 +18,7 @@ from rlhp.feedback.teachers import Teacher
 from rlhp.system.errors import RunError
 
 MAX_SKIPS_IN_A_ROW = {True: 500, False: 40}  # by whether it is quick; the user's own may cost money
+NO_BUDGET = 10**9
 ABSENT_SECONDS = 120  # after which a labeller no longer counts as being there
 
 
@@ -74,12 +75,13 @@ class Collector:
             self._step = self._step if step is None else step
             self._budget = self._budget if budget is None else budget
 
-    def add_clips(self, clips: Sequence[Clip]) -> None:
+    def add_clips(self, clips: Sequence[Clip], drops_old: bool = True) -> None:
+        """Clips that have left the pool unasked are dropped, unless someone may be reading them."""
         if not clips:
             return
         with self._choosing:
             pool = self._chooser.pool
-            ids = self.store.add_clips(clips, drop_before=pool[0][0] if pool else 0)
+            ids = self.store.add_clips(clips, drop_before=pool[0][0] if pool and drops_old else 0)
             pool.extend(zip(ids, (clip.step for clip in clips)))
             self.out_of_clips = False
 

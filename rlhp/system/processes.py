@@ -23,7 +23,7 @@ from loky.backend import get_context
 from rlhp.system.errors import RunError, UsageError
 
 LAUNCH_SECONDS = 120  # for the interpreter and its imports, before any of the user's code runs
-POLL_SECONDS = 0.2
+POLL_SECONDS, WIND_UP_SECONDS = 0.2, 5
 _ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 
 
@@ -41,7 +41,8 @@ class Worker:
     If that has a `close` method, the child calls it as it ends.
 
     The first `receive` gives None, once `setup` is done. `what` names the child in messages, and
-    `check` is called during long waits, and may raise to abandon them.
+    `check` is called during long waits, and may raise to abandon them. A child is killed with its
+    parent, unless it `winds_up`: then it has a few seconds to close.
     """
 
     def __init__(
@@ -50,12 +51,13 @@ class Worker:
         what: str,
         timeout: float,
         check: Callable[[], None] = lambda: None,
+        winds_up: bool = False,
     ) -> None:
         self._what, self._timeout, self._check = what, timeout, check
         # Unlike multiprocessing's, loky's spawn does not run the user's main script a second time.
         context = get_context("loky")
         self._connection, theirs = context.Pipe()
-        arguments = theirs, cloudpickle.dumps(setup), what, timeout, os.getpid()
+        arguments = theirs, cloudpickle.dumps(setup), what, timeout, os.getpid(), winds_up
         self._process = context.Process(target=_serve, args=arguments, daemon=True, env=_ONE_THREAD)
         self._process.start()
         theirs.close()
@@ -108,8 +110,10 @@ class Worker:
         self._process.join()
 
 
-def _follow_parent(parent: int) -> None:
-    if sys.platform == "linux":  # this works even while C code holds the interpreter's lock
+def _follow_parent(parent: int, winds_up: bool) -> None:
+    if (
+        sys.platform == "linux" and not winds_up
+    ):  # this works even while C code holds the interpreter's lock
         ctypes.CDLL(None).prctl(1, signal.SIGKILL)  # PR_SET_PDEATHSIG
 
     def watch() -> None:
@@ -117,6 +121,7 @@ def _follow_parent(parent: int) -> None:
             process = psutil.Process(parent)
             while process.is_running():
                 time.sleep(0.5)
+        time.sleep(WIND_UP_SECONDS * winds_up)
         os._exit(1)
 
     threading.Thread(target=watch, daemon=True).start()
@@ -133,13 +138,15 @@ def _leave_signals_to_parent() -> None:
         os.register_at_fork(after_in_child=lambda: signal.signal(signal.SIGTERM, signal.SIG_DFL))
 
 
-def _serve(connection: Any, setup: bytes, what: str, timeout: float, parent: int) -> None:
+def _serve(
+    connection: Any, setup: bytes, what: str, timeout: float, parent: int, winds_up: bool
+) -> None:
     _leave_signals_to_parent()
     # The user's code may start processes of its own, and in the way that is usual on this system.
     multiprocessing.current_process().daemon = False
     multiprocessing.set_start_method(None, force=True)
     faulthandler.enable()
-    _follow_parent(parent)
+    _follow_parent(parent, winds_up)
     with contextlib.suppress(EOFError, ConnectionError), contextlib.ExitStack() as stack:
         connection.send(True)
         faulthandler.dump_traceback_later(timeout)

@@ -14,7 +14,7 @@ from rlhp.config import GATHER, Config, LabelSettings
 from rlhp.core.progress import Progress, read_curves
 from rlhp.envs import RECORDED
 from rlhp.feedback import playback
-from rlhp.feedback.collector import Collector
+from rlhp.feedback.collector import NO_BUDGET, Collector
 from rlhp.feedback.episode_clips import EpisodeClips
 from rlhp.feedback.store.label_store import LabelStore
 from rlhp.run import folder as folders
@@ -27,7 +27,6 @@ from rlhp.web import server
 from rlhp.web.site import Site
 
 log = logging.getLogger(__name__)
-NO_BUDGET = 10**9
 TOP_UP = 10  # labels, after which recorded episodes give new clips
 
 

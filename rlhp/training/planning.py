@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import logging
+import math
 from pathlib import Path
 from typing import Any
 
@@ -18,12 +19,17 @@ from rlhp.config import (
     WITH_PREFERENCES,
     Config,
     EnvSettings,
+    LabelSettings,
+    RewardSettings,
+    TeacherSettings,
     check_setting,
     presets,
     require_effect,
 )
 from rlhp.core.bundle import Bundle
 from rlhp.core.specs import EnvSpec
+from rlhp.envs import spaces
+from rlhp.feedback.collector import NO_BUDGET
 from rlhp.feedback.store.label_store import LabelStore
 from rlhp.importers import into_run
 from rlhp.importers.loading import Loaded, labels_in
@@ -38,6 +44,23 @@ from rlhp.training import lessons
 
 log = logging.getLogger(__name__)
 _STORED_WITH_DATA = ("mode", "frame_size", "frame_stack", "clip_steps", "demos")
+_KEPT_WHEN_LIVE = (
+    "frame_size",
+    "frame_stack",
+    "clip_steps",
+    "instructions",
+    "reward_std",
+    *ARCHITECTURE,
+)
+_LIVE_SETTINGS = {
+    *("seed", "device", "threads", "debug", "million_timesteps", "test_mode"),
+    *("observation_keys", "frame_size", "frame_stack", "host", "port", "instructions"),
+    *(
+        f.name
+        for kind in (LabelSettings, TeacherSettings, RewardSettings)
+        for f in dataclasses.fields(kind)
+    ),
+} - {"run_ahead"}
 
 
 def _find(given: dict[str, Any]) -> EnvSpec:
@@ -101,6 +124,40 @@ def new_run(given: dict[str, Any]) -> Plan:
         return existing_run(plan.folder, {})
     folders.require_free(plan.folder, plan.in_place)
     return plan
+
+
+def live_run(
+    folder: Path, observation_space: Any, action_space: Any, fps: float, given: dict[str, Any]
+) -> tuple[Plan, Config]:
+    """For the user's own loop: how the run is stored, and the settings that it is taught by."""
+    for name in sorted(set(given) - _LIVE_SETTINGS):
+        raise UsageError(
+            f"{name} has no effect on a live reward, whose learner is yours. Leave it out."
+        )
+    if not 0 < fps < math.inf:
+        raise UsageError(f"fps must be above 0, not {fps}.")
+    keys = EnvSettings(observation_keys=given.get("observation_keys")).observed
+    described = spaces.describe(observation_space, action_space, keys)
+    spec, kept = spaces.spec_of("live", envs.RECORDED, described, fps=float(fps)), {}
+    folders.settle(folder)
+    stored = folders.read_metadata(folder) if (folder / folders.CONFIG).exists() else None
+    if stored and stored.spec.kind == envs.RECORDED:
+        spec.seen_as(stored.spec).require_fit(stored.spec, f"The run in {folder}")
+        reward = _own(folder, stored, checkpoints.REWARD)
+        _require_changeable(stored.config, given, None, reward)
+        spec, kept = stored.spec, {name: getattr(stored.config, name) for name in _KEPT_WHEN_LIVE}
+    else:
+        folders.require_free(folder, False)
+    metadata = _resolve({"reward_std": 1.0, **kept, **given}, spec)
+    config = metadata.config
+    require_effect(given, config)
+    _require_fitting_models(config, spec)
+    if config.asks_people and "n_prefs" not in given:
+        config = dataclasses.replace(config, n_prefs=NO_BUDGET)
+    metadata = dataclasses.replace(
+        metadata, config=dataclasses.replace(metadata.config, mode=GATHER)
+    )
+    return Plan(folder, metadata, None if kept else Beginning()), config
 
 
 def _with_loaded_labels(given: dict[str, Any]) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from rlhp.core.specs import ActionSpec, EnvSpec
 from rlhp.core.trajectory import Transitions
 from rlhp.feedback.clips import Clip
 from rlhp.reward.linear.basis import Basis, Steps
-from rlhp.reward.model import Predictors
+from rlhp.reward.model import Predictors, RewardVersion
 
 NUMBERS_AT_ONCE = 30_000  # of observations; their terms then stay in the processor's cache
 
@@ -62,3 +62,16 @@ class LinearPredictors(Predictors):
         return self.of_steps(
             joined(steps_of(self._action, x.trajectory.transitions()) for x in clips)
         )
+
+
+class MeanReward:
+    """The members' scaled mean alone, which is far less work than all of them."""
+
+    def __init__(self, spec: EnvSpec, version: RewardVersion) -> None:
+        self._mean, scale = LinearPredictors(spec), version.scale
+        weights = (scale.gains @ version.weights["members"] / len(scale.gains)).astype(np.float32)
+        self._mean.load({**version.weights, "members": weights[None]})
+        self._offset = np.float32(scale.offsets.mean())
+
+    def __call__(self, steps: Transitions) -> np.ndarray:
+        return self._mean.rewards(steps)[0] + self._offset

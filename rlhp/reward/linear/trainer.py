@@ -130,24 +130,27 @@ class LinearTrainer(RewardTrainer):
     ) -> None:
         weights = Bundle({}, {"members": found.samples.astype(np.float32)})
         weights.put("basis", basis.arrays)
-        self.ensemble.load(weights.arrays)
-        scale = self._scale(labels)
+        ensemble = LinearPredictors(self._store.spec)
+        ensemble.load(weights.arrays)
+        scale = self._scale(ensemble, labels)
         self._publish(RewardVersion(self.batches, self.architecture, weights.arrays, scale))
         self._evidence = evidence.followed_by(self._inherited).only(np.s_[:KEPT_LABELS])
         pairs = [label.pair_id for label in labels]
         self._pairs = [*pairs, *[""] * KEPT_LABELS][: len(self._evidence.answers)]
 
     def _publish(self, version: RewardVersion) -> None:
-        self.ensemble.load(version.weights)
-        self._version, self._judged = version, None
+        """With new predictors, since the page's threads may be using the old ones."""
+        ensemble = LinearPredictors(self._store.spec)
+        ensemble.load(version.weights)
+        self.ensemble, self._version, self._judged = ensemble, version, None
 
-    def _scale(self, labels: Sequence[Label]) -> Scale:
+    def _scale(self, ensemble: LinearPredictors, labels: Sequence[Label]) -> Scale:
         """The members' root mean square becomes `reward_std`, so their mean is small while they differ.
 
         Zero is what follows a termination, so a reward is centred only if nothing has terminated.
         """
         steps = self._some_steps(self._store.typical_clips(SCALE_CLIPS)[::-1], SCALE_STEPS)
-        raw, ends = self.ensemble.of_steps(steps), steps.ends[:, 0] > 0
+        raw, ends = ensemble.of_steps(steps), steps.ends[:, 0] > 0
         has_ended = ends.any() or any(self._steps(i).ends.any() for i in _clips_of(labels))
         has_ended = has_ended or bool(self._inherited and self._inherited.differences[:, -2:].any())
         zeros = raw.mean(axis=1, dtype=float) * (not has_ended)

@@ -1,0 +1,219 @@
+"""A learned reward for the user's own training loop. See docs/live.md."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import html
+import logging
+import os
+import threading
+import time
+from pathlib import Path
+from typing import Any, Sequence
+
+import numpy as np
+
+from rlhp.api.settings import as_flags
+from rlhp.core.interfaces import RewardModel
+from rlhp.core.specs import EnvSpec, Frames
+from rlhp.core.trajectory import Transitions
+from rlhp.export import wrapper
+from rlhp.export.batches import BatchReader
+from rlhp.export.recorder import Recorder, clips_of
+from rlhp.feedback.clips import Clip
+from rlhp.reward.linear.predictors import MeanReward
+from rlhp.system.errors import RunError, UsageError
+from rlhp.system.printing import say
+from rlhp.system.processes import Worker
+from rlhp.training import planning
+from rlhp.training.live import LiveTrainer, Status
+
+log = logging.getLogger(__name__)
+POLL_SECONDS, REMINDER_SECONDS, SILENT_SECONDS = 0.1, 30, 600
+
+
+class _Link(RewardModel):
+    """To the other process. A thread keeps `status` and the weights fresh, and passes clips on."""
+
+    def __init__(self, trainer: Any, spec: EnvSpec, folder: Path) -> None:
+        self._spec, self._folder, self.version = spec, folder, 0
+        self._lock, self._is_closed = threading.Lock(), threading.Event()
+        self._failure: Exception | None = None
+        self._local: MeanReward | None = None
+        self._unsent: list[tuple[list[Clip], int]] = []
+        self._worker = Worker(trainer, "The reward trainer", SILENT_SECONDS, winds_up=True)
+        try:
+            self._worker.receive()
+            self.poll()
+        except BaseException:
+            self._worker.close()
+            raise
+        self._thread = threading.Thread(target=self._follow, name="live reward", daemon=True)
+        self._thread.start()
+
+    def check(self) -> None:
+        if self._failure:
+            raise RunError(f"{self._failure} Open {self._folder} again to carry on.")
+
+    def request(self, *request: Any) -> Any:
+        with self._lock:
+            self.check()
+            try:
+                self._worker.send(request)
+                return self._worker.receive()
+            except BaseException as error:  # also an interrupt, whose reply would be the next one's
+                self._failure = error if isinstance(error, Exception) else RunError("Interrupted.")
+                raise
+
+    def send_later(self, clips: list[Clip], steps: int) -> None:
+        self._unsent.append((clips, steps))
+
+    def poll(self) -> Status:
+        pieces = [self._unsent.pop(0) for _ in range(len(self._unsent))]
+        if pieces:
+            clips, steps = zip(*pieces)
+            self.request("add", [clip for some in clips for clip in some], sum(steps))
+        status = self.request("status", self.version)
+        self._local = MeanReward(self._spec, status.reward) if status.reward else self._local
+        self.status, self.version = status, status.version
+        return status
+
+    def _follow(self) -> None:
+        try:
+            while not self._is_closed.wait(POLL_SECONDS):
+                self.poll()
+        except (RunError, UsageError) as error:
+            log.error("The learned reward has stopped: %s", error)
+
+    def __call__(
+        self,
+        observations: Frames,
+        actions: np.ndarray,
+        next_observations: Frames,
+        terminated: np.ndarray | None = None,
+    ) -> np.ndarray:
+        self.check()
+        assert terminated is not None
+        if not self.version:
+            return np.zeros(terminated.shape, np.float32)
+        steps = Transitions(observations, actions, next_observations, terminated)
+        return self._local(steps) if self._local else self.request("rewards", steps)
+
+    def close(self) -> None:
+        if self._is_closed.is_set():
+            return
+        self._is_closed.set()
+        self._thread.join()
+        with contextlib.closing(self._worker):
+            if not self._failure:
+                self.poll()
+                self.request("finish")
+        self._failure = self._failure or RunError("The live reward has been closed.")
+
+
+class LiveReward:
+    """Your loop adds episodes and asks for rewards, while people or a teacher label in another process.
+
+    `fps` is the steps in a second at real speed, and `settings` are the flags of a run, by name.
+    """
+
+    def __init__(
+        self,
+        folder: str | os.PathLike[str],
+        observation_space: Any,
+        action_space: Any,
+        fps: float = 30,
+        **settings: Any,
+    ) -> None:
+        self.folder, teacher = Path(folder), settings.get("teacher")
+        plan, self.config = planning.live_run(
+            self.folder, observation_space, action_space, fps, as_flags(settings)
+        )
+        self.spec, self._reader = plan.spec, BatchReader(plan.spec)
+        trainer = functools.partial(
+            LiveTrainer, plan, self.config, teacher if callable(teacher) else None
+        )
+        self._link = _Link(trainer, plan.spec, self.folder)
+        self.url: str = self._link.status.url
+        say(f"{'Label' if self.config.asks_people else 'Watch'} at {self.url}")
+
+    @property
+    def version(self) -> int:
+        """It rises whenever `reward` changes. At 0 nothing is known, and every reward is 0."""
+        return self._link.version
+
+    @property
+    def labels(self) -> int:
+        return self._link.status.labels
+
+    def add_episode(
+        self,
+        observations: Any,
+        actions: Any,
+        frames: Sequence[Any] | None = None,
+        rewards: Sequence[float] | None = None,
+        terminated: bool = False,
+    ) -> None:
+        """T + 1 observations, and T of the others. `frames` are pictures for people, and `rewards`
+        the true ones, for a synthetic teacher. Its clips are on disk when this returns."""
+        episode = self._reader.episode(observations, actions, rewards, terminated)
+        if frames is not None and len(frames) not in (episode.steps, episode.steps + 1):
+            raise UsageError(
+                f"There are {len(frames)} frames for {episode.steps} actions. Give one for each."
+            )
+        if rewards is None and self.config.synthetic_prefs and ":" not in self.config.teacher:
+            raise UsageError(
+                f"The {self.config.teacher} teacher judges by true rewards. Give `rewards=`."
+            )
+        pictures = None if frames is None else frames[-episode.steps :]
+        self._link.request(
+            "add", clips_of(episode, pictures, self.config.clip_steps), episode.steps
+        )
+
+    def reward(
+        self, observations: Any, actions: Any, next_observations: Any, terminated: Any = None
+    ) -> np.ndarray:
+        """`[batch]`, from the newest weights. A step that is `terminated` gets its ending's worth too."""
+        return self._link(*self._reader(observations, actions, next_observations, terminated))[:, 0]
+
+    def wrap(self, env: Any) -> Any:
+        """`env` with the learned reward, its episodes added as they are played. If people label, it is
+        filmed where it has the render mode `rgb_array`."""
+        films = self.config.asks_people and getattr(env, "render_mode", None) == "rgb_array"
+        recorder = Recorder(self.config.clip_steps, films, self._link.send_later)
+        return wrapper.with_reward(env, self.spec, self._link, False, recorder)
+
+    def wait_for_labels(self, count: int, timeout: float | None = None) -> None:
+        """Until the reward has been fitted to so many labels. A teacher gives them at once."""
+        began, reminders, link = time.monotonic(), 1, self._link
+        link.request("want", count)
+        stalled_since = began
+        while link.status.fitted < count:
+            time.sleep(POLL_SECONDS / 2)
+            link.check()
+            status, now = link.status, time.monotonic()
+            so_far = f"There are {status.labels} of the {count} labels"
+            stalled_since = stalled_since if status.out_of_clips and status.labels < count else now
+            if now > stalled_since + 10 * POLL_SECONDS:
+                raise UsageError(
+                    f"{so_far}, and no pair of clips is left. Add more episodes first."
+                )
+            if timeout is not None and now > began + timeout:
+                raise TimeoutError(f"{so_far} after {timeout:g} s.")
+            if now > began + reminders * REMINDER_SECONDS:
+                reminders += 1
+                say(f"{so_far}. Waiting for the rest at {self.url}")
+
+    def close(self) -> None:
+        self._link.close()
+
+    def __enter__(self) -> LiveReward:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _repr_html_(self) -> str:
+        """A notebook shows the page."""
+        return f'<iframe src="{html.escape(self.url)}" width="100%" height="640"></iframe>'
