@@ -15,7 +15,7 @@ from rlhp.api.live import LiveReward as LiveReward
 from rlhp.api.settings import as_flags
 from rlhp.cluster.launch import launch
 from rlhp.cluster.task import find_task
-from rlhp.config import WITH_PREFERENCES, files
+from rlhp.config import WITH_PREFERENCES
 from rlhp.export import wrapper
 from rlhp.export.batches import BatchReader
 from rlhp.export.translator import Translator
@@ -26,8 +26,8 @@ from rlhp.importers import into_run
 from rlhp.run import checkpoints, plan
 from rlhp.run import folder as folders
 from rlhp.run.metadata import with_config_file
-from rlhp.system import importing, runtime
-from rlhp.system.errors import RunError, UsageError
+from rlhp.system import runtime
+from rlhp.system.errors import RunError
 from rlhp.training import planning
 
 Place = Union[str, "os.PathLike[str]"]
