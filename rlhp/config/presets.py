@@ -10,7 +10,7 @@ from rlhp.config.sections import GATHER, LINEAR, PRETRAIN
 from rlhp.config.whole import Config
 from rlhp.core.specs import EnvSpec
 
-CLIP_SECONDS, CLIP_STEPS = 1.5, (5, 1000)
+CLIP_SECONDS, CLIP_STEPS = 1.5, (10, 1000)
 MOST_LINEAR_FEATURES, LINEAR_MEMBERS = 1000, 128
 # By the end of a run the learning rate has nearly reached zero, so the last policy is about the best.
 LR_ZERO_AT = 1.05

@@ -18,7 +18,8 @@ CANDIDATES = {
     True: 2000,
     False: 10,
 }  # pairs considered for each one asked; by whether there are many
-DRAWN_CLIPS = 400  # that the many candidates are made of
+DRAWN_CLIPS = 300  # that the many candidates are made of, with
+STRANGE_CLIPS, SEARCHED_STEPS = 30, 20_000  # so many that are most in doubt, of the newest steps
 SLIPS = 0.1  # the chance that a plain difference is answered the wrong way round
 UNSEEN_DIFFERENCE = 0.15  # of the clips' spread: people cannot tell less
 REUSE = 0.7  # of its worth that a pair keeps for each question that one of its clips has been in
@@ -142,12 +143,19 @@ class Chooser:
             return next(iter(candidates), None)
         return candidates[disagreement(*map(self._returns_of, zip(*candidates))).argmax()]
 
+    def _strangest(self) -> list[int]:
+        ids = [clip_id for clip_id, _ in self.pool][-SEARCHED_STEPS // self._store.clip_steps :]
+        returns = self._returns_of(ids)
+        doubts = (returns - returns.mean(axis=1, keepdims=True)).var(axis=0)
+        return [ids[index] for index in np.argsort(-doubts)[:STRANGE_CLIPS]]
+
     def _most_telling(self, chosen: list[tuple[int, int]]) -> tuple[int, int] | None:
         if self._doubts is None or self._doubts[0] != self.pool[-1]:
-            ids = self._draw((min(DRAWN_CLIPS, len(self.pool)),))
+            drawn = self._draw((min(DRAWN_CLIPS, len(self.pool)),)).tolist()
+            ids = np.array([*dict.fromkeys(self._strangest() + drawn)])
             self._doubts = self.pool[-1], ids, Doubts(self._returns_of(ids.tolist()))
         _, ids, doubts = self._doubts
-        # The clips that were drawn first are the newer ones, and so are those of most candidates.
+        # The first clips are the stranger and the newer ones, and most candidates have one of those.
         left, right = (len(ids) * self._rng.random((2, CANDIDATES[True])) ** 1.5).astype(int)
         uses = np.array([self._uses[clip_id] for clip_id in ids.tolist()])
         for best in np.argsort(-doubts.worths(left, right) * REUSE ** (uses[left] + uses[right])):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 from typing import Callable, Sequence
 
-from rlhp.config import PRETRAIN, TeacherSettings
+from rlhp.config import LINEAR, PRETRAIN, TeacherSettings
 from rlhp.core.progress import Progress
 from rlhp.feedback.clips import Clip
 from rlhp.feedback.collector import Collector
@@ -14,6 +14,7 @@ from rlhp.reward.model import Predictors
 from rlhp.run.metadata import Metadata
 
 FIRST_CLIPS_PER_LABEL, CLIPS_PER_LABEL = 3, 6  # to choose from
+STEPS_PER_LABEL = 450  # at least, for vectors: short clips must not let a rare goal go unrecorded
 CLIPS_AT_FIRST, CLIPS_AT_ONCE = 4, 64  # so that people can start as soon as a few exist
 CLIPS_TO_WATCH = 60  # in a lesson without any labels to come, for the advice and the report
 SCALE_CLIPS = 32
@@ -69,7 +70,8 @@ class Questions:
         config, schedule = self._config, self._schedule
         length = max(1, config.total_steps - self._lesson.step)
         to_watch = CLIPS_TO_WATCH / ((1 - schedule.last_at) * length + 1) * bool(config.n_prefs)
-        return min(1.0, (CLIPS_PER_LABEL * schedule.rate(step) or to_watch) * config.clip_steps)
+        steps = max(CLIPS_PER_LABEL * config.clip_steps, STEPS_PER_LABEL * (config.reward_model == LINEAR))
+        return min(1.0, steps * schedule.rate(step) or to_watch * config.clip_steps)
 
     def add_clips(self, clips: Sequence[Clip]) -> None:
         self._collector.add_clips(clips)

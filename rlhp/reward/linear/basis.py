@@ -102,9 +102,10 @@ class Basis:
         spreads = np.maximum(_deviations(usual[0]), ending[0].std(axis=0))
         kinds = np.full(ending[1].shape[1], CONSTANT)
         scales = {
-            "means": terms.mean(axis=0),
+            # Medians, so that a term for a rare event is 0 on other steps, and needs no constant.
+            "middle_terms": np.median(terms, axis=0),
             "gains": 1 / _deviations(terms),
-            "ending_means": of_ends.mean(axis=0),
+            "middle_endings": np.median(of_ends, axis=0),
             "ending_gains": np.concatenate([1 / spreads, kinds]).astype(np.float32),
             "clip_steps": np.array(clip_steps, np.float32),
             "sizes": np.array([*(x.shape[1] for x in going_on + ending), 1, 1]),
@@ -126,7 +127,7 @@ class Basis:
         return [
             *now,
             *(new - old for old, new in zip(was, now)),
-            abs(ops.columns(after - before, arrays["graded"])),
+            abs(after - before),
             abs(one - other),
             ops.join([picks, numbers, efforts]),
             _summed(efforts) if int(efforts.shape[1]) else efforts,
@@ -142,9 +143,9 @@ class Basis:
     def __call__(self, steps: Steps, ops: Operations = NUMPY) -> Any:
         """`[steps, terms]`, in the groups of `GROUPS`."""
         arrays = self.arrays
-        terms = (ops.join(self._of_steps(steps, ops)) - arrays["means"]) * arrays["gains"]
+        terms = (ops.join(self._of_steps(steps, ops)) - arrays["middle_terms"]) * arrays["gains"]
         last = ops.join(self._of_endings(steps.after, ops))
-        last = (last - arrays["ending_means"]) * arrays["ending_gains"]
+        last = (last - arrays["middle_endings"]) * arrays["ending_gains"]
         ending = arrays["clip_steps"] * steps.ends  # it may well be worth as much as a whole clip
         terms, last = (ops.clip(x, -LIMIT, LIMIT) for x in (terms, last))
         return ops.join([terms, ending * last, CONSTANT * ending, CONSTANT + 0 * ending])
