@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any, Callable, Dict
 
 import numpy as np
 
-from rlhp.analysis.familiarity import Familiarity
 from rlhp.core.specs import EnvSpec
 from rlhp.feedback import label_export
 from rlhp.feedback.clips import Clip
+from rlhp.feedback.familiarity import Familiarity
 from rlhp.feedback.store.label_store import LabelStore
 from rlhp.importers.episodes import Converter
 from rlhp.importers.sources import open_source

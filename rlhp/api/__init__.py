@@ -26,7 +26,7 @@ from rlhp.importers import into_run
 from rlhp.run import checkpoints, plan
 from rlhp.run import folder as folders
 from rlhp.run.metadata import with_config_file
-from rlhp.system import runtime
+from rlhp.system import importing, runtime
 from rlhp.system.errors import RunError
 from rlhp.training import planning
 

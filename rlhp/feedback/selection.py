@@ -112,19 +112,16 @@ class Chooser:
         return left != right and not is_chosen and not self._store.is_paired(left, right)
 
     def _can_compare(self, *ids: int) -> bool:
-        self._read([clip_id for clip_id in ids if clip_id not in self._shapes])
+        for clip_id in set(ids) - set(self._shapes):
+            clip = self._store.outline(clip_id)
+            self._shapes[clip_id] = len(clip), bool(clip.terminated[-1])
         return are_comparable(*(self._shapes[clip_id] for clip_id in ids))
-
-    def _read(self, ids: Sequence[int]) -> list[Clip]:
-        clips = [*map(self._store.clip, ids)]
-        self._shapes.update({i: (len(x), bool(x.terminated[-1])) for i, x in zip(ids, clips)})
-        return clips
 
     def _returns_of(self, ids: Sequence[int]) -> np.ndarray:
         assert self._clip_returns
         new = sorted(set(ids) - set(self._returns))
         for some in (new[at : at + 64] for at in range(0, len(new), 64)):
-            self._returns.update(zip(some, self._clip_returns(self._read(some)).T))
+            self._returns.update(zip(some, self._clip_returns([*map(self._store.clip, some)]).T))
         return np.transpose([self._returns[clip_id] for clip_id in ids])
 
     def _most_disputed(self, chosen: list[tuple[int, int]]) -> tuple[int, int] | None:

@@ -70,7 +70,9 @@ class Questions:
         config, schedule = self._config, self._schedule
         length = max(1, config.total_steps - self._lesson.step)
         to_watch = CLIPS_TO_WATCH / ((1 - schedule.last_at) * length + 1) * bool(config.n_prefs)
-        steps = max(CLIPS_PER_LABEL * config.clip_steps, STEPS_PER_LABEL * (config.reward_model == LINEAR))
+        steps = max(
+            CLIPS_PER_LABEL * config.clip_steps, STEPS_PER_LABEL * (config.reward_model == LINEAR)
+        )
         return min(1.0, steps * schedule.rate(step) or to_watch * config.clip_steps)
 
     def add_clips(self, clips: Sequence[Clip]) -> None:

@@ -5,10 +5,10 @@ from __future__ import annotations
 from typing import Sequence
 
 import numpy as np
-from scipy.spatial import distance
 
 from rlhp.core.specs import ActionSpec
 from rlhp.feedback.clips import Clip
+from rlhp.feedback.familiarity import Familiarity, seen_in
 from rlhp.feedback.labels import Label
 from rlhp.feedback.store.label_store import LabelStore
 from rlhp.reward.trainer import RewardTrainer
@@ -17,12 +17,8 @@ RECENT_ANSWERS, RECENT_CLIPS, LABELLED_CLIPS = 30, 30, 300
 FEWEST = 10  # answers or clips that a finding can rest on
 UNDECIDED_SHARE = 0.7
 ALIKE = 0.25  # the recent clips' spread, over that of the labelled ones
-UNSEEN_SHARE, UNSEEN_DISTANCE = (
-    0.5,
-    2.0,
-)  # in distances that nine in ten labelled clips have to another
+UNSEEN_SHARE = 0.5  # of the recent steps
 SETTLED = 0.7  # of the differences between clips that the members agree on
-PIXELS_A_SIDE = 8
 
 _FINDINGS = {
     "ties": (
@@ -66,7 +62,9 @@ def findings(
         known, now = (_summaries(store.spec.action, clips) for clips in (labelled, recent))
         worths = (_worths(trainer, clips) for clips in (labelled, recent))
         found += ["stuck"] * (is_alike(known, now) and is_poor(*worths))
-        found += ["unseen"] * (is_over and is_unseen(known, now))
+        if is_over:
+            unfamiliar = map(Familiarity(store.spec, labelled).unfamiliar, recent)
+            found += ["unseen"] * bool(np.concatenate([*unfamiliar]).mean() > UNSEEN_SHARE)
     if is_over and labels:
         winners = sum(label.choice != "equal" for label in labels)
         is_few = winners < FEWEST or agreement(trainer.ensemble.clip_returns(labelled)) < SETTLED
@@ -84,13 +82,7 @@ def _summaries(action: ActionSpec, clips: Sequence[Clip]) -> list[np.ndarray]:
     `[clips, 2, features]`."""
 
     def seen(clip: Clip) -> np.ndarray:
-        parts = []
-        for part, frames in clip.next_frames.items():
-            if part == "image":
-                edges = np.unique(np.arange(PIXELS_A_SIDE) * frames.shape[1] // PIXELS_A_SIDE)
-                frames = np.add.reduceat(np.add.reduceat(frames, edges, 1, float), edges, 2)
-            parts.append(frames.reshape(len(clip), -1))
-        return np.concatenate(parts, 1)
+        return np.concatenate([*seen_in(clip).values()], 1)
 
     def done(clip: Clip) -> np.ndarray:
         columns = clip.actions.reshape(len(clip), -1)
@@ -125,13 +117,6 @@ def _worths(trainer: RewardTrainer, clips: Sequence[Clip]) -> np.ndarray:
 def is_poor(labelled: np.ndarray, recent: np.ndarray) -> bool:
     """Whether even the better recent clips fall plainly short of the best labelled ones."""
     return bool(np.quantile(labelled, 0.9) - np.quantile(recent, 0.9) > 0.5 * labelled.std())
-
-
-def is_unseen(known: Sequence[np.ndarray], now: Sequence[np.ndarray]) -> bool:
-    labelled, recent = _standardised(known[0], now[0])
-    apart = np.sort(distance.cdist(labelled, labelled), axis=1)[:, 1]
-    nearest = distance.cdist(recent, labelled).min(axis=1)
-    return bool(np.mean(nearest > UNSEEN_DISTANCE * np.quantile(apart, 0.9)) > UNSEEN_SHARE)
 
 
 def agreement(returns: np.ndarray) -> float:

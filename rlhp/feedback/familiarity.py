@@ -14,6 +14,17 @@ USUAL_PERCENTILE, TIMES_USUAL = 95, 1.5
 TINY = 1e-3
 
 
+def seen_in(clip: Clip) -> dict[str, np.ndarray]:
+    """What each step led to, `[steps, features]` by part, with an image as a thumbnail."""
+    features = dict(clip.next_frames)
+    if "image" in features:
+        images, side = features["image"], features["image"].shape[1]
+        edges = np.arange(THUMBNAIL) * side // THUMBNAIL
+        sums = np.add.reduceat(np.add.reduceat(images, edges, 1, np.uint32), edges, 2)
+        features["image"] = sums * (THUMBNAIL / side) ** 2
+    return {part: x.reshape(len(clip), -1).astype(float) for part, x in features.items()}
+
+
 class Familiarity:
     """A step is unfamiliar if its image, vector or action is much further from the nearest labelled
     step than labelled steps usually are from the nearest one of another episode."""
@@ -44,15 +55,8 @@ class Familiarity:
         return found
 
     def _features(self, clip: Clip) -> dict[str, np.ndarray]:
-        features = dict(clip.next_frames)
-        if "image" in features:
-            images, side = features["image"], features["image"].shape[1]
-            edges = np.arange(THUMBNAIL) * side // THUMBNAIL
-            sums = np.add.reduceat(np.add.reduceat(images, edges, 1, np.uint32), edges, 2)
-            features["image"] = sums * (THUMBNAIL / side) ** 2
-        if self._spec.action.reals:
-            features["action"] = clip.actions[:, -self._spec.action.reals :]
-        return {part: x.reshape(len(clip), -1).astype(float) for part, x in features.items()}
+        features, reals = seen_in(clip), self._spec.action.reals
+        return {**features, "action": clip.actions[:, -reals:].astype(float)} if reals else features
 
 
 def _nearest(points: np.ndarray, known: np.ndarray, groups: np.ndarray | None = None) -> np.ndarray:
