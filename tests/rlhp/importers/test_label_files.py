@@ -1,6 +1,8 @@
 import contextlib
 import csv
+import random
 import shutil
+import time
 
 import pytest
 
@@ -189,3 +191,16 @@ def test_an_impossible_time_that_is_stored_already_does_not_stop_the_export(run,
     load("left,right,choice / 1,2,left")
     change_on_the_page(run, "equal", when=-62135600400.0)
     assert ",equal," in exported(run)
+
+
+def test_no_order_of_changes_and_old_exports_loses_doubles_or_rolls_back_an_answer(run, load):
+    rng, newest, exports = random.Random(0), {}, []
+    for _ in range(40):
+        key = rng.choice(["001", "002"]), rng.choice(["003", "004"]), rng.choice(["007", "ann"])
+        newest[key] = rng.choice(["left", "right", "equal", "skip"])
+        load(f"left,right,labeller,choice / {','.join(key)},{newest[key]}")
+        time.sleep(0.003)  # exports have milliseconds
+        exports.append(exported(run).replace(",007,", ",7,"))
+        load(rng.choice(exports))
+        found = [((x[0], x[3], x[6]), x[5]) for x in answers(run)]
+        assert sorted(found) == sorted(newest.items())
