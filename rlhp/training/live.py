@@ -81,7 +81,7 @@ class LiveTrainer:
                 about = config.section(TeacherSettings), store.n_labels, config.seed
                 self._teacher = make_teacher(*about, self._stop.check)
             self._steps, self._wanted = store.meta.get("steps", 0), 0
-            self._published: tuple[int, RewardVersion | None] = 0, None
+            self._published: tuple[int, RewardVersion | None] = (0, None)
             self._reward: LearnedReward | None = None
             self._fit()
             commands = pages.next_commands(plan.folder.resolve(), plan.metadata)
