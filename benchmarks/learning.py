@@ -24,6 +24,7 @@ STUDIES = {
     "pong_a2c": ("Pong with A2C.", 15, 30),
     "moving_dot": ("MovingDot on three seeds.", 18, 100),
     "moving_dot_cluster": ("MovingDot through a parameter server.", 18, 100),
+    "unseen": ("Three tasks from outside the suite.", None, 100),
     "walker_walk": ("dm_control's walker-walk from 100 perfect labels.", 900, 10),
     "door_open": ("Meta-World's door-open from 1,000 perfect labels.", None, 30),
 }

@@ -42,7 +42,8 @@ def interval(shares: list[list[float]]) -> np.ndarray:
 
 def suite(scratch: Path) -> Iterator[Figure]:
     """Eleven tasks with vectors, by default settings and the coarse teacher; it draws suite.png."""
-    rows = {row["settings"]["env"]: row["each"] for row in rows_of("suite", EPISODES)}
+    found = rows_of("suite", EPISODES) + rows_of("suite_bodies", EPISODES)
+    rows = {row["settings"]["env"]: row["each"] for row in found}
     shares = {task: [share(task, run["score"]) for run in rows[task]] for task in POOR_AND_GOOD}
     for task, some in shares.items():
         for run in rows[task]:

@@ -1,6 +1,4 @@
 env:  # the slowest first
-  - HalfCheetah-v5
-  - Hopper-v5
   - LunarLander-v3
   - Reacher-v5
   - benchmarks.tasks:cart_pole_aside

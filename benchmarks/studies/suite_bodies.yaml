@@ -1,0 +1,3 @@
+env: [HalfCheetah-v5, Hopper-v5]
+teacher: coarse
+seed: [11, 12]
