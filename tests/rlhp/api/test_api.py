@@ -137,7 +137,7 @@ def test_the_ids_are_those_of_the_export(cart_pole, tmp_path):
 @pytest.mark.parametrize("mode", ["NextStep", "SameStep"])
 def test_a_wrapped_vector_environment_gives_the_reward_of_each_true_step(cart_pole, mode):
     vector = gym.vector.SyncVectorEnv([lambda: gym.make("CartPole-v1")] * 3, autoreset_mode=mode)
-    env, resetting, ended = cart_pole.wrap(vector, endless=False), np.zeros(3, bool), 0
+    env, resetting, ended = cart_pole.wrap(vector), np.zeros(3, bool), 0
     (before, _), actions = env.reset(seed=0), np.array([1, 1, 0])
     for _ in range(25):
         after, rewards, terminated, _, info = env.step(actions)
@@ -146,7 +146,8 @@ def test_a_wrapped_vector_environment_gives_the_reward_of_each_true_step(cart_po
             for i in range(3)
         ]
         assert rewards == pytest.approx(
-            cart_pole.reward(before, actions, results).mean(axis=0) * ~resetting, abs=1e-5
+            cart_pole.reward(before, actions, results, terminated).mean(axis=0) * ~resetting,
+            abs=1e-5,
         )
         before, resetting, ended = (
             after,

@@ -50,7 +50,6 @@ def test_the_run_outlives_kill_9_of_each_task_and_loses_no_label(start, tmp_path
         *(MAIN_JOB, "--test_mode", "--cluster", "ps", "--port", 0, "--log_dir", tmp_path),
         *("--n_initial_prefs", 4, "--n_prefs", 20, "--million_timesteps", 0.01),
         *("--policy_ckpt_interval", 7, "--a2c_device", "cpu:1", "--lease_seconds", 2),
-        *("--n_preds", 1),
     )
     page, given = command.page(tmp_path), set()
     for victim in (None, "a2c:0", "ps:0", "train:0"):
@@ -76,7 +75,7 @@ def test_the_run_outlives_kill_9_of_each_task_and_loses_no_label(start, tmp_path
 def test_two_actors_learn_one_policy_and_ctrl_c_saves_it(start, rlhp, tmp_path):
     command = start(
         *("train_policy_with_original_rewards", "MovingDot-v0", "--cluster", "ps", "--n_actors", 2),
-        *("--million_timesteps", 100, "--log_dir", tmp_path),
+        *("--algo", "a2c", "--gamma", 0.9, "--million_timesteps", 100, "--log_dir", tmp_path),
         start_new_session=True,
     )
     command.until(lambda: list(tmp_path.glob("policy_checkpoints/*.npz")))

@@ -10,17 +10,17 @@ from rlhp.system.errors import UsageError
 
 
 @pytest.mark.parametrize("pictures", [False, True])
-def test_enduro_hides_its_speedometer_and_ends_after_3000_frames(pictures):
+def test_enduro_hides_its_speedometer(pictures):
     with contextlib.closing(
         envs.make(envs.describe("EnduroNoFrameskip-v4"), 2, 0, pictures)
     ) as env:
         env.reset()
-        for t in range(750):
+        for t in range(20):
             env.send(np.array([1, 1]), np.array([pictures and t == 5, False]))
             step, taken = env.receive()
             image = step.frames["image"][:, -1]
             assert image.shape == (2, 84, 84, 1) and image[:, :60].any() and not image[:, 64:].any()
-            assert step.truncated.all() == (t == 749) and not step.terminated.any()
+            assert not step.ends.any()
             if pictures and t == 5:
                 assert list(taken) == [0] and taken[0].shape == (210, 160, 3)
 

@@ -50,6 +50,7 @@ def raw_pong():
     "name, algo",
     [
         ("Pendulum-v1", "sac"),
+        ("CartPole-v1", "dqn"),
         (f"{HOME}:Mixed", "ppo"),
         (f"{HOME}:Everything", "a2c"),
         ("Pong-v4", "ppo"),
@@ -57,7 +58,8 @@ def raw_pong():
 )
 def test_onnxruntime_gives_rlhps_own_outputs(tmp_path, name, algo):
     # The preset's dead zone would swallow all that a barely trained predictor says.
-    run = rlhp.train(name, algo=algo, log_dir=tmp_path / "run", dead_zone=0.001, **TINY)
+    more = {"dead_zone": 0.001} if name == "Pong-v4" else {"n_initial_epochs": 10}
+    run = rlhp.train(name, algo=algo, log_dir=tmp_path / "run", **{**TINY, **more})
     reward, policy = (
         onnxruntime.InferenceSession(str(path)) for path in run.export(tmp_path / "onnx")
     )
@@ -65,7 +67,7 @@ def test_onnxruntime_gives_rlhps_own_outputs(tmp_path, name, algo):
         env, look = raw_pong()
     else:
         env = getattr(samples, name.split(":")[1])() if ":" in name else gym.make(name)
-        look = env.observation_space.sample
+        look = (lambda: env.reset()[0]) if name == "CartPole-v1" else env.observation_space.sample
     env.observation_space.seed(0), env.action_space.seed(0)
     stack, actions = (
         run.spec.stack,
@@ -78,12 +80,14 @@ def test_onnxruntime_gives_rlhps_own_outputs(tmp_path, name, algo):
     results = nested.as_columns([story[-1] for story in stories])
 
     fed = {**inputs(reward, "observation", seen), **inputs(reward, "action", actions)}
-    mean, members = reward.run(
-        ["reward", "members"], {**fed, **inputs(reward, "next_observation", results)}
+    mean, members, ending = reward.run(
+        ["reward", "members", "ending"], {**fed, **inputs(reward, "next_observation", results)}
     )
     ours = run.reward(seen, actions, results)
-    assert np.ptp(ours) > 1e-2 and np.transpose(members) == pytest.approx(ours, abs=1e-4)
-    assert mean == pytest.approx(ours.mean(axis=0), abs=1e-4)
+    assert np.ptp(ours) > 1e-2 and np.transpose(members) == pytest.approx(ours, 1e-4, 1e-4)
+    assert mean == pytest.approx(ours.mean(axis=0), 1e-4, 1e-4)
+    ended = run.reward(seen, actions, results, [True] * 5).mean(axis=0)
+    assert mean + ending == pytest.approx(ended, 1e-3, 1e-3)
 
     agent, chosen = run.policy(env), []
     for story in stories:

@@ -41,9 +41,7 @@ def test_from_arrays_and_a_table_to_a_fitted_reward_and_its_report(rlhp, run, wa
         0.8 < low < figures["held_out_accuracy"] <= high
         and figures["true_reward_correlation"] > 0.9
     )
-    assert figures["held_out_labels"] == pytest.approx(
-        len(rows) * (1 - (1 - 1 / np.e) ** 3), rel=0.15
-    )
+    assert figures["held_out_labels"] == len(rows)
     assert figures["disputed"][0]["pair_id"] == next(run.preferences()).pair_id
     page = (run.folder / "report.html").read_text()
     assert (

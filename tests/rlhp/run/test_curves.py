@@ -22,6 +22,6 @@ def test_only_losing_most_of_a_real_gain_counts_as_a_fall(tmp_path, means, noise
     with contextlib.closing(Curves(tmp_path, progress, False)) as curves:
         for mean in means:
             progress.step += 100
-            curves.take([(value, 0) for value in rng.normal(mean, noise, 30)], {})
+            curves.take([(value, 0, np.nan) for value in rng.normal(mean, noise, 30)], {})
             curves.show(curves.latest())
         assert curves.fall() == (fall and pytest.approx(fall, abs=0.5))

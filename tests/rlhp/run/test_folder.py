@@ -103,7 +103,7 @@ def test_the_record_tells_whose_labels_came_when_and_the_summary_covers_every_st
     )
     again = run.resume().summary
     assert again["steps_per_second"] == pytest.approx(run.summary["steps_per_second"], rel=0.01)
-    assert again["metrics"]["policy/entropy"] == run.summary["metrics"]["policy/entropy"]
+    assert again["metrics"]["policy/value_loss"] == run.summary["metrics"]["policy/value_loss"]
 
 
 def test_with_its_only_policy_damaged_the_printed_command_keeps_the_labels(rlhp, folder):
@@ -143,7 +143,7 @@ def test_a_preset_gives_way_to_a_file_and_both_to_flags(rlhp, folder, tmp_path):
         1e-4,
         4,
         True,
-        "moving_dot",
+        "discrete",
     )
     rlhp(MAIN_JOB, "--config", folder / "config.json", "--log_dir", tmp_path / "b")
     assert {**vars(Run(tmp_path / "b").config), "log_dir": ""} == {

@@ -58,7 +58,7 @@ def test_label_serves_a_finished_runs_clips(start, rlhp, tmp_path):
     command = start("label", tmp_path, "--port", 0, "--instructions", "Up!")
     page = command.page(tmp_path)
     pair = page.pair()
-    assert dot_path(page, pair, 0).shape == (25, 2) and page.label(pair) == 201
+    assert dot_path(page, pair, 0).shape == (22, 2) and page.label(pair) == 201
     status = page.get("api/status")
     assert (status["labels"], status["instructions"]) == (17, "Up!") and page.get("api/curves")[
         "points"
