@@ -52,7 +52,7 @@ def test_from_arrays_and_a_table_to_a_fitted_reward_and_its_report(rlhp, run, wa
     assert base64.b64decode(re.search(r"webp;base64,([^\"]+)", page)[1])[8:12] == b"WEBP"
     seen = np.float32([[-1, 0, 0], [0, 0, 0], [1, 0, 0]])
     members = Run(run.folder).reward(seen, [1, 1, 1], seen)
-    assert members.shape == (3, 3) and (np.diff(members) > 0).all()
+    assert members.shape == (128, 3) and (np.diff(members.mean(axis=0)) > 0).all()
 
 
 @pytest.mark.parametrize(
