@@ -17,6 +17,7 @@ if TYPE_CHECKING:
         Run,
         compare,
         import_episodes,
+        start,
         study,
         train,
     )
@@ -32,6 +33,7 @@ __all__ = [
     "UsageError",
     "compare",
     "import_episodes",
+    "start",
     "study",
     "train",
 ]

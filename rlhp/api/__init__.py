@@ -11,6 +11,7 @@ from typing import Any, Callable, Iterator, Union
 import numpy as np
 
 from rlhp.analysis import evaluation
+from rlhp.api.background import Training
 from rlhp.api.live import LiveReward as LiveReward
 from rlhp.api.settings import as_flags
 from rlhp.cluster.launch import launch
@@ -40,10 +41,19 @@ def train(env: Env = None, mode: str | None = None, **settings: Any) -> Run:
     Raises `UsageError` before training and `RunError` during it. After Ctrl-C the run is saved, and
     `KeyboardInterrupt` is raised.
     """
+    return _launch(_planned(env, mode, settings))
+
+
+def start(env: Env = None, mode: str | None = None, **settings: Any) -> Training:
+    """As `train`, but it returns once the run has begun. A notebook shows its page and its progress."""
+    return Training(_planned(env, mode, settings), Run)
+
+
+def _planned(env: Env, mode: str | None, settings: dict[str, Any]) -> plan.Plan:
     named = {name: value for name, value in {"env": env, "mode": mode}.items() if value is not None}
     config = {"config": settings.pop("config")} if "config" in settings else {}
     given = with_config_file({**config, **as_flags({**settings, **named})})
-    return _launch(planning.new_run({"mode": WITH_PREFERENCES, **given}))
+    return planning.new_run({"mode": WITH_PREFERENCES, **given})
 
 
 def import_episodes(

@@ -4,24 +4,26 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import html
 import logging
 import os
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, Sequence
 
 import numpy as np
 
+from rlhp.api import notebook
 from rlhp.api.settings import as_flags
 from rlhp.core.interfaces import RewardModel
 from rlhp.core.specs import EnvSpec, Frames
 from rlhp.core.trajectory import Transitions
 from rlhp.export import wrapper
 from rlhp.export.batches import BatchReader
-from rlhp.export.recorder import Recorder, clips_of
+from rlhp.export.observer import Observer, clips_of
 from rlhp.feedback.clips import Clip
+from rlhp.feedback.collector import NO_BUDGET
 from rlhp.reward.linear.predictors import MeanReward
 from rlhp.system.errors import RunError, UsageError
 from rlhp.system.printing import say
@@ -38,8 +40,8 @@ class _Link(RewardModel):
 
     def __init__(self, trainer: Any, spec: EnvSpec, folder: Path) -> None:
         self._spec, self._folder, self.version = spec, folder, 0
-        self._lock, self._is_closed = threading.Lock(), threading.Event()
-        self._failure: Exception | None = None
+        self._requests, self._is_closed = ThreadPoolExecutor(1, "live"), threading.Event()
+        self.failure: Exception | None = None
         self._local: MeanReward | None = None
         self._unsent: list[tuple[list[Clip], int]] = []
         self._worker = Worker(trainer, "The reward trainer", SILENT_SECONDS, winds_up=True)
@@ -53,18 +55,22 @@ class _Link(RewardModel):
         self._thread.start()
 
     def check(self) -> None:
-        if self._failure:
-            raise RunError(f"{self._failure} Open {self._folder} again to carry on.")
+        if self.failure:
+            raise RunError(f"{self.failure} Open {self._folder} again to carry on.")
 
     def request(self, *request: Any) -> Any:
-        with self._lock:
-            self.check()
-            try:
-                self._worker.send(request)
-                return self._worker.receive()
-            except BaseException as error:  # also an interrupt, whose reply would be the next one's
-                self._failure = error if isinstance(error, Exception) else RunError("Interrupted.")
-                raise
+        """It is made in another thread, so that an interrupt here cannot part it from its reply."""
+        self.check()
+        return self._requests.submit(self._exchange, request).result()
+
+    def _exchange(self, request: tuple[Any, ...]) -> Any:
+        self.check()
+        try:
+            self._worker.send(request)
+            return self._worker.receive()
+        except Exception as error:
+            self.failure = error
+            raise
 
     def send_later(self, clips: list[Clip], steps: int) -> None:
         self._unsent.append((clips, steps))
@@ -83,8 +89,9 @@ class _Link(RewardModel):
         try:
             while not self._is_closed.wait(POLL_SECONDS):
                 self.poll()
-        except (RunError, UsageError) as error:
-            log.error("The learned reward has stopped: %s", error)
+        except RuntimeError as error:
+            if self.failure:  # or else the interpreter is ending, and the other process follows it
+                log.error("The learned reward has stopped: %s", error)
 
     def __call__(
         self,
@@ -105,11 +112,11 @@ class _Link(RewardModel):
             return
         self._is_closed.set()
         self._thread.join()
-        with contextlib.closing(self._worker):
-            if not self._failure:
+        with contextlib.closing(self._worker), self._requests:
+            if not self.failure:
                 self.poll()
                 self.request("finish")
-        self._failure = self._failure or RunError("The live reward has been closed.")
+        self.failure = self.failure or RunError("The live reward has been closed.")
 
 
 class LiveReward:
@@ -181,8 +188,8 @@ class LiveReward:
         """`env` with the learned reward, its episodes added as they are played. If people label, it is
         filmed where it has the render mode `rgb_array`."""
         films = self.config.asks_people and getattr(env, "render_mode", None) == "rgb_array"
-        recorder = Recorder(self.config.clip_steps, films, self._link.send_later)
-        return wrapper.with_reward(env, self.spec, self._link, False, recorder)
+        observer = Observer(self.config.clip_steps, films, self._link.send_later)
+        return wrapper.with_reward(env, self.spec, self._link, False, observer)
 
     def wait_for_labels(self, count: int, timeout: float | None = None) -> None:
         """Until the reward has been fitted to so many labels. A teacher gives them at once."""
@@ -214,6 +221,12 @@ class LiveReward:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _repr_html_(self) -> str:
-        """A notebook shows the page."""
-        return f'<iframe src="{html.escape(self.url)}" width="100%" height="640"></iframe>'
+    def _bar(self) -> notebook.Bar:
+        status, budget = self._link.status, self.config.n_prefs
+        counts = f"{status.labels} labels; the reward is fitted to {status.fitted}."
+        text = "\n".join([counts, *status.advice, *map(str, filter(None, [self._link.failure]))])
+        total = budget * (budget < NO_BUDGET)
+        return notebook.Bar(text, status.labels, total, self._link.failure is not None)
+
+    def _ipython_display_(self) -> None:
+        notebook.show(self.url, self._bar)

@@ -18,17 +18,24 @@ from rlhp.run.plan import Plan
 from rlhp.system import runtime
 from rlhp.system.errors import Interrupted, UsageError
 from rlhp.system.signals import Stop
+from rlhp.training.status import display
 from rlhp.web import server
 
 log = logging.getLogger(__name__)
 
 
-def launch(plan: Plan, task: Task | None = None) -> dict[str, Any]:
-    """Run to the end, or until a signal; return the summary. A failure is raised.
+def launch(
+    plan: Plan,
+    task: Task | None = None,
+    stop: Stop | None = None,
+    showing: display.Showing = display.showing,
+) -> dict[str, Any]:
+    """Run to the end, or until a signal or `stop`; return the summary. A failure is raised. In one
+    process, the run's progress goes to `showing`.
 
     Whatever can be refused (the port, a device, the other tasks) is tried before the folder is made.
     """
-    config, stop, started = plan.config, Stop(), time.monotonic()
+    config, stop, started = plan.config, stop or Stop(), time.monotonic()
     with contextlib.ExitStack() as stack:
 
         def open_folder() -> None:
@@ -67,7 +74,7 @@ def launch(plan: Plan, task: Task | None = None) -> dict[str, Any]:
         for chosen in dict.fromkeys((device, actor_device)):
             log.info("Device: %s (%s)", chosen, chosen.reason)
         pool = ThreadPool(actor_device, stop)
-        return train_role.run(plan, pool, device, listener, stop, started)
+        return train_role.run(plan, pool, device, listener, stop, started, showing)
 
 
 def _train_task(

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from rlhp.core.interfaces import RewardModel
-from rlhp.export.recorder import Recorder
+from rlhp.export.observer import Observer
 from rlhp.export.translator import Translator
 from rlhp.system.errors import UsageError
 
@@ -18,7 +18,7 @@ def wrap_vector(
     translator: Translator,
     model: RewardModel,
     endless: bool,
-    recorder: Recorder | None,
+    observer: Observer | None,
 ) -> Any:
     vector = library.vector
     if not hasattr(vector, "VectorWrapper"):
@@ -43,8 +43,8 @@ def wrap_vector(
                 if chosen is None or chosen[index]:
                     self._frames[index] = translator.after({}, observation)
                     self._resetting[index] = False
-                    if recorder:
-                        recorder.forget(index)
+                    if observer:
+                        observer.forget(index)
             return observations, info
 
         def step(self, actions: Any) -> tuple[Any, ...]:
@@ -57,9 +57,9 @@ def wrap_vector(
             done = each(self.action_space, actions)
             steps = translator.steps(self._frames, done, results, terminated)
             rewards = model(*steps)[:, 0].astype(float)
-            if recorder:
+            if observer:
                 played = np.flatnonzero(~self._resetting).tolist()
-                recorder.see(steps, true_rewards, truncated, played, self.env.render)
+                observer.see(steps, true_rewards, truncated, played, self.env.render)
             rewards[self._resetting] = 0  # such a step only resets, and ignores its action
             starts = ends if mode == "SameStep" else self._resetting
             self._frames = [

@@ -8,14 +8,14 @@ from typing import Any
 from rlhp.core.interfaces import RewardModel
 from rlhp.core.specs import EnvSpec
 from rlhp.envs.adapter import Adapter
-from rlhp.export.recorder import Recorder
+from rlhp.export.observer import Observer
 from rlhp.export.translator import Translator
 from rlhp.export.vector_wrapper import wrap_vector
 from rlhp.system.errors import UsageError
 
 
 def with_reward(
-    env: Any, spec: EnvSpec, model: RewardModel, endless: bool, recorder: Recorder | None = None
+    env: Any, spec: EnvSpec, model: RewardModel, endless: bool, observer: Observer | None = None
 ) -> Any:
     """Wrap `env`, in its own library's wrapper, so that its reward is the model's."""
     classes = type(env).__mro__
@@ -28,7 +28,7 @@ def with_reward(
         )
     library, translator = importlib.import_module(home), Translator(spec, env)
     if any(base.__name__ == "VectorEnv" for base in classes):
-        return wrap_vector(library, env, translator, model, endless, recorder)
+        return wrap_vector(library, env, translator, model, endless, observer)
     adapter = Adapter(env)
     limit = adapter.time_limit
 
@@ -36,16 +36,16 @@ def with_reward(
         def reset(self, **options: Any) -> Any:
             observation, info = adapter.reset(**options)
             translator.frames, self._steps = translator.after({}, observation), 0
-            if recorder:
-                recorder.forget(0)
+            if observer:
+                observer.forget(0)
             return adapter.own_reset(observation, info)
 
         def step(self, action: Any) -> tuple[Any, ...]:
             observation, true_reward, terminated, truncated, info = adapter.step(action)
             steps = translator.steps([translator.frames], [action], [observation], [terminated])
             learned = model(*steps).item()
-            if recorder:
-                recorder.see(steps, [true_reward], [truncated], [0], lambda: [adapter.render()])
+            if observer:
+                observer.see(steps, [true_reward], [truncated], [0], lambda: [adapter.render()])
             info = {**info, "true_reward": true_reward, "true_terminated": terminated}
             self._steps += 1
             if endless and not limit:  # nothing else would ever end the episode

@@ -43,12 +43,13 @@ def run(
     listener: socket.socket | None,
     stop: Stop,
     started: float,
+    showing: display.Showing = display.showing,
 ) -> dict[str, Any]:
     """Return the summary; a failure of any role is raised, once the summary is written."""
     role = _TrainRole(plan, pool, device, stop, started)
     with contextlib.ExitStack() as stack:
         stack.enter_context(runtime.quick_thread_switches())
-        stack.enter_context(display.showing(role.progress))
+        stack.enter_context(showing(role.progress))
         status = "finished"
         try:
             role.open(stack, listener)

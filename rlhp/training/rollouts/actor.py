@@ -24,8 +24,8 @@ from rlhp.core.interfaces import Agent, RewardModel
 from rlhp.core.specs import Frames
 from rlhp.core.trajectory import Trajectory
 from rlhp.envs.player import Act, Player
-from rlhp.feedback.clipper import Clipper
 from rlhp.feedback.clips import Clip, ClipSource
+from rlhp.feedback.cutter import ClipCutter
 from rlhp.reward.kinds import RewardLoader
 from rlhp.reward.scale import TrueRewardScale
 from rlhp.system.errors import Interrupted, RunError
@@ -68,11 +68,11 @@ class Actor(ClipSource):
             self._load_reward = RewardLoader(spec, device)
             stack.callback(self._load_reward.close)
             self._player = Player(groups, check)
-            self._cutter = stack.enter_context(ThreadPoolExecutor(1, "cutter"))
+            self._encoder = stack.enter_context(ThreadPoolExecutor(1, "encoder"))
             self.close = stack.pop_all().close
         self._reward: RewardModel | None = None
         self._true_scale = TrueRewardScale(config.reward_std, holds_still=self._agent.replays)
-        self._clipper = Clipper(config.n_envs, config.clip_steps, rng)
+        self._cutter = ClipCutter(config.n_envs, config.clip_steps, rng)
         self._cutting: Future[list[Clip]] | None = None
         self._random, self._random_share = Holds(spec.action, config.n_envs), 0.0
         self._visits = Visits(spec.vector_size, rng)
@@ -178,7 +178,7 @@ class Actor(ClipSource):
         """The rollout, with the rewards that teachers judge by; and the environment's own scores."""
 
         def film(some: slice, begin: np.ndarray) -> np.ndarray:
-            return self._clipper.follow(recorded, some, begin) & self._config.asks_people
+            return self._cutter.follow(recorded, some, begin) & self._config.asks_people
 
         self._take_clips()
         played, pictures = self._player.play(act, steps, None if self._knows_truth else film)
@@ -188,13 +188,13 @@ class Actor(ClipSource):
             played = played.with_rewards(np.sign(scores))
         if pictures:
             # Encoding them takes the core that the environments leave while the policy learns.
-            self._cutting = self._cutter.submit(self._clipper.cut, played, pictures, self._step)
+            self._cutting = self._encoder.submit(self._cutter.cut, played, pictures, self._step)
         elif not self._knows_truth:
-            self._report.clips += self._clipper.cut(played, pictures, self._step)
+            self._report.clips += self._cutter.cut(played, pictures, self._step)
         return played, scores
 
     def _take_clips(self) -> None:
-        """The clipper must not be used between `_play` and this."""
+        """The cutter must not be used between `_play` and this."""
         if self._cutting:
             cutting, self._cutting = self._cutting, None
             self._report.clips += cutting.result()

@@ -6,7 +6,7 @@ import contextlib
 import re
 import threading
 import time
-from typing import Any, Iterator
+from typing import Any, Callable, ContextManager, Iterator
 
 from rich.console import Console, Group
 from rich.live import Live
@@ -17,6 +17,7 @@ from rich.text import Text
 from rlhp.core.progress import PHASES, Progress
 from rlhp.system.printing import say
 
+Showing = Callable[[Progress], ContextManager[None]]
 POLL_SECONDS, LINE_SECONDS, REMINDER_SECONDS = 0.5, 5, 30
 ENDS = ("finished", "interrupted", "failed")
 _HEADLINES = {

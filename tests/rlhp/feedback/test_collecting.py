@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from rlhp.config import LabelSettings
 from rlhp.core.trajectory import Trajectory
 from rlhp.feedback import selection
-from rlhp.feedback.clipper import Clipper
 from rlhp.feedback.collector import AlreadyLabelled, Collector
+from rlhp.feedback.cutter import ClipCutter
 from rlhp.feedback.schedule import LabelSchedule
 from rlhp.feedback.store.label_store import LabelStore
 from rlhp.feedback.teachers import make_teacher
@@ -20,12 +20,12 @@ from rlhp.system.errors import RunError
 from tests.rlhp.fakes import DOT, config_for, random_clip
 
 
-def numbered_rollout(first, steps, clipper, share):
+def numbered_rollout(first, steps, cutter, share):
     """Everything in it is 1000 * env + time, with a stack of four and an end every seventh step."""
     frames = 1000 * np.arange(3)[:, None] + np.arange(first - 3, first + steps + 1)
     now, pictures = frames[:, 3:-1], {}
     for t in range(steps):
-        for env in np.flatnonzero(clipper.follow(share, np.s_[:], now[:, t] % 7 == 1)):
+        for env in np.flatnonzero(cutter.follow(share, np.s_[:], now[:, t] % 7 == 1)):
             pictures[env, t] = np.full((1, 1, 3), (first + t) % 256, np.uint8)
     ends = now % 7 == 0
     return Trajectory({"image": frames}, now, ends, now < 0, {"image": -now[ends]}, now), pictures
@@ -33,9 +33,9 @@ def numbered_rollout(first, steps, clipper, share):
 
 @given(st.integers(1, 12), st.integers(1, 12), st.sampled_from([0.5, 1]), st.integers(0, 1000))
 def test_clips_divide_episodes_and_never_cross_a_reset(rollout_steps, clip_steps, share, seed):
-    clipper, clips = Clipper(3, clip_steps, np.random.default_rng(seed)), []
+    cutter, clips = ClipCutter(3, clip_steps, np.random.default_rng(seed)), []
     for first in range(0, 120, rollout_steps):
-        clips += clipper.cut(*numbered_rollout(first, rollout_steps, clipper, share), 0)
+        clips += cutter.cut(*numbered_rollout(first, rollout_steps, cutter, share), 0)
     for clip in clips:
         first, steps = clip.actions[0], len(clip)
         assert not clip.terminated[:-1].any() and (steps == clip_steps or clip.terminated[-1])

@@ -23,7 +23,7 @@ _BOARD_TIMEOUT_MS = 10_000
 _LAST_ROUND_SECONDS = 2.0
 
 
-class Board:
+class Counters:
     """Whole numbers under names, shared by all the tasks. A name that was never set has 0."""
 
     def __init__(self, device: str) -> None:
@@ -68,12 +68,12 @@ def _run(session: Any, fetch: Any, feed: Any) -> Any:
 
 
 class Gate(NamedTuple):
-    """Where a step waits. The board has 1 under `name` for as long as it does.
+    """Where a step waits. The counters hold 1 under `name` for as long as it does.
 
     `replicas` is how many workers there should be, and 0 at the gate of the chief's aggregation.
     """
 
-    board: Board
+    counters: Counters
     name: str
     replicas: int
 
@@ -102,11 +102,11 @@ def patch() -> None:
     @functools.wraps(real)
     def apply_gradients(self: Any, *args: Any, **kwargs: Any) -> Any:
         train = real(self, *args, **kwargs)
-        board, runner = Board(self._global_step.device), self._chief_queue_runner
+        counters, runner = Counters(self._global_step.device), self._chief_queue_runner
         (aggregate,) = runner.enqueue_ops
         takes = [op for op in graphs.reached([aggregate]) if op.type.endswith("TakeGradient")]
-        _add_gate(board, [train.op.inputs[1].op], train.op, self._total_num_replicas)
-        _add_gate(board, takes, aggregate, 0)
+        _add_gate(counters, [train.op.inputs[1].op], train.op, self._total_num_replicas)
+        _add_gate(counters, takes, aggregate, 0)
         runner._run = functools.partial(_aggregate_until_stopped, runner._run)
         runner._close_on_stop = functools.partial(_close_unless_recovering, runner._close_on_stop)
         return train
@@ -114,12 +114,14 @@ def patch() -> None:
     tf.train.SyncReplicasOptimizer.apply_gradients = apply_gradients
 
 
-def _add_gate(board: Board, waits: list[Any], last: Any, replicas: int) -> None:
-    gate = Gate(board, secrets.token_hex(8), replicas)
+def _add_gate(counters: Counters, waits: list[Any], last: Any, replicas: int) -> None:
+    gate = Gate(counters, secrets.token_hex(8), replicas)
     # The first mark undoes what an aborted step may have left.
-    begun = board.mark([gate.name], [0], after=[])
-    waiting = board.mark([gate.name], [1], [begun, *(c for op in waits for c in op.control_inputs)])
-    through = board.mark([gate.name], [0], [waiting, *waits])
+    begun = counters.mark([gate.name], [0], after=[])
+    waiting = counters.mark(
+        [gate.name], [1], [begun, *(c for op in waits for c in op.control_inputs)]
+    )
+    through = counters.mark([gate.name], [0], [waiting, *waits])
     last._add_control_input(through)
     setattr(through, GATE, gate)
 

@@ -105,13 +105,13 @@ def _tell(vigil: Vigil, awaited: str) -> None:
 class _Stall:
     """A replica's step that is taking long.
 
-    While a task can do no more for the round, it raises its number on the board at every look. The
+    While a task can do no more for the round, it raises its counter at every look. The
     round is dead once every worker that is not lost does so.
     """
 
     def __init__(self, master: peers.Master, gate: Gate) -> None:
         self._name, self._gate = master.name, gate
-        self._workers = peers.vigil(master, peers.workers(master, gate.board.job))
+        self._workers = peers.vigil(master, peers.workers(master, gate.counters.job))
         self._begin()
 
     def _begin(self) -> None:
@@ -122,16 +122,16 @@ class _Stall:
 
     def look(self, session: Any, gates: list[Gate]) -> str:
         """Return why the step can never complete, or nothing while it may."""
-        board, workers = self._gate.board, self._workers
+        counters, workers = self._gate.counters, self._workers
         workers.look()
         _tell(workers, "the other workers' gradients")
         present = [task for task in workers.tasks if task not in workers.absent]
         try:
-            shown = board.read(session, [self._name, *present, *(gate.name for gate in gates)])
+            shown = counters.read(session, [self._name, *present, *(gate.name for gate in gates)])
             if not all(shown[gate.name] for gate in gates):
                 self._begin()
                 return ""
-            board.write(session, self._name, shown[self._name] + 1)
+            counters.write(session, self._name, shown[self._name] + 1)
         except (tf.errors.OpError, RuntimeError):  # The step itself reports a lost ps.
             self._begin()
             return ""
@@ -143,7 +143,7 @@ class _Stall:
             return ""
         # Twice over, since the last gradient to come may have set the chief to work again.
         self._counts, self._proofs = {task: shown[task] for task in present}, self._proofs + 1
-        # With more replicas than tasks, some are threads or clients that the board does not show.
+        # With more replicas than tasks, some are threads or clients that the counters do not show.
         all_known = self._gate.replicas <= 1 + len(workers.tasks)
         return self._why() if self._proofs >= 2 and all_known and workers.absent_are_lost() else ""
 

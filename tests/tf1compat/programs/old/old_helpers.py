@@ -5,7 +5,7 @@ import os
 
 import numpy as np
 import tensorflow as tf
-from tensorboard import summary as board
+from tensorboard import summary as counters
 from tensorflow.contrib import learn
 
 TEXTS = ["The cat's HTMLParser, the well-fed CamelCase cat.", "a cat the the café a", ""]
@@ -66,7 +66,11 @@ def summaries(mode, folder):
             session.run(summary.flush())
     events = [e for path in glob.glob(f"{logs}/*") for e in tf.train.summary_iterator(path)]
     written = sorted([e.step, v.tag, v.simple_value] for e in events for v in e.summary.value)
-    return [written, board.scalar_pb("loss", 1).value[0].tag, callable(board.custom_scalar_pb)]
+    return [
+        written,
+        counters.scalar_pb("loss", 1).value[0].tag,
+        callable(counters.custom_scalar_pb),
+    ]
 
 
 def lenient_arguments(mode, folder):

@@ -10,7 +10,7 @@ from rlhp.feedback.clips import Clip, steps_per_picture
 from rlhp.media import sheets
 
 
-class Clipper:
+class ClipCutter:
     """Divides every episode into stretches of `clip_steps` from its start, and records some of them.
     So no clip crosses a reset, and one that is shorter than the others ends with its episode.
 

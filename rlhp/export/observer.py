@@ -10,8 +10,8 @@ import numpy as np
 
 from rlhp.core.specs import join, select
 from rlhp.core.trajectory import Trajectory, Transitions
-from rlhp.feedback.clipper import Clipper
 from rlhp.feedback.clips import Clip
+from rlhp.feedback.cutter import ClipCutter
 from rlhp.media.pictures import as_picture
 
 FIRST_CLIPS = 40  # which are filmed whatever that costs
@@ -20,14 +20,14 @@ FILMING_SHARE = 0.1  # of the time, at most, from then on
 
 def clips_of(episode: Trajectory, pictures: Sequence[Any] | None, clip_steps: int) -> list[Clip]:
     """All those of one episode. `pictures` show what each step led to."""
-    clipper, film = Clipper(1, clip_steps, np.random.default_rng(0)), {}
+    cutter, film = ClipCutter(1, clip_steps, np.random.default_rng(0)), {}
     for step in range(episode.steps):
-        if clipper.follow(1, np.s_[:], np.array([False]))[0] and pictures is not None:
+        if cutter.follow(1, np.s_[:], np.array([False]))[0] and pictures is not None:
             film[0, step] = as_picture(np.asarray(pictures[step]))
-    return clipper.cut(episode, film, 0)
+    return cutter.cut(episode, film, 0)
 
 
-class Recorder:
+class Observer:
     """Follows the copies of a wrapped environment. `take` gets the clips, and how many steps were
     played. If it `films`, it records only as many clips as it has time to draw."""
 
@@ -35,14 +35,14 @@ class Recorder:
         self, clip_steps: int, films: bool, take: Callable[[list[Clip], int], None]
     ) -> None:
         rng = np.random.default_rng(0)
-        self._new_clipper = lambda: Clipper(1, clip_steps, rng)
-        self._clippers: dict[int, Clipper] = collections.defaultdict(self._new_clipper)
+        self._new_cutter = lambda: ClipCutter(1, clip_steps, rng)
+        self._cutters: dict[int, ClipCutter] = collections.defaultdict(self._new_cutter)
         self._films, self._take = films, take
         self._clips, self._filming_seconds, self._began = 0, 0.0, time.monotonic()
 
     def forget(self, env: int) -> None:
         """Call it whenever that copy is reset, so that no clip crosses the reset."""
-        self._clippers.pop(env, None)
+        self._cutters.pop(env, None)
 
     def see(
         self,
@@ -57,11 +57,11 @@ class Recorder:
         share = float(not self._films or has_time or self._clips < FIRST_CLIPS)
         began, pictures, clips = time.monotonic(), None, []
         for env in played:
-            clipper, film = self._clippers[env], {}
-            if clipper.follow(share, np.s_[:], np.array([False]))[0] and self._films:
+            cutter, film = self._cutters[env], {}
+            if cutter.follow(share, np.s_[:], np.array([False]))[0] and self._films:
                 pictures = render() if pictures is None else pictures
                 film[0, 0] = as_picture(np.asarray(pictures[env]))
-            clips += clipper.cut(_one_step(steps, env, rewards[env], truncated[env]), film, 0)
+            clips += cutter.cut(_one_step(steps, env, rewards[env], truncated[env]), film, 0)
             if steps.terminated[env, 0] or truncated[env]:
                 self.forget(env)
         self._filming_seconds += (time.monotonic() - began) * (pictures is not None)
