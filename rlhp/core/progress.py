@@ -18,6 +18,7 @@ PHASES = {
     "training": "Training the policy",
     "filming": "Filming the final agent",
     "browsing": "Labelling stored clips, without training",
+    "live": "Teaching the reward of your own training loop",
     "stopping": "Saving",
     "finished": "Finished",
     "interrupted": "Interrupted and saved",

@@ -7,13 +7,13 @@ Gymnasium's give different features, and a run must read alike on both runtimes.
 
 from __future__ import annotations
 
-from typing import Any, Dict, Iterator, Sequence
+from typing import Any, Callable, Dict, Iterator, Sequence
 
 import numpy as np
 from PIL import Image
 
 from rlhp.config.declaring import suggestion
-from rlhp.core.specs import ActionSpec, EnvSpec, Frames
+from rlhp.core.specs import DTYPES, ActionSpec, EnvSpec, Frames
 from rlhp.envs import nested
 from rlhp.system.errors import RunError, UsageError
 
@@ -121,12 +121,14 @@ def _inside(value: Any, path: Sequence[Any], what: str) -> np.ndarray:
     return np.asarray(value)
 
 
-def _indices(value: np.ndarray, part: Part, what: str) -> np.ndarray:
-    index = value.ravel().astype(int) - part["first"]
-    if ((index < 0) | (index >= part["sizes"])).any():
+def _indices(values: np.ndarray, part: Part, what: str) -> np.ndarray:
+    """Of a batch, `[rows, choices]`."""
+    index = values.reshape(len(values), -1).astype(int) - part["first"]
+    outside = ((index < 0) | (index >= part["sizes"])).any(axis=1)
+    if outside.any():
         raise RunError(
-            f"The {_name(what, part['path'])} is {value}, which is outside its space: that has "
-            f"{' x '.join(map(str, part['sizes']))} values, from {part['first'][0]}."
+            f"The {_name(what, part['path'])} is {values[outside][0]}, which is outside its space: "
+            f"that has {' x '.join(map(str, part['sizes']))} values, from {part['first'][0]}."
         )
     return index
 
@@ -174,18 +176,20 @@ class Leaf:
     def inside(self, observation: Any) -> np.ndarray:
         return _inside(observation, self.part["path"], "observation")
 
-    def encode(self, observation: Any) -> np.ndarray:
-        value = self._checked(observation)
+    def encode(self, values: np.ndarray) -> np.ndarray:
+        """A batch of this part."""
+        self._check(values)
         if self.is_image:
-            return shrink_planes(self.planes(value), self._side)
+            return np.array([shrink_planes(self.planes(value), self._side) for value in values])
         if self.is_box:
-            return value.ravel()
-        sizes, one_hot = self.part["sizes"], np.zeros(self.size, np.float32)
-        one_hot[np.cumsum(sizes) - sizes + _indices(value, self.part, "observation")] = 1
+            return values.reshape(len(values), -1)
+        sizes, one_hot = self.part["sizes"], np.zeros((len(values), self.size), np.float32)
+        places = np.cumsum(sizes) - sizes + _indices(values, self.part, "observation")
+        np.put_along_axis(one_hot, places, 1, axis=1)
         return one_hot
 
-    def _checked(self, observation: Any) -> np.ndarray:
-        value = self.inside(observation)
+    def _check(self, values: np.ndarray) -> None:
+        value = values[0, ...]
         sizes = zip(value.shape, self.open_shape)
         if value.dtype.kind not in ("biu" if self._whole else "biuf"):
             problem = f"has type {value.dtype}, but its space declares {self.part['dtype']}"
@@ -194,10 +198,10 @@ class Leaf:
         ):
             declared = str(tuple(self.open_shape)).replace("None", "any")
             problem = f"has shape {value.shape}, but its space declares {declared}"
-        elif not self._whole and not np.isfinite(value).all():
+        elif not self._whole and not np.isfinite(values).all():
             problem = "holds NaN or infinity"
         else:
-            return value
+            return
         raise RunError(f"The {_name('observation', self.part['path'])} {problem}.")
 
     def planes(self, value: np.ndarray) -> np.ndarray:
@@ -230,21 +234,21 @@ class Observations:
         return cls(spec.spaces["observation"], (*spec.image_shape, SIDE)[0], any_size)
 
     def encode(self, observation: Any) -> Frames:
-        frame = {}
-        if self._images:
-            frame["image"] = np.dstack([leaf.encode(observation) for leaf in self._images])
-        if self._vectors:
-            parts = [leaf.encode(observation) for leaf in self._vectors]
-            frame["vector"] = np.concatenate(parts).astype(np.float32)
-        return frame
+        frames = self._encoded(lambda leaf: leaf.inside(observation)[None])
+        return {part: array[0] for part, array in frames.items()}
 
     def encode_all(self, batch: Any) -> Frames:
-        frames = [self.encode(observation) for observation in nested.rows(batch)]
-        return (
-            {part: np.array([frame[part] for frame in frames]) for part in frames[0]}
-            if frames
-            else {}
-        )
+        batch = nested.as_columns(batch)
+        return self._encoded(lambda leaf: leaf.inside(batch)) if nested.count_rows(batch) else {}
+
+    def _encoded(self, values: Callable[[Leaf], np.ndarray]) -> Frames:
+        return {
+            part: np.concatenate([x.encode(values(x)) for x in leaves], -1).astype(
+                DTYPES[part], copy=False
+            )
+            for part, leaves in (("image", self._images), ("vector", self._vectors))
+            if leaves
+        }
 
 
 class Actions:
@@ -295,32 +299,41 @@ class Actions:
         return _nested(self.parts, values, 0)
 
     def encode(self, action: Any) -> np.ndarray:
-        picks: list[int] = []
-        numbers: list[float] = []
-        for part in self.parts:
-            value = _inside(action, part["path"], "action")
-            if value.size != np.prod(part["shape"]):
-                raise RunError(
-                    f"The {_name('action', part['path'])} has shape {value.shape}, but its space "
-                    f"declares {tuple(part['shape'])}."
-                )
-            if part["kind"] == "Box":
-                if not np.isfinite(value).all():
-                    raise RunError(f"The {_name('action', part['path'])} holds NaN or infinity.")
-                numbers.extend(value.ravel())
-            elif (value != np.rint(value)).any():
-                raise RunError(
-                    f"The {_name('action', part['path'])} {value} is not a whole number."
-                )
-            else:
-                picks.extend(_indices(value, part, "action"))
-        if self.joint:
-            return np.array(np.ravel_multi_index(tuple(picks), tuple(self.sizes)))
-        scaled = (np.array(numbers) - self.middle) / np.where(self.reach, self.reach, 1)
-        return np.concatenate([picks, scaled]).astype(self.spec.dtype).reshape(self.spec.shape)
+        return self._encoded([_inside(action, x["path"], "action")[None] for x in self.parts])[
+            0, ...
+        ]
 
     def encode_all(self, batch: Any) -> np.ndarray:
-        return np.array([self.encode(action) for action in nested.rows(batch)], self.spec.dtype)
+        batch = nested.as_columns(batch)
+        if not nested.count_rows(batch):
+            return np.zeros((0, *self.spec.shape), self.spec.dtype)
+        return self._encoded([_inside(batch, part["path"], "action") for part in self.parts])
+
+    def _encoded(self, batches: Sequence[np.ndarray]) -> np.ndarray:
+        """From one for each part."""
+        count = len(batches[0])
+        picks, numbers = [np.zeros((count, 0), int)], [np.zeros((count, 0))]
+        for part, values in zip(self.parts, batches):
+            name = _name("action", part["path"])
+            if values.size != count * np.prod(part["shape"]):
+                raise RunError(
+                    f"The {name} has shape {values.shape[1:]}, but its space declares "
+                    f"{tuple(part['shape'])}."
+                )
+            if part["kind"] == "Box":
+                if not np.isfinite(values).all():
+                    raise RunError(f"The {name} holds NaN or infinity.")
+                numbers.append(values.reshape(count, -1))
+            elif (values != np.rint(values)).any():
+                raise RunError(
+                    f"The {name} {values[values != np.rint(values)][0]} is not a whole number."
+                )
+            else:
+                picks.append(_indices(values, part, "action"))
+        if self.joint:
+            return np.asarray(np.ravel_multi_index(tuple(np.hstack(picks).T), tuple(self.sizes)))
+        scaled = (np.hstack(numbers) - self.middle) / np.where(self.reach, self.reach, 1)
+        return np.hstack([*picks, scaled]).astype(self.spec.dtype).reshape(count, *self.spec.shape)
 
 
 def _nested(parts: Sequence[Part], values: Sequence[Any], depth: int) -> Any:

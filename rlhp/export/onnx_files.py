@@ -137,11 +137,10 @@ def _linear(
     )
     picks, numbers = layers.split_actions(spec.action, actions)
     numbers = numbers if spec.action.unbounded else tf.clip_by_value(numbers, -1.0, 1.0)
-    steps = Steps(was, ops.join([now[:, :0], *picks]), numbers, now, 0 * now[:, :1])
-    return [
-        ensemble.basis(steps._replace(ends=steps.ends + ends), ops) @ ensemble.members.T
-        for ends in (0, 1)
-    ]
+    steps = Steps(was, ops.join([now[:, :0], *picks]), numbers, now, None)
+    of_step, of_ending, going_on = ensemble.basis.split(ensemble.members)
+    rewards = ensemble.basis.of_any_step(steps, ops) @ of_step + going_on
+    return [rewards, rewards + ensemble.basis.of_ending(now, ops) @ of_ending]
 
 
 def _network(

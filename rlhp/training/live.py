@@ -56,7 +56,7 @@ class LiveTrainer:
     def __init__(self, plan: Plan, config: Config, teacher: Callable[..., Any] | None) -> None:
         self._folder, self._config, self._stop = plan.folder, config, Stop()
         self._metadata = dataclasses.replace(plan.metadata, config=config)
-        self._progress = progress = Progress("browsing", asks=config.asks_people)
+        self._progress = progress = Progress("live", asks=config.asks_people)
         self._reading = threading.Lock()  # held while a fit reads the clips
         if teacher:
             config = dataclasses.replace(config, teacher=importing.name_of(teacher))

@@ -47,7 +47,7 @@ class Operations(NamedTuple):
     """What the terms need beyond arithmetic, so that an exported graph can share their definition."""
 
     join: Callable[[list[Any]], Any] = lambda parts: np.concatenate(parts, 1)
-    columns: Callable[[Any, np.ndarray], Any] = lambda x, which: x[:, which]
+    columns: Callable[[Any, np.ndarray], Any] = lambda x, which: x.take(which, 1)
     clip: Callable[[Any, float, float], Any] = np.clip
 
 
@@ -140,15 +140,35 @@ class Basis:
         kinds = _membership(_point(states, arrays, ops), arrays["endings"])
         return [ops.join([states, abs(ops.columns(states, arrays["graded"]))]), kinds]
 
-    def __call__(self, steps: Steps, ops: Operations = NUMPY) -> Any:
-        """`[steps, terms]`, in the groups of `GROUPS`."""
+    def of_any_step(self, steps: Steps, ops: Operations = NUMPY) -> Any:
+        """`[steps, terms]`: the first groups of `GROUPS`, which every step has."""
+        terms = ops.join(self._of_steps(steps, ops))
+        terms -= self.arrays["middle_terms"]
+        terms *= self.arrays["gains"]
+        return ops.clip(terms, -LIMIT, LIMIT)
+
+    def of_ending(self, states: Any, ops: Operations = NUMPY) -> Any:
+        """The next groups, for steps that terminate in these states. One may be worth a whole clip."""
         arrays = self.arrays
-        terms = (ops.join(self._of_steps(steps, ops)) - arrays["middle_terms"]) * arrays["gains"]
-        last = ops.join(self._of_endings(steps.after, ops))
-        last = (last - arrays["middle_endings"]) * arrays["ending_gains"]
-        ending = arrays["clip_steps"] * steps.ends  # it may well be worth as much as a whole clip
-        terms, last = (ops.clip(x, -LIMIT, LIMIT) for x in (terms, last))
-        return ops.join([terms, ending * last, CONSTANT * ending, CONSTANT + 0 * ending])
+        terms = ops.join(self._of_endings(states, ops)) - arrays["middle_endings"]
+        terms = ops.clip(terms * arrays["ending_gains"], -LIMIT, LIMIT)
+        return arrays["clip_steps"] * ops.join([terms, CONSTANT + 0 * terms[:, :1]])
+
+    def split(self, weights: np.ndarray) -> list[np.ndarray]:
+        """`[members, terms]` as the weights of `of_any_step` and `of_ending`, each `[terms, members]`,
+        and as the members' rewards for going on."""
+        step, ending, going_on = np.split(weights.T, [len(self.arrays["gains"]), -1])
+        return [step, ending, CONSTANT * going_on[0]]
+
+    def summed(self, steps: Steps) -> np.ndarray:
+        """All the terms, added up over these steps."""
+        last = steps.after[steps.ends[:, 0] > 0]
+        parts = (
+            self.of_any_step(steps),
+            self.of_ending(last),
+            np.full((len(steps.ends), 1), CONSTANT),
+        )
+        return np.concatenate([part.sum(axis=0, dtype=float) for part in parts])
 
 
 def _inputs(steps: Steps, ops: Operations) -> Any:

@@ -37,11 +37,10 @@ def joined(pieces: Iterable[Steps]) -> Steps:
     return Steps(*map(np.concatenate, zip(*pieces)))
 
 
-def terms_in_parts(basis: Basis, steps: Steps) -> Iterator[np.ndarray]:
+def in_parts(steps: Steps) -> Iterator[Steps]:
     count, features = steps.before.shape
     size = NUMBERS_AT_ONCE // (features + 10) + 1
-    for at in range(0, count, size):
-        yield basis(Steps(*(array[at : at + size] for array in steps)))
+    return (Steps(*(array[at : at + size] for array in steps)) for at in range(0, count, size))
 
 
 class LinearPredictors(Predictors):
@@ -53,7 +52,12 @@ class LinearPredictors(Predictors):
 
     def of_steps(self, steps: Steps) -> np.ndarray:
         """`[members, steps]`."""
-        return np.concatenate([x @ self.members.T for x in terms_in_parts(self.basis, steps)]).T
+        of_step, of_ending, going_on = self.basis.split(self.members)
+        rewards = np.concatenate([self.basis.of_any_step(x) @ of_step for x in in_parts(steps)])
+        ends = steps.ends[:, 0] > 0
+        if ends.any():
+            rewards[ends] += self.basis.of_ending(steps.after[ends]) @ of_ending
+        return (rewards + going_on).T
 
     def rewards(self, steps: Transitions) -> np.ndarray:
         return self.of_steps(steps_of(self._action, steps)).reshape(-1, *steps.terminated.shape)

@@ -17,7 +17,7 @@ from rlhp.feedback.store.label_store import LabelStore
 from rlhp.reward.linear import posterior
 from rlhp.reward.linear.basis import GROUPS, Basis, Steps
 from rlhp.reward.linear.posterior import Evidence, Posterior
-from rlhp.reward.linear.predictors import LinearPredictors, joined, steps_of, terms_in_parts
+from rlhp.reward.linear.predictors import LinearPredictors, in_parts, joined, steps_of
 from rlhp.reward.model import Architecture, RewardVersion
 from rlhp.reward.scale import Scale
 from rlhp.reward.trainer import Margins, RewardTrainer, score
@@ -116,7 +116,7 @@ class LinearTrainer(RewardTrainer):
 
     def _measured(self, basis: Basis, labels: Sequence[Label]) -> Evidence:
         sums = {
-            clip_id: sum(x.sum(0, float) for x in terms_in_parts(basis, self._steps(clip_id)))
+            clip_id: sum(map(basis.summed, in_parts(self._steps(clip_id))))
             for clip_id in _clips_of(labels)
         }
         rows = [sums[x.left] - sums[x.right] for x in labels]

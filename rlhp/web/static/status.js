@@ -4,6 +4,8 @@ import { $, counted, element, number, say, whenChanged } from "./dom.js";
 import { unsentHere } from "./outbox.js";
 import { onUpdate, state } from "./state.js";
 
+const UNSCHEDULED = ["browsing", "live"]; // phases in which people label as much as they like
+
 const OVER = ["finished", "interrupted", "failed"];
 
 // A run that stops answering after Done has ended, even if this page missed its last word.
@@ -41,7 +43,8 @@ function reasonForNoPair(status, phase) {
   if (!status.asks) return ["This run asks for no labels", "You can watch it under Progress."];
   if (phase === "gathering") return ["Recording clips", `${number(Math.min(status.clips, status.clips_due))} of ${number(status.clips_due)}. A pair appears as soon as there are a few.`];
   if (phase === "starting" || phase === "imitating") return [status.activity, "The first pair appears in a moment."];
-  if (others && (labels < due || phase === "browsing")) return ["Waiting for a pair", "Other labellers or tabs hold the pairs that are due. Abandoned ones come back soon."];
+  if (others && (labels < due || UNSCHEDULED.includes(phase))) return ["Waiting for a pair", "Other labellers or tabs hold the pairs that are due. Abandoned ones come back soon."];
+  if (phase === "live") return ["Waiting for clips", "Pairs appear as your training loop adds episodes."];
   if (phase === "browsing") return status.out_of_clips ? ["No pair is left", "Every pair of the stored clips has been asked."] : ["Fetching a pair", ""];
   if (labels >= budget) return ["That was the last label", status.total_steps ? "Training goes on without you. You can watch it under Progress." : ""];
   if (labels < due) return [unsentHere().length ? "Saving your answers" : "Fetching a pair", ""];
@@ -65,7 +68,7 @@ function counts(status, phase) {
   // Between sittings, `sitting` is the size of the next, which an undone label is no part of.
   const isSitting = ["labelling", "gathering"].includes(phase) && sitting >= left;
   const parts = [budget >= labels && budget ? `${number(labels)} of ${number(budget)} labels` : counted(labels, "label")];
-  if (status.asks && phase !== "browsing" && !OVER.includes(phase)) parts.push(left > 0 ? (isSitting ? `${number(left)} left of this sitting’s ${number(sitting)}` : `${number(left)} due now`) : nextSitting(status));
+  if (status.asks && !UNSCHEDULED.includes(phase) && !OVER.includes(phase)) parts.push(left > 0 ? (isSitting ? `${number(left)} left of this sitting’s ${number(sitting)}` : `${number(left)} due now`) : nextSitting(status));
   return status.has_labels ? parts : [];
 }
 
