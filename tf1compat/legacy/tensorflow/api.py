@@ -52,7 +52,7 @@ def _patch(finder: _Finder) -> None:
     if not hasattr(root, "compat"):
         return  # Not TensorFlow 2. The launcher reports that, and the program runs as it would.
 
-    from tf1compat.legacy.tensorflow import leniencies  # It imports numpy.
+    from tf1compat.legacy.tensorflow import leniencies, signatures  # They import numpy.
 
     v1 = load()
     public = [name for name in dir(v1) if not name.startswith("_") and name != "compat"]
@@ -64,6 +64,7 @@ def _patch(finder: _Finder) -> None:
     root.__all__ = sorted({*root.__all__, *public})  # type: ignore[attr-defined]
     _make_tensor_the_exact_type(root)
     leniencies.patch(v1)
+    signatures.patch(root.compat.v2)
     # Programs defined this flag long before the absl under `tf.flags` had one of its own.
     v1.flags.FLAGS["log_dir"].allow_override = True
 

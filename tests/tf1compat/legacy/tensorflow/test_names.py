@@ -38,6 +38,12 @@ BEHAVIOUR = {
     "result = v1.estimator is tf.compat.v1.estimator is tf.estimator is e.estimator",
     "memory statistics": TF + "with tf.Graph().as_default():\n"
     "    result = bool(tf.Session().run(tf.contrib.memory_stats.MaxBytesInUse()) == 0) or tf.test.is_gpu_available()",
+    "signatures of 1.15": "import gast, tensorflow.compat.v2 as v2\n"
+    "from tensorflow.python.util.tf_inspect import getfullargspec as spec\n"
+    "result = spec(v2.zeros) == spec(lambda shape, dtype=v2.float32, name=None: 0)\n"
+    "result &= spec(v2.size) == spec(lambda input, out_type=v2.int32, name=None: 0)\n"
+    "result &= spec(v2.math.log) == spec(lambda x, name=None: 0)\n"
+    "result &= isinstance(gast.parse('1').body[0].value, gast.Num)",
     "flags are not judged": LOOKUP + "result = why_missing('tensorflow.flags.FLAGS.mine') is None",
 }
 REFUSALS = {
