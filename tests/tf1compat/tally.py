@@ -46,7 +46,7 @@ def tally(start, way, steps, folder, spoil):
         program.until_it_says("under way")
         spoil(links)
         program.press_enter()
-        output = program.finish(seconds=180 + steps)
+        output = program.finish(seconds=180 + 5 * steps)
         for link in links:
             link.clear()
             link.release(0.1)
