@@ -40,7 +40,7 @@ class Scale:
 
     def __call__(self, raw: np.ndarray) -> np.ndarray:
         """Each member's scaled rewards, from `[members, ...]`. The reward is their mean."""
-        return (raw.T * self.gains.astype(np.float32) + self.offsets.astype(np.float32)).T
+        return (raw.T * self.gains.astype(raw.dtype) + self.offsets.astype(raw.dtype)).T
 
 
 class TrueRewardScale:
