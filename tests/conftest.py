@@ -1,3 +1,4 @@
+import logging
 import os
 
 import hypothesis
@@ -22,6 +23,14 @@ def pytest_collection_modifyitems(items):
     """Files with whole runs go first, so that no core is left to wait for one at the end."""
     long = {item.path for item in items if item.get_closest_marker("slow")}
     items.sort(key=lambda item: item.path not in long)
+
+
+@pytest.fixture(autouse=True)
+def plain_logging():
+    """The command takes these loggers over, and a test may have run it in this process."""
+    for logger in map(logging.getLogger, ("rlhp", "tf1compat")):
+        logger.handlers, logger.propagate = [], True
+        logger.setLevel(logging.NOTSET)
 
 
 @pytest.fixture

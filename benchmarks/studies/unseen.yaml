@@ -1,3 +1,3 @@
 env: [FrozenLake-v1, CliffWalking-v1, InvertedDoublePendulum-v5]
 teacher: coarse
-seed: [11]
+seed: [0]
