@@ -11,6 +11,7 @@ import pytest
 
 from rlhp import envs
 from rlhp.config import EnvSettings
+from rlhp.envs.adapter import Adapter
 from rlhp.envs.player import Player
 from rlhp.envs.spaces import Actions, Observations, describe
 from rlhp.system.errors import UsageError
@@ -247,3 +248,7 @@ def test_a_stack_of_colour_frames_is_an_image_unless_a_run_stored_it_as_a_vector
     stored = dataclasses.replace(spec, **flat, spaces={**spec.spaces, "observation": [part]})
     assert spec.seen_as(stored) == stored
     assert (envs.reader(spec.seen_as(stored)).encode(seen)["vector"] == seen.ravel()).all()
+
+
+def test_a_simulators_own_step_length_outweighs_the_rate_that_its_wrapper_declares():
+    assert Adapter(samples.variant(control_timestep=lambda self: 0.01)()).fps == 100

@@ -108,3 +108,16 @@ def test_a_synthetic_run_that_is_filmed_stores_no_partly_filmed_clip(rlhp, tmp_p
     assert {(x.left.sheet, x.right.sheet) for x in Run(tmp_path).preferences()} == {(None, None)}
     first, last = (Film.read(tmp_path / name) for name in ("first_episode.json", "episode.json"))
     assert (first.step, last.step, len(list(last.pictures()))) == (0, 2016, 250)
+
+
+@pytest.mark.slow
+def test_not_what_i_meant_asks_for_the_labels_chosen_in_place_of_those_planned(start, tmp_path):
+    size = ("--n_initial_prefs", 2, "--n_prefs", 50, "--sittings", 1, "--million_timesteps", 0.1)
+    command = start(*PEOPLE, "--test_mode", *size, "--log_dir", tmp_path)
+    page = command.page(tmp_path)
+    assert [page.label(page.pair()) for _ in range(2)] == [201, 201]
+    command.until(lambda: page.get("api/status")["step"])
+    assert page.request("POST", "api/more", {"labels": 3})[0] == 202
+    command.until(lambda: page.get("api/status")["budget"] == 5)
+    assert [page.label(page.pair()) for _ in range(3)] == [201] * 3
+    assert page.get("api/status")["labels"] == page.get("api/status")["labels_due"] == 5
