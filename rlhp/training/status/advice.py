@@ -115,8 +115,11 @@ def _worths(trainer: RewardTrainer, clips: Sequence[Clip]) -> np.ndarray:
 
 
 def is_poor(labelled: np.ndarray, recent: np.ndarray) -> bool:
-    """Whether even the better recent clips fall plainly short of the best labelled ones."""
-    return bool(np.quantile(labelled, 0.9) - np.quantile(recent, 0.9) > 0.5 * labelled.std())
+    """Whether even the best recent clip falls plainly short of the better labelled ones.
+
+    Where progress is what pays, an agent that waits at its goal has only a few good clips.
+    """
+    return bool(np.quantile(labelled, 0.9) - recent.max() > 0.5 * labelled.std())
 
 
 def agreement(returns: np.ndarray) -> float:

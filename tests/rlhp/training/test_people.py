@@ -112,7 +112,7 @@ def test_a_synthetic_run_that_is_filmed_stores_no_partly_filmed_clip(rlhp, tmp_p
 
 @pytest.mark.slow
 def test_not_what_i_meant_asks_for_the_labels_chosen_in_place_of_those_planned(start, tmp_path):
-    size = ("--n_initial_prefs", 2, "--n_prefs", 50, "--sittings", 1, "--million_timesteps", 0.1)
+    size = ("--n_initial_prefs", 2, "--n_prefs", 50, "--sittings", 1, "--million_timesteps", 0.02)
     command = start(*PEOPLE, "--test_mode", *size, "--log_dir", tmp_path)
     page = command.page(tmp_path)
     assert [page.label(page.pair()) for _ in range(2)] == [201, 201]
