@@ -46,14 +46,9 @@ def flatten(x: Any) -> Any:
     return tf.reshape(x, [-1, int(np.prod(x.shape.as_list()[1:]))])
 
 
-def layer_norm(x: Any) -> Any:
-    """Over the last axis, with no scale or shift of its own (Ba et al. 2016)."""
-    x = x - tf.reduce_mean(x, -1, keepdims=True)
-    return x * tf.rsqrt(tf.reduce_mean(tf.square(x), -1, keepdims=True) + 1e-5)
-
-
 def rms_norm(x: Any) -> Any:
-    """As `layer_norm` without the mean, which saves half of the work (Zhang and Sennrich 2019)."""
+    """Over the last axis, with no scale of its own. It is half the work of a layer norm, which also
+    takes off the mean (Zhang and Sennrich 2019)."""
     return x * tf.rsqrt(tf.reduce_mean(tf.square(x), -1, keepdims=True) + 1e-5)
 
 

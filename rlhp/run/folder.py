@@ -171,10 +171,6 @@ def read_metadata(folder: Path) -> Metadata:
     return Metadata.read(folder)
 
 
-def write_config(folder: Path, config: Config, spec: EnvSpec) -> None:
-    Metadata(config, spec).write(folder)
-
-
 def read_config(folder: Path) -> tuple[Config, EnvSpec]:
     stored = read_metadata(folder)
     return stored.config, stored.spec
