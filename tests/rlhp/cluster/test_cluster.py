@@ -119,8 +119,10 @@ def test_killing_the_supervisor_leaves_no_orphans(start, tmp_path):
 
 
 def test_separate_tasks_under_injected_faults_give_the_one_process_weights(start, rlhp, tmp_path):
+    """The last bits of a sum depend on TensorFlow's thread count, which a process fixes at its first
+    session. So neither policy trains in this process, where an earlier test may have chosen it."""
     flags = (MAIN_JOB, *QUICK, "--million_timesteps", 0.004)
-    rlhp(*flags, "--log_dir", tmp_path / "local")
+    local = start(*flags, "--log_dir", tmp_path / "local")
     with Cluster.local(JOBS) as cluster, Proxy(cluster.jobs["ps"][0]) as proxy:
         stop_spoiling = keep_spoiling(proxy)
         through_proxy = {**cluster.jobs, "ps": [proxy.address]}
@@ -134,7 +136,7 @@ def test_separate_tasks_under_injected_faults_give_the_one_process_weights(start
         ]
         rlhp(*flags, "--cluster", file, "--job", "train", "--log_dir", tmp_path / "train")
         stop_spoiling.set()
-        for other in others:
+        for other in (local, *others):
             other.finish()
     assert proxy.injected > 10 and summary(tmp_path / "train")["retries"] > 0
     assert not [*(tmp_path / "ps").iterdir(), *(tmp_path / "a2c").iterdir()]
