@@ -13,13 +13,37 @@ from pathlib import Path
 from rich.console import Console
 from rich.table import Table
 
-from benchmarks import cluster, faults, gpu, labelling, learning, memory, people, speed, suite
+from benchmarks import (
+    cluster,
+    faults,
+    footage,
+    gpu,
+    labelling,
+    learning,
+    live,
+    memory,
+    people,
+    speed,
+    suite,
+)
 from benchmarks.harness import KEPT, Benchmark
 from rlhp.system.processes import usable_cores
 
 BENCHMARKS: dict[str, Benchmark] = {
     function.__name__: function
-    for module in (suite, learning, people, memory, faults, cluster, labelling, speed, gpu)
+    for module in (
+        suite,
+        learning,
+        people,
+        footage,
+        live,
+        memory,
+        faults,
+        cluster,
+        labelling,
+        speed,
+        gpu,
+    )
     for function in module.ALL
 }
 

@@ -28,6 +28,7 @@ def relabel(buffer, live):
 
 
 def train(folder, teacher=None, seed=0):
+    seed = int(seed)
     env = gym.make("Pendulum-v1", render_mode=None if teacher else "rgb_array")
     settings = {"teacher": teacher} if teacher else {"instructions": "Upright and still is best."}
     settings.update(n_prefs=ROUNDS * LABELS, seed=seed)

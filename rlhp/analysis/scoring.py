@@ -55,9 +55,10 @@ def score(
     reward, pieces, strange = saved.load_reward(folder, runtime.choose_device(device)), [], []
     with contextlib.closing(reward.ensemble):
         for recording in source.each("Scoring"):
-            episode = convert.whole(recording)
-            members = _members(reward, episode)
-            odd = familiarity.unfamiliar(episode) if familiarity else np.ones(len(episode), bool)
+            judged = [
+                _judged(x, reward, familiarity) for x in convert.pieces(recording, CHUNK_STEPS)
+            ]
+            members, odd = (np.concatenate(x, -1) for x in zip(*judged))
             pieces.append((_step_rows if per_step else _episode_row)(recording, members, odd))
             strange += [recording.name] * bool(odd.mean() >= UNFAMILIAR_SHARE)
     table = {column: np.concatenate([piece[column] for piece in pieces]) for column in pieces[0]}
@@ -100,15 +101,16 @@ def _familiarity(folder: Path, spec: EnvSpec) -> Familiarity | None:
     with contextlib.closing(LabelStore(folder, read_only=True)) as store:
         ids = sorted({clip for label in store.window(-1) for clip in (label.left, label.right)})
         ids = np.random.default_rng(0).permutation(ids)[:MOST_CLIPS].tolist()
-        clips = [store.clip(x) for x in counted(ids, len(ids), "Reading labelled clip")]
-    return Familiarity(spec, clips) if clips else None
+        clips = map(store.clip, counted(ids, len(ids), "Reading labelled clip"))
+        return Familiarity(spec, clips) if ids else None
 
 
-def _members(reward: LearnedReward, episode: Clip) -> np.ndarray:
-    """`[members, steps]`."""
-    starts = range(0, len(episode), CHUNK_STEPS)
-    pieces = (episode.trajectory.cut(0, start, start + CHUNK_STEPS) for start in starts)
-    return np.concatenate([reward.members(*x.transitions())[:, 0] for x in pieces], 1).astype(float)
+def _judged(
+    clip: Clip, reward: LearnedReward, familiarity: Familiarity | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """The members' rewards, `[members, steps]`, and which steps are unfamiliar."""
+    members = reward.members(*clip.trajectory.transitions())[:, 0].astype(float)
+    return members, familiarity.unfamiliar(clip) if familiarity else np.ones(len(clip), bool)
 
 
 def _episode_row(recording: Recording, members: np.ndarray, odd: np.ndarray) -> Table:

@@ -175,6 +175,7 @@ def _parser(
             "clip_steps",
             "frame_size",
             "frame_stack",
+            "reward_model",
             "observation_keys",
             "instructions",
             "seed",

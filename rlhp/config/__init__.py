@@ -3,6 +3,7 @@
 from rlhp.config.declaring import between, matching, one_of, setting
 from rlhp.config.sections import (
     DEFAULT_ENV,
+    ENCODER,
     GATHER,
     JOBS,
     LINEAR,
@@ -42,6 +43,7 @@ POLICY_ARCHITECTURE = ("policy_torso", "hidden_units")
 __all__ = [
     "ARCHITECTURE",
     "DEFAULT_ENV",
+    "ENCODER",
     "FIELDS",
     "GATHER",
     "JOBS",

@@ -6,7 +6,7 @@ import functools
 import math
 from typing import Any
 
-from rlhp.config.sections import GATHER, LINEAR, PRETRAIN
+from rlhp.config.sections import ENCODER, GATHER, LINEAR, PRETRAIN
 from rlhp.config.whole import Config
 from rlhp.core.specs import EnvSpec
 
@@ -39,6 +39,7 @@ _GAMES = {
     "sparsity_penalty": 1.0,
     "dead_zone": 0.04,
 }  # they score rarely
+_FOOTAGE = {"frame_size": 168, "n_preds": LINEAR_MEMBERS, "n_initial_epochs": 40}
 _TEST_MODE = {
     "million_timesteps": 0.002,
     "n_envs": 4,
@@ -53,6 +54,8 @@ _TEST_MODE = {
 
 def resolve(given: dict[str, Any], spec: EnvSpec) -> Config:
     defaults = _defaults(given, spec)
+    if given.get("reward_model") == ENCODER:
+        defaults.update(_FOOTAGE)
     if given.get("test_mode"):
         defaults.update(_TEST_MODE)
     if defaults["preset"] != "paper":

@@ -31,7 +31,7 @@ TEACHER = matching(
     r"perfect|coarse|inverted|noisy|mistaken|myopic|skipping|.+:.+",
 )
 DEVICE = matching("auto, cpu, gpu or gpu:N", r"auto|(cpu|gpu)(:\d{1,3})?")
-LINEAR = "linear"
+LINEAR, ENCODER = "linear", "encoder"
 ON_POLICY, OFF_POLICY, PPO = ("algo", ("a2c", "ppo")), ("algo", ("sac", "dqn")), ("algo", ("ppo",))
 NETWORK = ("reward_model", ("network",))
 SECONDS = ("above 0 and at most 1000000", lambda value: 0 < value <= 10**6)
@@ -161,7 +161,8 @@ class RewardSettings:
     """reward predictors"""
 
     reward_model: str = setting(
-        "network", "linear: a sparse Bayesian model, for vectors; or network", one_of(LINEAR, "network"), since=3)
+        "network", "linear, for vectors; encoder, which is pretrained, for recorded videos; or network",
+        one_of(LINEAR, ENCODER, "network"), since=3)
     n_preds: int = setting(3, "predictors in the ensemble", between(1, 256))
     reward_torso: str = setting(
         "paper", "their network for images: paper or small", one_of("paper", "small"), since=2, only=NETWORK)

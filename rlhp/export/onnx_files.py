@@ -6,12 +6,13 @@ import contextlib
 import importlib.util
 import json
 import logging
+import types
 from pathlib import Path
 from typing import Any, Callable, Dict, Iterator
 
 import tf1compat
 from rlhp import envs
-from rlhp.config import LINEAR
+from rlhp.config import ENCODER, LINEAR
 from rlhp.core.specs import EnvSpec
 from rlhp.core.trajectory import Transitions
 from rlhp.envs import spaces
@@ -110,11 +111,10 @@ def _reward(run_dir: Path, spec: EnvSpec) -> Tensors:
         part: tf.concat([before[part][:, 1:], result[part]], 1) if spec.stack > 1 else result[part]
         for part in before
     }
+    build = {LINEAR: _linear, ENCODER: _encoded}.get(reward.architecture.reward_model, _network)
     going_on, ending = (
         raw * reward.scale.gains.astype("float32") + reward.scale.offsets.astype("float32")
-        for raw in (_linear if reward.architecture.reward_model == LINEAR else _network)(
-            reward.ensemble, spec, before, actions, after
-        )
+        for raw in build(reward.ensemble, spec, before, actions, after)
     )
     return {
         "reward": tf.reduce_mean(going_on, 1),
@@ -137,10 +137,33 @@ def _linear(
     )
     picks, numbers = layers.split_actions(spec.action, actions)
     numbers = numbers if spec.action.unbounded else tf.clip_by_value(numbers, -1.0, 1.0)
-    steps = Steps(was, ops.join([now[:, :0], *picks]), numbers, now, None)
+    likenesses = after.get("likenesses", now[:, :0])
+    steps = Steps(was, ops.join([now[:, :0], *picks]), numbers, now, None, likenesses)
     of_step, of_ending, going_on = ensemble.basis.split(ensemble.members)
     rewards = ensemble.basis.of_any_step(steps, ops) @ of_step + going_on
     return [rewards, rewards + ensemble.basis.of_ending(now, ops) @ of_ending]
+
+
+def _encoded(
+    ensemble: Any, spec: EnvSpec, before: Tensors, actions: Any, after: Tensors
+) -> list[Any]:
+    """As `_linear`."""
+    from rlhp.nn import dinov2
+    from rlhp.reward.encoded import encoder, features
+
+    tf = tf1compat.tf
+    images = encoder.cameras_of(tf.concat([x["image"][:, -1] for x in (before, after)], 0))
+    with contextlib.closing(ensemble):
+        tokens = dinov2.tokens(ensemble.encoder.published, images)
+    tokens = tf.reshape(tokens, [-1, spec.image_shape[2] // 3, *tokens.shape[1:]])
+    reducers = {name: getattr(tf, f"reduce_{name}") for name in ("mean", "sum", "max")}
+    xp = types.SimpleNamespace(concatenate=tf.concat, reshape=tf.reshape, **reducers)
+    described = (tf.split(x, 2) for x in features.described(tokens, ensemble.basis.arrays, xp))
+    sides = []
+    for frames, scenes, likenesses in zip((before, after), *described):
+        vector = tf.concat([frames["vector"][:, -1], scenes], 1) if spec.vector_size else scenes
+        sides.append({"vector": vector[:, None], "likenesses": likenesses})
+    return _linear(ensemble, spec, sides[0], actions, sides[1])
 
 
 def _network(

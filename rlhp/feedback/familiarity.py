@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Sequence
+from typing import Iterable
 
 import numpy as np
 
@@ -29,13 +29,13 @@ class Familiarity:
     """A step is unfamiliar if its image, vector or action is much further from the nearest labelled
     step than labelled steps usually are from the nearest one of another episode."""
 
-    def __init__(self, spec: EnvSpec, labelled: Sequence[Clip]) -> None:
+    def __init__(self, spec: EnvSpec, labelled: Iterable[Clip]) -> None:
         self._spec = spec
-        each = [self._features(clip) for clip in labelled]
-        names = [clip.episode or str(clip.id) for clip in labelled]
-        if len(set(names)) == 1:
-            names = [str(clip.id) for clip in labelled]
-        groups = np.repeat(np.unique(names, return_inverse=True)[1], [*map(len, labelled)])
+        each, episodes, ids = zip(*((self._features(x), x.episode, str(x.id)) for x in labelled))
+        names = [episode or clip_id for episode, clip_id in zip(episodes, ids)]
+        names = names if len(set(names)) > 1 else list(ids)
+        lengths = [len(next(iter(features.values()))) for features in each]
+        groups = np.repeat(np.unique(names, return_inverse=True)[1], lengths)
         kept = np.random.default_rng(0).permutation(len(groups))[:MOST_STEPS]
         self._parts = {}
         for part in each[0]:

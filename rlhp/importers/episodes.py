@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from typing import Any
+from typing import Any, Iterator
 
 import numpy as np
 
@@ -25,7 +25,7 @@ class Converter:
         self._spec, self._reader, self._actions = spec, envs.reader(spec), spaces.Actions.of(spec)
 
     def __call__(self, recording: Recording) -> Clip:
-        """The images of its `cameras` are left unread: see `linked_frames`."""
+        """Images may be left unread: see `linked_frames`."""
         try:
             return self._convert(self.at_rate(recording))
         except (RunError, UsageError) as error:
@@ -33,14 +33,18 @@ class Converter:
                 raise
             raise recording.refusal(f"it does not fit {self._spec.describe()}. {error}") from None
 
-    def whole(self, recording: Recording) -> Clip:
-        """With all its images."""
+    def pieces(self, recording: Recording, steps: int = MAX_STEPS) -> Iterator[Clip]:
+        """The episode with all its images, in clips of at most so many steps."""
         episode = self(recording)
-        if not recording.cameras:
-            return episode
-        return linked_frames.filled(
-            episode, self.linked_video(recording), self._spec.image_shape[0]
-        )
+        for start in range(0, len(episode), steps):
+            piece = episode.part(start, min(steps, len(episode) - start))
+            if linked_frames.is_unread(piece):
+                video: Any = recording.video and dataclasses.replace(
+                    recording.video, count=len(episode), fps=self._spec.fps
+                )
+                video = self.linked_video(recording) if recording.cameras else video
+                piece = linked_frames.filled(piece, video, self._spec.image_shape[0])
+            yield piece
 
     def at_rate(self, recording: Recording) -> Recording:
         """A simulator's `fps` is only how fast it is shown, so its steps are taken as they are."""
@@ -111,6 +115,10 @@ class Converter:
             count = video.timing().count(spec.fps)
             _require_length(recording, count)
             video, side = dataclasses.replace(video, fps=spec.fps), spec.image_shape[0]
+            if side > linked_frames.LARGEST_STORED_SIDE:
+                for _ in video.frames(0, count, side=16):  # damage must show now
+                    pass
+                return linked_frames.unread(count)
             pictures = video.frames(0, count, linked_frames.decoded_side(side))
             return linked_frames.shrunk(pictures, side, count, recording.name)
 

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import importlib.util
 import logging
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from rlhp.config import GATHER, EnvSettings, presets
+from rlhp.config import ENCODER, GATHER, EnvSettings, presets
 from rlhp.core.specs import EnvSpec
 from rlhp.envs import RECORDED
 from rlhp.feedback.clips import Clip
@@ -28,7 +29,7 @@ from rlhp.system.errors import UsageError
 
 log = logging.getLogger(__name__)
 FIRST_CLIPS, SHORTEST_CLIP, MAX_FPS = 200, 5, 10_000
-MAX_DEMONSTRATION_BYTES = 2**30
+MAX_DEMONSTRATION_BYTES, LEAST_ENCODED_SIDE = 2**30, 98
 
 
 def import_episodes(
@@ -48,7 +49,10 @@ def import_episodes(
     source = open_source(name, keys)
     folders.require_free(folder, False)
     spec = survey.spec_of(source, fps)
+    given = {**_reward_for(source, given), **given}
     config = presets.resolve({**given, "mode": GATHER, "env": spec.name, "n_prefs": 0}, spec)
+    if config.reward_model == ENCODER:
+        require_footage(spec, config.frame_size)
     spec = spec.with_frames(config.frame_size, config.frame_stack)
     with folders.made(folder), folders.locked(folder), folders.new_layout(folder) as new:
         store = LabelStore.create(new, spec, config.clip_steps)
@@ -69,15 +73,46 @@ def import_episodes(
     return count
 
 
+def _reward_for(source: Source, given: dict[str, Any]) -> dict[str, str]:
+    first = next(source.read())
+    is_footage = first.cameras or first.observations is None
+    if not is_footage or {"reward_model", "frame_size"} & set(given):
+        return {}
+    if all(map(importlib.util.find_spec, ("huggingface_hub", "safetensors"))):
+        return {"reward_model": ENCODER}
+    log.info(
+        "For camera footage, a pretrained encoder gives a better reward. To use it, run "
+        '`pip install ".[encoder]"` in rlhp\'s folder, and import into a new run before you label.'
+    )
+    return {}
+
+
+def require_footage(spec: EnvSpec, side: int) -> None:
+    """For the encoder."""
+    if not (spec.kind == RECORDED and spec.image_shape) or spec.image_shape[2] % 3:
+        raise UsageError(
+            f"--reward_model {ENCODER} is for imported episodes with colour images. Leave it out."
+        )
+    if side < LEAST_ENCODED_SIDE:
+        raise UsageError(
+            f"The encoder needs frames of at least {LEAST_ENCODED_SIDE} pixels, and these have {side}. "
+            f"Import the episodes into a new run with --reward_model {ENCODER} and no --frame_size. "
+            "export_prefs and import_prefs bring the labels along."
+        )
+
+
 def _into_existing(
     name: str, folder: Path, keys: list[str], given: dict[str, Any], draw: footage.Draw | None
 ) -> int:
     config, spec = folders.read_config(folder)
-    fixed = {x: getattr(config, x) for x in ("clip_steps", "frame_size", "frame_stack")}
+    fixed = {
+        x: getattr(config, x) for x in ("clip_steps", "frame_size", "frame_stack", "reward_model")
+    }
     for setting, value in {**fixed, "fps": spec.fps}.items():
+        shown = value if isinstance(value, str) else f"{value:g}"
         if given.get(setting) not in (None, value):
             raise UsageError(
-                f"{folder} was made with --{setting} {value:g}, which cannot change. Leave the "
+                f"{folder} was made with --{setting} {shown}, which cannot change. Leave the "
                 "flag out, or import into a new folder."
             )
     source = open_source(name, keys or spec.spaces.get("keys", []))
@@ -179,11 +214,12 @@ def _name_features(recording: Recording, store: LabelStore) -> None:
 
 def read_demonstrations(name: str, spec: EnvSpec) -> list[Clip]:
     source, convert = open_source(name, spec.spaces.get("keys", [])), Converter(spec)
-    found, size = [], 0
+    found: list[Clip] = []
+    size = 0
     for recording in source.each("Reading"):
         if recording.observations is None or recording.actions is None:
             raise recording.refusal("a demonstration needs observations and actions.")
-        found.append(convert.whole(recording))
+        found += convert.pieces(recording)
         size += spec.stack * sum(array.nbytes for array in found[-1].trajectory.frames.values())
         if size > MAX_DEMONSTRATION_BYTES:
             raise UsageError(

@@ -123,7 +123,7 @@ class Loaded:
         if store is None:
             return config
         for clip_id in {i for x in store.window(config.max_prefs) for i in (x.left, x.right)}:
-            store.clip(clip_id)  # finds damage now rather than in training
+            store.outline(clip_id)  # finds damage now rather than in training
         count = store.n_labels
         if config.mode == PRETRAIN:
             if not count:

@@ -97,6 +97,10 @@ class Video:
             for frame in decoding.frames(path, start, count, fps, side, found.decoder):
                 yield on_backdrop(frame, side)
 
+    def views(self, numbers: Numbers, side: int) -> list[Iterator[np.ndarray]]:
+        """As for a `LinkedVideo` with one camera."""
+        return [self.frames(int(min(numbers)), int(max(numbers) - min(numbers)) + 1, side)]
+
     def pictures(self, numbers: Numbers) -> list[np.ndarray]:
         if self.ending == ARRAY:
             return list(np.load(io.BytesIO(self.content))["arr_0"][numbers])

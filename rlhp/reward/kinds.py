@@ -1,10 +1,10 @@
-"""Each `--reward_model`, with its predictors and its trainer. Only a network needs TensorFlow."""
+"""Each `--reward_model`, with its predictors and its trainer. Only the linear one needs no TensorFlow."""
 
 from __future__ import annotations
 
 from typing import Any
 
-from rlhp.config import LINEAR, RewardSettings
+from rlhp.config import ENCODER, LINEAR, RewardSettings
 from rlhp.core.bundle import Bundle
 from rlhp.core.specs import EnvSpec
 from rlhp.feedback.store.label_store import LabelStore
@@ -25,6 +25,10 @@ def make_trainer(
     """It carries on from the `saved` checkpoint."""
     if settings.reward_model == LINEAR:
         return LinearTrainer(store, settings, saved, seed)
+    if settings.reward_model == ENCODER:
+        from rlhp.reward.encoded.trainer import EncodedTrainer
+
+        return EncodedTrainer(store, settings, saved, seed, device)
     from rlhp.reward.network.trainer import NetworkTrainer
 
     return NetworkTrainer(store, settings, saved, seed, device, debug)
@@ -33,6 +37,11 @@ def make_trainer(
 def make_predictors(spec: EnvSpec, architecture: Architecture, device: Any = "cpu") -> Predictors:
     if architecture.reward_model == LINEAR:
         return LinearPredictors(spec)
+    if architecture.reward_model == ENCODER:
+        from rlhp.reward.encoded.encoder import Encoder
+        from rlhp.reward.encoded.predictors import EncodedPredictors
+
+        return EncodedPredictors(spec, Encoder(spec, device))
     from rlhp.reward.network.ensemble import Ensemble
 
     return Ensemble(spec, architecture, device)

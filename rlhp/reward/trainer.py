@@ -89,14 +89,18 @@ class RewardTrainer(abc.ABC):
         newest = self._store.window(self._settings.max_prefs)
         return [label for label in newest if label.position >= self.since]
 
+    def returns_of(self, ids: Sequence[int]) -> np.ndarray:
+        """Each member's raw return for each of these clips, `[members, clips]`."""
+        groups = ([*map(self._store.clip, ids[at : at + 64])] for at in range(0, len(ids), 64))
+        return np.hstack([*map(self.ensemble.clip_returns, groups)])
+
     def _differences(self, labels: Sequence[Label]) -> np.ndarray:
         """By how much each member prefers each label's left clip, `[members, labels]`."""
-        ids = sorted({clip_id for label in labels for clip_id in (label.left, label.right)})
-        returns: dict[int, np.ndarray] = {}
-        for some in (ids[at : at + 64] for at in range(0, len(ids), 64)):
-            returns.update(zip(some, self.ensemble.clip_returns([*map(self._store.clip, some)]).T))
-        each = [returns[label.left] - returns[label.right] for label in labels]
-        return np.reshape(each, (-1, self.architecture.n_preds)).T
+        if not labels:
+            return np.zeros((self.architecture.n_preds, 0))
+        ids, places = np.unique([(x.left, x.right) for x in labels], return_inverse=True)
+        returns = self.returns_of(ids.tolist())[:, places.reshape(-1, 2)]
+        return returns[:, :, 0] - returns[:, :, 1]
 
 
 def score(labels: Sequence[Label], margins: np.ndarray) -> tuple[int, int]:

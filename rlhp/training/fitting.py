@@ -65,7 +65,7 @@ class Fitting:
         trainer, progress, since = self.trainer, self._progress, self.trainer.since
         phase = progress.phase
         for is_worth_saving in trainer.fit(lesson, step):
-            self._has_weights, self._version = True, None
+            self._has_weights, self._version = trainer.has_scale or trainer.batches > 0, None
             progress.phase = "pretraining" if phase == "gathering" else phase
             progress.batches, progress.batches_due = trainer.batches, trainer.batches_due
             progress.labels = self._store.n_labels

@@ -12,6 +12,7 @@ from typing import Any
 from rlhp import envs
 from rlhp.config import (
     ARCHITECTURE,
+    ENCODER,
     GATHER,
     LINEAR,
     POLICY_ARCHITECTURE,
@@ -151,6 +152,8 @@ def live_run(
     metadata = _resolve({"reward_std": 1.0, **kept, **given}, spec)
     config = metadata.config
     require_effect(given, config)
+    if config.reward_model == ENCODER:
+        raise UsageError("The encoder is too slow for a live reward. Give reward_model='network'.")
     _require_fitting_models(config, spec)
     if config.asks_people and "n_prefs" not in given:
         config = dataclasses.replace(config, n_prefs=NO_BUDGET)
@@ -161,15 +164,18 @@ def live_run(
 
 
 def _with_loaded_labels(given: dict[str, Any]) -> dict[str, Any]:
-    """New labels must answer the question that the loaded ones did, so its instructions come along."""
+    """New labels must answer the question that the loaded ones did, so its instructions come along.
+    So does the encoder, if the episodes were imported for it."""
     source = Path(given.get("load_prefs_dir") or "").expanduser()
     if not given.get("load_prefs_dir") or not (source / folders.CONFIG).is_file():
         return {}
     try:
-        instructions = folders.read_metadata(source).config.instructions
+        config = folders.read_metadata(source).config
     except UsageError:  # the labels are of use without it
         return {}
-    return {"instructions": instructions} if instructions else {}
+    settings = {"instructions": config.instructions} if config.instructions else {}
+    is_kept = config.reward_model == ENCODER and given.get("mode") == PRETRAIN
+    return {**settings, "reward_model": ENCODER} if is_kept else settings
 
 
 def _is_a_restarted_task(plan: Plan) -> bool:
@@ -200,6 +206,8 @@ def _require_fitting_models(config: Config, spec: EnvSpec) -> None:
             f"--reward_model {LINEAR} reads no images, and {spec.name} has some. Leave it out, or "
             "pick the vectors with --observation_keys."
         )
+    if config.reward_model == ENCODER:
+        into_run.require_footage(spec, config.frame_size)
 
 
 def _require_users_code(config: Config) -> None:

@@ -101,10 +101,10 @@ class ClipStore:
         clip = self.outline(clip_id)
         if not linked_frames.is_unread(clip):
             return clip
-        video = self.video(str(clip.episode))
-        assert isinstance(video, LinkedVideo)
-        clip = linked_frames.filled(clip, video, self.spec.image_shape[0])
-        if not self._read_only:
+        video, side = self.video(str(clip.episode)), self.spec.image_shape[0]
+        assert video
+        clip = linked_frames.filled(clip, video, side)
+        if not self._read_only and side <= linked_frames.LARGEST_STORED_SIDE:
             update = f"UPDATE clips SET ({clip_rows.COLUMNS}) = ({'?, ' * 9}?) WHERE id = ?"
             with self.transaction():
                 self._db.execute(update, [*clip_rows.pack(clip, self.spec), clip_id])

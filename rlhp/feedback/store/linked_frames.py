@@ -1,7 +1,7 @@
-"""The images of an episode whose videos stay in its data set.
+"""The images of an episode that are left in its videos.
 
-Decoding all of a large set would take minutes, so its clips are stored with their images unread,
-and those are filled in when a reward first needs them.
+Decoding all of a large data set would take minutes, and large frames would fill the disk. So such clips
+are stored with their images unread, and those are filled in when a reward needs them.
 """
 
 from __future__ import annotations
@@ -14,8 +14,10 @@ import numpy as np
 from rlhp.envs.spaces import shrink_planes
 from rlhp.feedback.clips import Clip
 from rlhp.media.pictures import MAX_PICTURE_SIDE
-from rlhp.media.video_in import LinkedVideo
+from rlhp.media.video_in import LinkedVideo, Video
 from rlhp.system.printing import counted
+
+LARGEST_STORED_SIDE = 96
 
 
 def unread(frames: int) -> np.ndarray:
@@ -46,9 +48,10 @@ def shrunk(pictures: Iterable[np.ndarray], side: int, count: int, episode: str) 
     return np.array([shrink_planes(np.moveaxis(picture, 2, 0), side) for picture in each])
 
 
-def filled(clip: Clip, video: LinkedVideo, side: int) -> Clip:
+def filled(clip: Clip, video: Video | LinkedVideo, side: int) -> Clip:
     run = clip.trajectory
-    numbers = frame_numbers(clip.start, run.steps, run.stack, video.count)
+    acted_on = isinstance(video, LinkedVideo)
+    numbers = frame_numbers(clip.start, run.steps, run.stack, video.count, acted_on)
     count, views = numbers[-1] - numbers[0] + 1, video.views(numbers, decoded_side(side))
     images = np.concatenate([shrunk(view, side, count, str(clip.episode)) for view in views], -1)
     frames = {**run.frames, "image": images[numbers - numbers[0]][None]}

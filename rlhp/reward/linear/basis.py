@@ -30,6 +30,7 @@ GROUPS = {
     "effort": 0.3,
     "region": 0.05,
     "random": 0.05,
+    "likeness": 5.0,
     "last state": 0.3,
     "kind of ending": 3.0,
     "ending": 0.9,
@@ -55,13 +56,15 @@ NUMPY = Operations()
 
 
 class Steps(NamedTuple):
-    """`[steps, ...]` floats. `picks` are one-hot, and `ends`, `[steps, 1]`, is 1 at a termination."""
+    """`[steps, ...]` floats. `picks` are one-hot, and `ends`, `[steps, 1]`, is 1 at a termination.
+    Only camera footage has `likenesses`: see `encoded.features`."""
 
     before: Any
     picks: Any
     numbers: Any
     after: Any
     ends: Any
+    likenesses: Any
 
 
 @dataclass(frozen=True)
@@ -120,7 +123,7 @@ class Basis:
         return [x, abs(ops.columns(x, graded)), (one * one + other * other) ** 0.5, distances]
 
     def _of_steps(self, steps: Steps, ops: Operations) -> list[Any]:
-        arrays, (before, picks, numbers, after, _) = self.arrays, steps
+        arrays, (before, picks, numbers, after, _, likenesses) = self.arrays, steps
         was, now = self._of_states(before, ops), self._of_states(after, ops)
         one, other = (ops.columns(after, side) for side in arrays["pairs"])
         efforts = numbers * numbers
@@ -133,6 +136,7 @@ class Basis:
             _summed(efforts) if int(efforts.shape[1]) else efforts,
             _membership(_point(after, arrays, ops), arrays["regions"]),
             abs(_inputs(steps, ops) @ arrays["mixing"] - arrays["thresholds"]),
+            likenesses,
         ]
 
     def _of_endings(self, states: Any, ops: Operations) -> list[Any]:

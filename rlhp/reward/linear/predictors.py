@@ -23,13 +23,19 @@ def steps_of(action: ActionSpec, transitions: Transitions) -> Steps:
     columns = actions.reshape(count, int(np.prod(action.shape)))
     picks = [columns[:, [index]] == np.arange(n) for index, n in enumerate(action.choices)]
     numbers = columns[:, len(picks) :].astype(np.float32)
+    nothing = numbers[:, :0]
+    before, after = (
+        x["vector"][:, :, -1].reshape(count, -1) if "vector" in x else nothing
+        for x in (observations, results)
+    )
     return Steps(
-        observations["vector"][:, :, -1].reshape(count, -1),
-        np.concatenate([numbers[:, :0], *picks], 1),
+        before,
+        np.concatenate([nothing, *picks], 1),
         # Environments clip bounded numbers, so the excess cannot matter to the reward.
         numbers if action.unbounded else numbers.clip(-1, 1),
-        results["vector"][:, :, -1].reshape(count, -1),
+        after,
         terminated.reshape(count, 1).astype(np.float32),
+        nothing,
     )
 
 
@@ -59,13 +65,14 @@ class LinearPredictors(Predictors):
             rewards[ends] += self.basis.of_ending(steps.after[ends]) @ of_ending
         return (rewards + going_on).T
 
+    def read(self, steps: Transitions) -> Steps:
+        return steps_of(self._action, steps)
+
     def rewards(self, steps: Transitions) -> np.ndarray:
-        return self.of_steps(steps_of(self._action, steps)).reshape(-1, *steps.terminated.shape)
+        return self.of_steps(self.read(steps)).reshape(-1, *steps.terminated.shape)
 
     def clip_rewards(self, clips: Sequence[Clip]) -> np.ndarray:
-        return self.of_steps(
-            joined(steps_of(self._action, x.trajectory.transitions()) for x in clips)
-        )
+        return self.of_steps(joined(self.read(x.trajectory.transitions()) for x in clips))
 
 
 class MeanReward:

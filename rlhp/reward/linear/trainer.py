@@ -9,7 +9,7 @@ from typing import Iterator, Sequence
 import numpy as np
 from scipy import special
 
-from rlhp.config import LINEAR, RewardSettings
+from rlhp.config import RewardSettings
 from rlhp.core.bundle import Bundle
 from rlhp.feedback.labels import LEFT_BETTER, Label
 from rlhp.feedback.schedule import Lesson
@@ -17,7 +17,7 @@ from rlhp.feedback.store.label_store import LabelStore
 from rlhp.reward.linear import posterior
 from rlhp.reward.linear.basis import GROUPS, Basis, Steps
 from rlhp.reward.linear.posterior import Evidence, Posterior
-from rlhp.reward.linear.predictors import LinearPredictors, in_parts, joined, steps_of
+from rlhp.reward.linear.predictors import LinearPredictors, in_parts, joined
 from rlhp.reward.model import Architecture, RewardVersion
 from rlhp.reward.scale import Scale
 from rlhp.reward.trainer import Margins, RewardTrainer, score
@@ -42,12 +42,12 @@ class LinearTrainer(RewardTrainer):
     ) -> None:
         super().__init__(store, settings, saved)
         self.architecture, self._seed = Architecture.of(settings, store.spec), seed
-        self.ensemble = LinearPredictors(store.spec)
+        self.ensemble = self._new_predictors()
         self._steps = functools.lru_cache(4096)(self._read_steps)
         self._version: RewardVersion | None = None
         self._inherited: Evidence | None = None
         self._judged: tuple[list[Label], Margins] | None = None
-        if saved and saved.meta["architecture"]["reward_model"] == LINEAR:
+        if saved and saved.meta["architecture"]["reward_model"] == settings.reward_model:
             self._restore(saved)
 
     def _restore(self, saved: Bundle) -> None:
@@ -59,8 +59,20 @@ class LinearTrainer(RewardTrainer):
         is_foreign = [not (pair and self._store.pair(pair)) for pair in self._pairs]
         self._inherited = self._evidence.only(is_foreign) if any(is_foreign) else None
 
+    def _new_predictors(self) -> LinearPredictors:
+        return LinearPredictors(self._store.spec)
+
     def _read_steps(self, clip_id: int) -> Steps:
-        return steps_of(self._store.spec.action, self._store.clip(clip_id).trajectory.transitions())
+        return self.ensemble.read(self._store.clip(clip_id).trajectory.transitions())
+
+    def _typical_clips(self, count: int) -> list[int]:
+        return self._store.typical_clips(count)
+
+    def _is_fitted(self, lesson: Lesson) -> bool:
+        return self.has_scale and (self._store.revision, lesson.focus) == (
+            self.revision,
+            self.focus,
+        )
 
     @property
     def has_scale(self) -> bool:
@@ -70,10 +82,9 @@ class LinearTrainer(RewardTrainer):
         return max(10, self._store.n_labels // 10)
 
     def fit(self, lesson: Lesson, step: int) -> Iterator[bool]:
-        now = self._store.revision, lesson.focus
-        if self._version and now == (self.revision, self.focus):
+        if self._is_fitted(lesson):
             return
-        self.revision, self.focus = now
+        self.revision, self.focus = self._store.revision, lesson.focus
         passes = PASSES if step else self._settings.n_initial_epochs or PASSES * self.has_scale
         labels, rng = self._window(), np.random.default_rng([self._seed, 1, self.revision])
         basis = self.ensemble.basis if self._inherited else self._new_basis(labels, rng)
@@ -96,8 +107,8 @@ class LinearTrainer(RewardTrainer):
         return posterior.infer(evidence, *groups, self.architecture.n_preds, passes, rng)
 
     def _new_basis(self, labels: Sequence[Label], rng: np.random.Generator) -> Basis:
-        ids = {*self._store.typical_clips(BASIS_CLIPS), *_clips_of(labels)}
-        most = min(BASIS_STEPS, BASIS_NUMBERS // self._store.spec.vector_size)
+        ids = {*self._typical_clips(BASIS_CLIPS), *clips_of(labels)}
+        most = min(BASIS_STEPS, BASIS_NUMBERS // max(1, self._store.spec.vector_size))
         order = rng.permutation(sorted(ids)).tolist()
         last_states = [x.after[x.ends[:, 0] > 0] for x in map(self._steps, order[:BASIS_CLIPS])]
         steps = self._some_steps(order, most)
@@ -117,7 +128,7 @@ class LinearTrainer(RewardTrainer):
     def _measured(self, basis: Basis, labels: Sequence[Label]) -> Evidence:
         sums = {
             clip_id: sum(map(basis.summed, in_parts(self._steps(clip_id))))
-            for clip_id in _clips_of(labels)
+            for clip_id in clips_of(labels)
         }
         rows = [sums[x.left] - sums[x.right] for x in labels]
         return Evidence(
@@ -130,7 +141,7 @@ class LinearTrainer(RewardTrainer):
     ) -> None:
         weights = Bundle({}, {"members": found.samples.astype(np.float32)})
         weights.put("basis", basis.arrays)
-        ensemble = LinearPredictors(self._store.spec)
+        ensemble = self._new_predictors()
         ensemble.load(weights.arrays)
         scale = self._scale(ensemble, labels)
         self._publish(RewardVersion(self.batches, self.architecture, weights.arrays, scale))
@@ -140,7 +151,7 @@ class LinearTrainer(RewardTrainer):
 
     def _publish(self, version: RewardVersion) -> None:
         """With new predictors, since the page's threads may be using the old ones."""
-        ensemble = LinearPredictors(self._store.spec)
+        ensemble = self._new_predictors()
         ensemble.load(version.weights)
         self.ensemble, self._version, self._judged = ensemble, version, None
 
@@ -149,9 +160,9 @@ class LinearTrainer(RewardTrainer):
 
         Zero is what follows a termination, so a reward is centred only if nothing has terminated.
         """
-        steps = self._some_steps(self._store.typical_clips(SCALE_CLIPS)[::-1], SCALE_STEPS)
+        steps = self._some_steps(self._typical_clips(SCALE_CLIPS)[::-1], SCALE_STEPS)
         raw, ends = ensemble.of_steps(steps), steps.ends[:, 0] > 0
-        has_ended = ends.any() or any(self._steps(i).ends.any() for i in _clips_of(labels))
+        has_ended = ends.any() or any(self._steps(i).ends.any() for i in clips_of(labels))
         has_ended = has_ended or bool(self._inherited and self._inherited.differences[:, -2:].any())
         zeros = raw.mean(axis=1, dtype=float) * (not has_ended)
         raw = raw - zeros[:, None]
@@ -200,7 +211,7 @@ class LinearTrainer(RewardTrainer):
         return checkpoint
 
 
-def _clips_of(labels: Sequence[Label]) -> set[int]:
+def clips_of(labels: Sequence[Label]) -> set[int]:
     return {clip_id for label in labels for clip_id in (label.left, label.right)}
 
 

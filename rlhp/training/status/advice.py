@@ -56,9 +56,10 @@ def findings(
         return found
     labels = [x for x in store.window(10**6, given_only=True) if x.position >= trainer.since]
     ids = sorted({clip_id for label in labels for clip_id in (label.left, label.right)})
-    labelled = [*map(store.clip, ids[:: len(ids) // LABELLED_CLIPS + 1])]
-    recent = [store.clip(i) for i, made in store.newest_clips(RECENT_CLIPS) if made]
-    if step and min(len(recent), len(labelled)) >= FEWEST:
+    ids = ids[:: len(ids) // LABELLED_CLIPS + 1]
+    newest = [clip_id for clip_id, made in store.newest_clips(RECENT_CLIPS) if made]
+    if step and min(len(newest), len(ids)) >= FEWEST:
+        labelled, recent = ([*map(store.clip, some)] for some in (ids, newest))
         known, now = (_summaries(store.spec.action, clips) for clips in (labelled, recent))
         worths = (_worths(trainer, clips) for clips in (labelled, recent))
         found += ["stuck"] * (is_alike(known, now) and is_poor(*worths))
@@ -67,7 +68,7 @@ def findings(
             found += ["unseen"] * bool(np.concatenate([*unfamiliar]).mean() > UNSEEN_SHARE)
     if is_over and labels:
         winners = sum(label.choice != "equal" for label in labels)
-        is_few = winners < FEWEST or agreement(trainer.ensemble.clip_returns(labelled)) < SETTLED
+        is_few = winners < FEWEST or agreement(trainer.returns_of(ids)) < SETTLED
         found += ["few"] * is_few
     return found
 

@@ -1,0 +1,1 @@
+"""The linear reward, on what a pretrained encoder sees in camera footage."""

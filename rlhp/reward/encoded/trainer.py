@@ -1,0 +1,72 @@
+"""Fit a linear reward to camera footage. Encoding is slow, so it looks at labelled clips alone."""
+
+from __future__ import annotations
+
+import functools
+from typing import Any, Iterator, Sequence
+
+import numpy as np
+
+from rlhp.config import RewardSettings
+from rlhp.core.bundle import Bundle
+from rlhp.feedback.labels import Label
+from rlhp.feedback.schedule import Lesson
+from rlhp.feedback.store.label_store import LabelStore
+from rlhp.reward.encoded import features
+from rlhp.reward.encoded.encoder import Encoder
+from rlhp.reward.encoded.predictors import Encoded, EncodedPredictors
+from rlhp.reward.linear.basis import Basis, Steps
+from rlhp.reward.linear.trainer import LinearTrainer, clips_of
+from rlhp.system.printing import counted
+
+FOLDER = "encoded_frames"
+KEPT_FRAMES = 4000  # of one camera, in memory; they take 450 MB
+
+
+class EncodedTrainer(LinearTrainer):
+    def __init__(
+        self,
+        store: LabelStore,
+        settings: RewardSettings,
+        saved: Bundle | None,
+        seed: int,
+        device: Any,
+    ) -> None:
+        self._encoder = Encoder(store.spec, device, store.path.with_name(FOLDER))
+        frames = (2 + 2 * store.longest_clip() / store.spec.fps) * store.spec.image_shape[2] / 3
+        self._encoded = functools.lru_cache(int(KEPT_FRAMES / frames))(self._encode)
+        super().__init__(store, settings, saved, seed)
+        self._arrays = self.ensemble.basis.arrays if self.has_scale else {}
+
+    def _encode(self, clip_id: int) -> Encoded:
+        return Encoded.of(self._store.clip(clip_id).trajectory.transitions(), self._encoder)
+
+    def _new_predictors(self) -> EncodedPredictors:
+        return EncodedPredictors(self._store.spec, self._encoder)
+
+    def _read_steps(self, clip_id: int) -> Steps:
+        return self._encoded(clip_id).read(self._arrays)
+
+    def _typical_clips(self, count: int) -> list[int]:
+        return (sorted(clips_of(self._window())) or self._store.typical_clips(2))[-count:]
+
+    def returns_of(self, ids: Sequence[int]) -> np.ndarray:
+        return np.transpose([self.ensemble.of_steps(self._steps(i)).sum(axis=1) for i in ids])
+
+    def fit(self, lesson: Lesson, step: int) -> Iterator[bool]:
+        if not self._is_fitted(lesson):
+            ids = sorted(clips_of(self._window()))
+            for clip_id in counted(ids, len(ids), "Encoding clip"):
+                self._encoded(clip_id)
+                yield False
+        yield from super().fit(lesson, step)
+
+    def _new_basis(self, labels: Sequence[Label], rng: np.random.Generator) -> Basis:
+        ids = rng.permutation(self._typical_clips(10**9)).tolist()
+        clips: list[np.ndarray] = []
+        while ids and sum(len(x) - 1 for x in clips) < features.MOST_STRETCHES:
+            tokens = self._encoded(ids.pop()).tokens
+            clips.append(tokens[rng.integers(max(1, len(tokens) - 3)) :][:4].copy())
+        self._arrays = features.chosen_for(clips, rng)
+        self._steps.cache_clear()
+        return Basis({**super()._new_basis(labels, rng).arrays, **self._arrays})
