@@ -23,8 +23,20 @@ class GreedyPolicy(ReplayPolicy):
     def _build(self) -> None:
         self.inputs = self.observation_inputs()
         self._value, self._advantages = self._estimates("", self.inputs)
-        temperature = REWARD_GAIN * self.settings.ent_coef or GREEDY_TEMPERATURE
-        self.typical = tf.concat(self._advantages, 1) / temperature
+        self.typical = self._logits(self._advantages)
+
+    def _logits(self, advantages: list[Any]) -> Any:
+        return tf.concat(advantages, 1) / (
+            REWARD_GAIN * self.settings.ent_coef or GREEDY_TEMPERATURE
+        )
+
+    def _cloning_loss(self, picks: list[Any]) -> Any:
+        return tf.reduce_mean(
+            [
+                -tf.reduce_sum(tf.nn.log_softmax(x / ADVANTAGE_GAIN**2) * pick, 1)
+                for pick, x in zip(picks, self._advantages)
+            ]
+        )
 
     def _estimates(self, scope: str, inputs: dict[str, Any]) -> tuple[Any, list[Any]]:
         """The state's value, `[batch]`, and for each choice what its options add, `[batch, options]`."""
@@ -50,22 +62,18 @@ class DQN(GreedyPolicy, OffPolicy):
         super()._build()
         self._build_inputs()
         picks, _ = layers.split_actions(self.action, self._actions)
-        values = _value_of(picks, self._value, self._advantages)
+        values = value_of(picks, self._value, self._advantages)
         _, choices = self._estimates("", self._following)
         best = [tf.one_hot(tf.argmax(x, 1), x.shape[1]) for x in choices]
         loss = self._value_loss(
-            values, _value_of(best, *self._estimates("target/", self._following))
+            values, value_of(best, *self._estimates("target/", self._following))
         )
         step = self._descend((loss, [weight for weight, _ in self._copied()]))
         self._updates = [self._move_copies(step, COPY_EVERY)] + [step] * (COPY_EVERY - 1)
         self._metrics = {"value_loss": loss, "value": tf.reduce_mean(values)}
         if self._imitates:
-            losses = [
-                -tf.reduce_sum(tf.nn.log_softmax(x / ADVANTAGE_GAIN**2) * pick, 1)
-                for pick, x in zip(picks, self._advantages)
-            ]
-            self._build_imitation(tf.reduce_mean(losses), self.inputs, self._actions, self._rate)
+            self._build_imitation(self._cloning_loss(picks), self.inputs, self._actions, self._rate)
 
 
-def _value_of(picks: list[Any], value: Any, advantages: list[Any]) -> Any:
+def value_of(picks: list[Any], value: Any, advantages: list[Any]) -> Any:
     return tf.add_n([value, *(tf.reduce_sum(pick * x, 1) for pick, x in zip(picks, advantages))])

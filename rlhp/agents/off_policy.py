@@ -108,11 +108,7 @@ class OffPolicy(ReplayPolicy, Agent):
     def observe(self, trajectory: Trajectory) -> None:
         self._see_background(trajectory)
         self._replay.add(trajectory)
-        if "vector" in self.inputs:
-            seen = select(trajectory.stacks(), np.s_[:, :-1])["vector"]
-            self.run_often(
-                [self._add_to_moments], {self.inputs["vector"]: seen.reshape(-1, *seen.shape[2:])}
-            )
+        self._see_vectors(trajectory, self._add_to_moments)
 
     def learn(self, rate: float, reward: Sequence[RewardModel] = ()) -> dict[str, float]:
         settings = self.settings

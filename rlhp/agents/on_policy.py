@@ -90,14 +90,10 @@ class OnPolicy(ActorCritic, Agent):
             optimiser = tf.train.RMSPropOptimizer(self._rate, decay=0.99, epsilon=1e-5)
         else:
             optimiser = tf.train.AdamOptimizer(self._rate, epsilon=1e-5)
-        steps, others = [], []
-        for gradient, weight in zip(gradients, weights):
-            is_hidden = len(weight.shape) > 1 and not weight.op.name.startswith(("pi/", "v/"))
-            if is_hidden and self.settings.optimizer == "muon":
-                steps.append(muon.descend(gradient, weight, self._rate))
-            else:
-                others.append((gradient, weight))
-        step = tf.group(optimiser.apply_gradients(others), *steps)
+        if self.settings.optimizer == "muon":
+            step = muon.descend_all(gradients, weights, self._rate, optimiser, ("pi/", "v/"))
+        else:
+            step = optimiser.apply_gradients(zip(gradients, weights))
         with tf.control_dependencies([step]):
             return tf.group(step, *(update() for update in self._moment_updates))
 

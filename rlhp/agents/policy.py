@@ -55,9 +55,12 @@ class Policy(Model):
         *logits, numbers = np.split(typical, np.cumsum(self.action.choices, dtype=int), axis=1)
         return self.action.join([options.argmax(axis=1) for options in logits], numbers)
 
-    def _image_layers(self, images: Any, scope: str = "") -> list[Any]:
+    def _convolved(self, images: Any, scope: str) -> list[Any]:
         x = torsos.prepare(self, self._torso, images)
-        outputs = torsos.convolve(self, self._torso, scope, x, lambda _, y: tf.nn.relu(y))
+        return torsos.convolve(self, self._torso, scope, x, lambda _, y: tf.nn.relu(y))
+
+    def _image_layers(self, images: Any, scope: str = "") -> list[Any]:
+        outputs = self._convolved(images, scope)
         x = layers.dense(self, f"{scope}fc1", layers.flatten(outputs[-1]), self._torso.units)
         return [*outputs, tf.nn.relu(x)]
 
@@ -71,6 +74,12 @@ class Policy(Model):
         """Return whether this changed what the network sees."""
         shape = (-1, *self.spec.image_shape)
         return self.learn_background(lambda: trajectory.frames["image"].reshape(shape))
+
+    def _see_vectors(self, trajectory: Trajectory, add_to_moments: Any) -> None:
+        if "vector" in self.inputs:
+            seen = trajectory.stacks()["vector"][:, :-1]
+            feed = {self.inputs["vector"]: seen.reshape(-1, *seen.shape[2:])}
+            self.run_often([add_to_moments], feed)
 
     def _build_imitation(self, loss: Any, inputs: dict[str, Any], actions: Any, rate: Any) -> None:
         self._imitation_inputs = {**inputs, "actions": actions, "rate": rate}

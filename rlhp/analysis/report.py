@@ -11,7 +11,7 @@ from typing import Any
 import jinja2
 import numpy as np
 
-from rlhp.feedback import playback
+from rlhp.feedback.showing import playback
 from rlhp.feedback.store.label_store import LabelStore
 from rlhp.media import endings, plots
 from rlhp.run import folder as folders

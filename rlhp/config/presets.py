@@ -6,7 +6,7 @@ import functools
 import math
 from typing import Any
 
-from rlhp.config.sections import ENCODER, GATHER, LINEAR, PRETRAIN
+from rlhp.config.sections import ENCODER, GATHER, LINEAR, PRETRAIN, REPLAYING
 from rlhp.config.whole import Config
 from rlhp.core.specs import EnvSpec
 
@@ -39,6 +39,13 @@ _GAMES = {
     "sparsity_penalty": 1.0,
     "dead_zone": 0.04,
 }  # they score rarely
+_PATCHES = {
+    "reward_torso": "patches",
+    "pair_selection": "events",
+    "sparsity_penalty": 2.0,
+    "dead_zone": 0.02,
+    "last_label_at": 0.7,
+}
 _FOOTAGE = {"frame_size": 168, "n_preds": LINEAR_MEMBERS, "n_initial_epochs": 40}
 _TEST_MODE = {
     "million_timesteps": 0.002,
@@ -48,7 +55,6 @@ _TEST_MODE = {
     "n_initial_epochs": 1,
     "batch_pairs": 4,
     "log_interval": 10,
-    "updates_per_step": 0.05,
 }
 
 
@@ -57,7 +63,7 @@ def resolve(given: dict[str, Any], spec: EnvSpec) -> Config:
     if given.get("reward_model") == ENCODER:
         defaults.update(_FOOTAGE)
     if given.get("test_mode"):
-        defaults.update(_TEST_MODE)
+        defaults.update(_TEST_MODE, updates_per_step=min(0.05, defaults["updates_per_step"]))
     if defaults["preset"] != "paper":
         length = given.get("million_timesteps", defaults["million_timesteps"])
         defaults["lr_zero_million_timesteps"] = LR_ZERO_AT * length
@@ -94,7 +100,10 @@ def _defaults(given: dict[str, Any], spec: EnvSpec) -> dict[str, Any]:
     defaults["clip_steps"] = min(max(steps, CLIP_STEPS[0]), CLIP_STEPS[1])
     if preset in ("atari", "pixels"):
         defaults.update(_GAMES if preset == "atari" else _IMAGES)
-        defaults.update(_learner(given.get("algo", "ppo"), spec, True))
+        if given.get("reward_torso", "patches" if preset == "atari" else "") == "patches":
+            defaults.update(_PATCHES)
+        algo = given.get("algo", "qlambda" if preset == "atari" else "ppo")
+        defaults.update(_learner(algo, spec, True))
     else:
         defaults.update(_for_vectors(spec, given.get("reward_model")))
         algo = given.get("algo", _vector_learner(spec))
@@ -132,11 +141,15 @@ def _length(algo: str, spec: EnvSpec) -> int:
         steps = min(300_000, 40_000 * spec.action.reals**1.5)
     else:
         steps = min(150_000, 25_000 * max(2, spec.vector_size))
-    return int(round(steps, -4)) * (1 if algo in ("sac", "dqn") else 3)
+    return int(round(steps, -4)) * (1 if algo in REPLAYING else 3)
 
 
 def _learner(algo: str, spec: EnvSpec, is_small_torso: bool) -> dict[str, Any]:
     settings: dict[str, Any] = {"algo": algo, "lr": 0.001}
+    if algo == "qlambda":
+        settings.update(n_envs=32, n_steps=32, batch_size=256, updates_per_step=1 / 64)
+        settings.update(gamma=0.98, gae_lambda=0.8, ent_coef=0.0, reward_std=0.12)
+        return {**settings, "log_interval": 4, "policy_ckpt_interval": 20}
     if algo in ("sac", "dqn"):
         settings.update(n_envs=8, n_steps=8, ent_coef=0.0, reward_std=1.0)
         return {**settings, "log_interval": 16, "policy_ckpt_interval": 128}

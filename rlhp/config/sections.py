@@ -32,7 +32,8 @@ TEACHER = matching(
 )
 DEVICE = matching("auto, cpu, gpu or gpu:N", r"auto|(cpu|gpu)(:\d{1,3})?")
 LINEAR, ENCODER = "linear", "encoder"
-ON_POLICY, OFF_POLICY, PPO = ("algo", ("a2c", "ppo")), ("algo", ("sac", "dqn")), ("algo", ("ppo",))
+REPLAYING = ("sac", "dqn", "qlambda")
+ON_POLICY, OFF_POLICY, PPO = ("algo", ("a2c", "ppo")), ("algo", REPLAYING), ("algo", ("ppo",))
 NETWORK = ("reward_model", ("network",))
 SECONDS = ("above 0 and at most 1000000", lambda value: 0 < value <= 10**6)
 
@@ -88,7 +89,7 @@ class EnvSettings:
 class AgentSettings:
     """policy"""
 
-    algo: str = setting("a2c", "the learner: a2c, ppo, sac or dqn", one_of("a2c", "ppo", "sac", "dqn"))
+    algo: str = setting("a2c", "the learner: a2c, ppo, sac, dqn or qlambda", one_of("a2c", "ppo", *REPLAYING))
     policy_torso: str = setting(
         "nature", "the network for images: nature (Mnih et al. 2015) or small", one_of("nature", "small"), since=2)
     n_envs: int = setting(16, "environments stepped together", between(1, 4096))
@@ -104,14 +105,14 @@ class AgentSettings:
     value_coef: float = setting(0.5, "weight of the critic's loss", NOT_NEGATIVE, since=2, only=ON_POLICY)
     gamma: float = setting(0.99, "discount", FRACTION)
     gae_lambda: float = setting(
-        1.0, "lambda of the advantage estimate; 1 gives n-step returns", FRACTION, only=ON_POLICY)
+        1.0, "lambda of the returns; 1 gives n-step returns", FRACTION, only=("algo", ("a2c", "ppo", "qlambda")))
     overlap: str = setting(
         "never", "learn, and act for half of the environments, while they step: always, on_gpu or never",
         one_of("always", "on_gpu", "never"), only=("algo", ("a2c",)))
     ppo_epochs: int = setting(4, "passes over each rollout", between(1, 1000), only=PPO)
     ppo_minibatches: int = setting(4, "parts that a rollout is split into", POSITIVE, only=PPO)
     ppo_clip: float = setting(0.2, "how far the probability ratio may move from 1", POSITIVE, only=PPO)
-    hidden_units: int = setting(128, "units in each of a network's two layers", between(1, 4096), 3, OFF_POLICY)
+    hidden_units: int = setting(128, "units in each of a network's dense layers", between(1, 4096), 3, OFF_POLICY)
     batch_size: int = setting(128, "old steps that an update learns from", between(1, 65536), 3, OFF_POLICY)
     updates_per_step: float = setting(0.5, "updates for each step played", POSITIVE, 3, OFF_POLICY)
     replay_megabytes: int = setting(
@@ -132,8 +133,8 @@ class LabelSettings:
     max_segs: int = setting(1000, "pair up the newest this many clips", between(2, 10**7))
     clip_steps: int = setting(25, "agent steps per clip", between(1, 1000))
     pair_selection: str = setting(
-        "disagreement", "ask the pairs that settle most of the ensemble's disagreement, or uniform ones",
-        one_of("disagreement", "uniform"))
+        "disagreement", "ask the pairs that settle most of the ensemble's disagreement; those that also show "
+        "plain or rare events in the images; or uniform ones", one_of("disagreement", "events", "uniform"))
     repeat_share: float = setting(0.05, "share of pairs shown to people again, to measure agreement", SHARE)
     lease_seconds: float = setting(30.0, "how long an abandoned pair stays reserved", POSITIVE)
     run_ahead: bool = setting(False, "let the policy train on when people are behind with labels")
@@ -165,7 +166,8 @@ class RewardSettings:
         one_of(LINEAR, ENCODER, "network"), since=3)
     n_preds: int = setting(3, "predictors in the ensemble", between(1, 256))
     reward_torso: str = setting(
-        "paper", "their network for images: paper or small", one_of("paper", "small"), since=2, only=NETWORK)
+        "paper", "their network for images: paper, small, or patches, which reads only what changes",
+        one_of("paper", "small", "patches"), since=2, only=NETWORK)
     batchnorm: bool = setting(True, "batch normalisation after each convolution", only=NETWORK)
     center_frames: bool = setting(False, "take each image's mean away first", only=NETWORK)
     max_prefs: int = setting(3000, "train on the newest this many labels; all stay stored", POSITIVE)

@@ -92,6 +92,7 @@ class SingleEnv(abc.ABC):
 
     spec: EnvSpec
     usual_steps: int  # of an episode, for staggering
+    opening_steps = 0  # at most so many are played at random first, if it is staggered
 
     @abc.abstractmethod
     def reset(self) -> Frames: ...

@@ -109,6 +109,9 @@ class _Share:
                     raise
                 self.close()
                 raise _Crowded(f"A process cannot hold two environments ({error}).") from None
+        self._opened = [
+            _opened(env, seed) if stagger else None for env, seed in zip(self._envs, seeds)
+        ]
         self._steps_to_cut = [
             random.Random(seed).randint(1, env.usual_steps) if stagger else math.inf
             for env, seed in zip(self._envs, seeds)
@@ -123,7 +126,9 @@ class _Share:
             env.close()
 
     def reset(self) -> tuple[EnvSpec, Frames]:
-        return self._envs[0].spec, _stacked([env.reset() for env in self._envs])
+        return self._envs[0].spec, _stacked(
+            [x or env.reset() for x, env in zip(self._opened, self._envs)]
+        )
 
     def step(self, actions: np.ndarray, film: list[bool]) -> tuple[Frames, list[Any], Pictures]:
         """The frames are those to act on next, followed by those that episodes ended on."""
@@ -140,6 +145,16 @@ class _Share:
             frames.append(frame)
             numbers.append((reward, terminated, truncated, success))
         return _stacked(frames + final), numbers, pictures
+
+
+def _opened(env: SingleEnv, seed: int) -> Frames | None:
+    """The frame that random play has reached, if there was any."""
+    rng, frame = np.random.default_rng(seed), None
+    for action in env.spec.action.sample(rng, int(rng.integers(env.opening_steps + 1))):
+        frame = frame or env.reset()
+        frame, _, terminated, truncated, _ = env.step(action)
+        frame = None if terminated or truncated else frame
+    return frame
 
 
 def _stacked(frames: list[Frames]) -> Frames:

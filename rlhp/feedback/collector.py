@@ -10,7 +10,7 @@ from typing import Callable, Collection, Sequence
 import numpy as np
 
 from rlhp.config import LabelSettings
-from rlhp.feedback import selection
+from rlhp.feedback.choosing import selection
 from rlhp.feedback.clips import Clip
 from rlhp.feedback.labels import Pair
 from rlhp.feedback.store.label_store import LabelStore
@@ -56,7 +56,8 @@ class Collector:
         self._settings = settings
         self._rng = np.random.default_rng([seed, 2, store.n_labels])
         self._choosing, self._lock = threading.Lock(), threading.RLock()
-        self._chooser = selection.Chooser(store, settings.max_segs, self._rng)
+        events = settings.pair_selection == "events"
+        self._chooser = selection.Chooser(store, settings.max_segs, self._rng, events)
         self._skips = 0  # of a synthetic teacher, in a row
         self._open = {pair.pair_id: _Lease(pair) for pair in store.open_pairs()}
         self._last_seen: dict[str, float] = {}
@@ -93,7 +94,7 @@ class Collector:
     def score_by(self, clip_returns: selection.ClipReturns | None, members: int = 0) -> None:
         """Call it again whenever the function's answers change."""
         with self._choosing:
-            if self._settings.pair_selection == "disagreement":
+            if self._settings.pair_selection != "uniform":
                 self._chooser.score_by(clip_returns, members)
 
     def next_pair(

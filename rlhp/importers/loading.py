@@ -110,7 +110,7 @@ class Loaded:
         return spec
 
     def learner_for(self, usual: str) -> str:
-        """A2C and PPO can take up each other's policies, and SAC and DQN only their own."""
+        """A2C and PPO can take up each other's policies, and the others only their own."""
         stored = self.policy.meta["architecture"]["algo"] if self.policy else usual
         if stored == usual or {stored, usual} == {"a2c", "ppo"}:
             return usual

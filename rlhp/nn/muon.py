@@ -58,3 +58,16 @@ def descend(gradient: Any, kernel: Any, rate: Any) -> Any:
         kept.assign(momentum, read_value=False),
         tf.raw_ops.ResourceApplyGradientDescent(var=kernel.handle, alpha=rate * size, delta=step),
     )
+
+
+def descend_all(
+    gradients: list[Any], weights: list[Any], rate: Any, other: Any, heads: tuple[str, ...]
+) -> Any:
+    """Biases, and the layers whose names start as `heads`, are left to the `other` optimiser."""
+    steps, others = [], []
+    for gradient, weight in zip(gradients, weights):
+        if len(weight.shape) > 1 and not weight.op.name.startswith(heads):
+            steps.append(descend(gradient, weight, rate))
+        else:
+            others.append((gradient, weight))
+    return tf.group(other.apply_gradients(others), *steps)

@@ -35,6 +35,7 @@ POLICY_TORSOS = {
 REWARD_TORSOS = {
     "paper": Torso(((16, 7, 3), (16, 5, 2), (16, 3, 1), (16, 3, 1)), 64),  # appendix A.2
     "small": Torso(((8, 4, 2), (16, 4, 2)), 64, 1 / 32, True, side=42, frames=2, leak=0.05),
+    "patches": Torso((), 64, background=True, side=42, frames=3),  # see `patches`
 }
 
 

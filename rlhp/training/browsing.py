@@ -13,9 +13,9 @@ import numpy as np
 from rlhp.config import GATHER, Config, LabelSettings
 from rlhp.core.progress import Progress, read_curves
 from rlhp.envs import RECORDED
-from rlhp.feedback import playback
 from rlhp.feedback.collector import NO_BUDGET, Collector
 from rlhp.feedback.episode_clips import EpisodeClips
+from rlhp.feedback.showing import playback
 from rlhp.feedback.store.label_store import LabelStore
 from rlhp.run import folder as folders
 from rlhp.system.commands import command

@@ -17,6 +17,7 @@ from rlhp.config import (
     LINEAR,
     POLICY_ARCHITECTURE,
     PRETRAIN,
+    REPLAYING,
     WITH_PREFERENCES,
     Config,
     EnvSettings,
@@ -197,7 +198,7 @@ def _require_fitting_models(config: Config, spec: EnvSpec) -> None:
             "one choice, or numbers with bounds",
             not (action.shape and (action.choices or action.unbounded)),
         ),
-        "dqn": ("choices alone", not action.reals),
+        **dict.fromkeys(("dqn", "qlambda"), ("choices alone", not action.reals)),
     }.get(config.algo, ("", True))
     if config.trains_policy and not suits:
         raise UsageError(f"--algo {config.algo} takes {takes}, not {action}. Use --algo ppo.")
@@ -205,6 +206,15 @@ def _require_fitting_models(config: Config, spec: EnvSpec) -> None:
         raise UsageError(
             f"--reward_model {LINEAR} reads no images, and {spec.name} has some. Leave it out, or "
             "pick the vectors with --observation_keys."
+        )
+    if config.reward_torso == "patches" and (config.batchnorm or config.frame_stack < 2):
+        raise UsageError(
+            "--reward_torso patches reads changes between frames, without convolutions, so it takes "
+            "neither --frame_stack 1 nor --batchnorm. Leave that out, or give --reward_torso small."
+        )
+    if config.pair_selection == "events" and not spec.image_shape:
+        raise UsageError(
+            f"--pair_selection events reads images, and {spec.name} has none. Leave it out."
         )
     if config.reward_model == ENCODER:
         into_run.require_footage(spec, config.frame_size)
@@ -272,7 +282,7 @@ def _require_changeable(
     config: Config, changes: dict[str, Any], policy: Bundle | None, reward: Bundle | None
 ) -> None:
     fixed = [*_STORED_WITH_DATA, *POLICY_ARCHITECTURE * bool(policy), *ARCHITECTURE * bool(reward)]
-    if policy and {"sac", "dqn"} & {config.algo, changes.get("algo")}:
+    if policy and set(REPLAYING) & {config.algo, changes.get("algo")}:
         fixed.append("algo")
     for name in fixed:
         if changes.get(name, getattr(config, name)) != getattr(config, name):

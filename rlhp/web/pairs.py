@@ -6,8 +6,8 @@ import functools
 import math
 from typing import Any, NamedTuple
 
-from rlhp.feedback import features, playback
 from rlhp.feedback.labels import Label, Pair
+from rlhp.feedback.showing import features, playback
 from rlhp.feedback.store.label_store import LabelStore
 from rlhp.media import sheets
 

@@ -12,9 +12,10 @@ from flask import abort, request
 from werkzeug.exceptions import HTTPException
 
 from rlhp.core.progress import EPISODE_FILE, FIRST_EPISODE_FILE, PHASES, REPORT_FILE
-from rlhp.feedback import label_export, labels, playback
+from rlhp.feedback import label_export, labels
 from rlhp.feedback.collector import AlreadyLabelled, Collector, UnknownPair
 from rlhp.feedback.labels import Label, Pair
+from rlhp.feedback.showing import playback
 from rlhp.media import video_out
 from rlhp.media.films import Film
 from rlhp.system.errors import RunError

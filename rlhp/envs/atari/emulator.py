@@ -100,7 +100,7 @@ def _emulator(rom: str, seed: int, sticky: bool) -> Any:
 class AtariGame(SingleEnv):
     """On the plain emulator of ale-py or atari-py. `like` says how the screen is to be read."""
 
-    usual_steps = 750
+    usual_steps, opening_steps = 750, 300  # or a person's first clips all show the same opening
 
     def __init__(self, name: str, seed: int, like: EnvSpec | None = None) -> None:
         rom = rom_of(name)

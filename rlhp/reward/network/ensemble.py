@@ -11,7 +11,7 @@ from rlhp.core.bundle import Arrays
 from rlhp.core.specs import EnvSpec
 from rlhp.core.trajectory import Transitions
 from rlhp.feedback.clips import Clip
-from rlhp.nn import layers, torsos
+from rlhp.nn import layers, patches, torsos
 from rlhp.nn.model import Model
 from rlhp.reward.model import Architecture, Predictors
 from rlhp.system.errors import RunError
@@ -95,6 +95,8 @@ class Ensemble(Model, Predictors):
             image = torsos.prepare(
                 self, self._torso, inputs["image"], self.architecture.center_frames
             )
+            if not self._torso.convolutions:
+                image = patches.changed(inputs["image"], image)
         if "vector" in inputs:
             parts.append(layers.flatten(inputs["vector"]))
         if "actions" in inputs:
@@ -134,8 +136,10 @@ class Ensemble(Model, Predictors):
             x = tf.nn.leaky_relu(x, self._torso.leak)
             return x if name.endswith(last) else drop(x)
 
-        parts, units, leak = [], UNITS, 0.01
-        if image is not None:
+        parts, units, leak, events = [], UNITS, 0.01, None
+        if isinstance(image, patches.Patches):
+            events = patches.worth(self, scope, image, dropout)
+        elif image is not None:
             parts.append(
                 layers.flatten(torsos.convolve(self, self._torso, scope, image, finish)[-1])
             )
@@ -144,10 +148,15 @@ class Ensemble(Model, Predictors):
             x, update = layers.standardise(self, f"{scope}input", vector)
             updates.append(update)
             parts.append(drop(tf.nn.leaky_relu(layers.dense(self, f"{scope}d0", x, UNITS), 0.01)))
-        elif vector is not None:
+        elif vector is not None and events is None:
             parts.append(vector)
-        x = tf.nn.leaky_relu(layers.dense(self, f"{scope}d1", tf.concat(parts, 1), units), leak)
-        direct = layers.dense(self, f"{scope}d2", x, 1, layers.orthogonal(0.1))[:, 0]
+        if parts:
+            x = layers.dense(self, f"{scope}d1", tf.concat(parts, 1), units)
+            x = tf.nn.leaky_relu(x, leak)
+            direct = layers.dense(self, f"{scope}d2", x, 1, layers.orthogonal(0.1))[:, 0]
+            direct = direct if events is None else direct + events
+        else:
+            x, direct = tf.zeros_like(events)[:, None], events
         rewards = direct = tf.tanh(direct) if settings.reward_tanh else direct
         if terminated is not None:
             ending = layers.dense(self, f"{scope}ending", x, 1, layers.orthogonal(0.01))[:, 0]

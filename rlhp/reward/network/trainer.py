@@ -26,7 +26,10 @@ from rlhp.reward.trainer import Margins, RewardTrainer, score
 class Recipe(NamedTuple):
     """Training takes `batches_per_label` for each later label, and `pairs_per_step` for each policy
     step. `surprise_share` of a batch is drawn by how badly a label was last predicted, so that rare
-    events are learned. The L2 weight starts at `l2`, and may move by the share `l2_rate` in a batch."""
+    events are learned. The L2 weight starts at `l2`, and may move by the share `l2_rate` in a batch.
+
+    With `events`, rewards come in rare lumps. Then many answers are exact ties, the answers themselves
+    give the reward its size, and pairs are worth choosing by a reward that is fitted during a sitting."""
 
     batches_per_label: float
     pairs_per_step: float
@@ -35,11 +38,13 @@ class Recipe(NamedTuple):
     l2_rate: float
     held_out_share: float | None
     rater_error: float
+    events: bool = False
 
 
 RECIPES = {  # by the torso for images, or None without any
     "paper": Recipe(0, 1 / 16, 0, 1e-4, 0.001, None, 0.1),
     "small": Recipe(1.3, 0, 0.9, 3e-4, 0, 0.05, 0.02),
+    "patches": Recipe(2, 0, 0.7, 1e-4, 0, 0.05, 0.2, events=True),
     None: Recipe(10, 0, 0, 1e-3, 0, 0.1, 0.1),
 }
 L2_LIMITS = (1e-6, 1.0)
@@ -48,6 +53,8 @@ VALIDATE_EVERY = 10  # batches
 MEMORY = 0.9  # of the running means, per validation
 SCALE_CLIPS = {True: 64, False: 256}  # the newest ones; by whether they are images
 WORTH_SAVING = 50  # batches in one go, as after a sitting
+EVENT_RMS = 0.4  # that raw rewards are taken to have, if they are events
+EVENT_LABELS_PER_FIT, SLOWING_BATCHES = 40, 40
 FOLDS, LEAST_LEAD, LEAST_SHARE = 5, 3, 0.1  # of the test for another goal
 EARLIER_SHARE = 0.25  # of a batch, at most, for the labels of earlier lessons
 
@@ -85,6 +92,7 @@ class NetworkTrainer(RewardTrainer):
         self.ensemble = TrainableEnsemble(
             *(spec, self.architecture, settings, recipe.rater_error, device, seed, debug),
             clip_steps=None if store.has_episodes() else store.clip_steps,
+            knows_ties=recipe.events,
         )
         self._untrained = self.ensemble.state()
         # Recordings get no second round of labels, and a bootstrap shows best how they generalise.
@@ -122,13 +130,18 @@ class NetworkTrainer(RewardTrainer):
             self.focus = lesson.focus
         self.revision += news
         steady = max(0, step - lesson.step) * recipe.pairs_per_step
-        self.batches_due = int((lesson.pairs + self._extra_pairs + steady) // self.batch_pairs)
+        lacking = max(0, lesson.first - self._store.n_labels) * recipe.events
+        pairs = lesson.pairs - lacking * self._settings.n_initial_epochs * (step <= lesson.step)
+        self.batches_due = int((pairs + self._extra_pairs + steady) // self.batch_pairs)
         is_much = self.batches_due - self.batches >= WORTH_SAVING
         while self.batches < self.batches_due:
             self.train_batch()
             unsaved = self.epochs - self._saved_epochs + 1e-6
             is_last = self.batches == self.batches_due
             yield unsaved >= self._settings.reward_predictor_ckpt_interval or (is_much and is_last)
+
+    def labels_per_fit(self) -> int:
+        return EVENT_LABELS_PER_FIT if self._recipe.events else super().labels_per_fit()
 
     def _is_another_goal(self, focus: int) -> Generator[bool, None, bool]:
         """Earlier labels that contradict a lesson hold the policy back however little they weigh: the
@@ -167,7 +180,9 @@ class NetworkTrainer(RewardTrainer):
             self._counts.sum(axis=1), 1
         )
         drawn = self._draw(self._counts * ((1 - share) * mean[:, None] + share * self._surprises))
-        _, surprises = self.ensemble.train(self._batches(drawn), self.l2)
+        left = self.batches_due - self.batches + 1
+        pace = min(1, left / SLOWING_BATCHES) if self._recipe.events and left > 0 else 1
+        _, surprises = self.ensemble.train(self._batches(drawn), self.l2, pace)
         np.put_along_axis(self._surprises, drawn, surprises + 1e-6, 1)
         self._scale = None
         if self.batches % VALIDATE_EVERY == 0 or not self._means:
@@ -237,6 +252,9 @@ class NetworkTrainer(RewardTrainer):
 
     def scale(self) -> Scale:
         """Measured on the newest clips, once for each set of weights."""
+        if self._scale is None and self._recipe.events:
+            gains = np.full(self.split.members, self._settings.reward_std / EVENT_RMS)
+            self._scale = Scale(gains, 0 * gains)
         if self._scale is None:
             ids = self._store.typical_clips(SCALE_CLIPS[bool(self._store.spec.image_shape)])
             self._clips = {i: self._clips.get(i) or self._store.clip(i) for i in ids}

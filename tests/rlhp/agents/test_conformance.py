@@ -18,6 +18,7 @@ ACTIONS = {
 ACTIONS["choices"] = {"n_actions": 5, "choices": (2, 3)}
 ROWS = [(algo, kind) for algo in ("a2c", "ppo") for kind in ("choice", "numbers", "mixture")]
 ROWS += [("sac", "choice"), ("sac", "numbers"), ("dqn", "choice"), ("dqn", "choices")]
+ROWS += [("qlambda", "choice"), ("qlambda", "choices")]
 SIZES = {"n_envs": 32, "n_steps": 2, "gamma": 0.0, "hidden_units": 32}
 SETTINGS = agent_settings(**SIZES, batch_size=64, updates_per_step=1 / 16)
 

@@ -19,7 +19,7 @@ ARM = EnvSpec("arm", "other", 2, vector_size=10, continuous=True)
         (dataclasses.replace(DOT, choices=(2, 3)), "dqn"),
         (ARM, "sac"),
         (dataclasses.replace(ARM, unbounded=True), "ppo"),
-        (PONG, "ppo"),
+        (PONG, "qlambda"),
     ],
 )
 def test_the_spaces_choose_the_learner_and_the_name_changes_nothing(spec, algo):

@@ -53,12 +53,12 @@ def raw_pong():
         ("CartPole-v1", "dqn"),
         (f"{HOME}:Mixed", "ppo"),
         (f"{HOME}:Everything", "a2c"),
-        ("Pong-v4", "ppo"),
+        ("Pong-v4", "qlambda"),
     ],
 )
 def test_onnxruntime_gives_rlhps_own_outputs(tmp_path, name, algo):
     # The preset's dead zone would swallow all that a barely trained predictor says.
-    more = {"dead_zone": 0.001} if name == "Pong-v4" else {"n_initial_epochs": 10}
+    more = {"dead_zone": 0.001, "reward_std": 10} if name == "Pong-v4" else {"n_initial_epochs": 10}
     run = rlhp.train(name, algo=algo, log_dir=tmp_path / "run", **{**TINY, **more})
     reward, policy = (
         onnxruntime.InferenceSession(str(path)) for path in run.export(tmp_path / "onnx")

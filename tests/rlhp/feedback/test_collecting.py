@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from rlhp.config import LabelSettings
 from rlhp.core.trajectory import Trajectory
-from rlhp.feedback import selection
+from rlhp.feedback.choosing import selection
 from rlhp.feedback.collector import AlreadyLabelled, Collector
 from rlhp.feedback.cutter import ClipCutter
 from rlhp.feedback.schedule import LabelSchedule

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import rlhp
-from rlhp.feedback import playback
+from rlhp.feedback.showing import playback
 from rlhp.feedback.store.label_store import LabelStore
 from rlhp.media import sheets
 from tests.rlhp.importers.recordings import write_table

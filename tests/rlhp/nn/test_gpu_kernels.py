@@ -22,11 +22,11 @@ SPECS = {
     "numbers": NUMBERS,
     "mixture": dataclasses.replace(NUMBERS, n_actions=6, choices=(2, 3)),
 }
-OFF_POLICY = [("sac", "choice"), ("sac", "numbers"), ("dqn", "choice")]
+OFF_POLICY = [("sac", "choice"), ("sac", "numbers"), ("dqn", "choice"), ("qlambda", "choice")]
 OPTIMIZERS = {"choice": "rmsprop", "numbers": "adam", "mixture": "muon"}
 TORSOS = {
     "choice": ("nature", "paper"),
-    "numbers": ("small", "small"),
+    "numbers": ("small", "patches"),
     "mixture": ("small", "small"),
 }
 
@@ -74,6 +74,12 @@ def test_predictors(kind):
     given.update(reward_torso=TORSOS[kind][1], sparsity_penalty=1.0, dead_zone=0.1)
     shape = architecture(SPECS[kind], {"reward_tanh": True, "progress_gain": 1.0}, **given)
     ensemble = TrainableEnsemble(
-        SPECS[kind], shape, reward_settings(**given), 0.1, "gpu", clip_steps=3
+        SPECS[kind],
+        shape,
+        reward_settings(**given),
+        0.1,
+        "gpu",
+        clip_steps=3,
+        knows_ties=kind == "numbers",
     )
     assert ensemble.cache and not without_a_gpu_kernel(ensemble)

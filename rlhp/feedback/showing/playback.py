@@ -6,8 +6,8 @@ import numpy as np
 
 from rlhp import envs
 from rlhp.core.specs import select
-from rlhp.feedback import features
 from rlhp.feedback.clips import Clip
+from rlhp.feedback.showing import features
 from rlhp.feedback.store.clip_store import ClipStore
 from rlhp.media import endings, sheets, traces
 

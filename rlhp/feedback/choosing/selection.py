@@ -8,20 +8,23 @@ from typing import Callable, Sequence
 import numpy as np
 from scipy import special
 
+from rlhp.feedback.choosing.rarity import Rarity
 from rlhp.feedback.clips import Clip
 from rlhp.feedback.store.label_store import LabelStore
 
 ClipReturns = Callable[[Sequence[Clip]], np.ndarray]  # `[members, clips]`
 RECENCY = 3.0  # the newest clip is drawn e to this power times as often as the oldest
 MANY_MEMBERS = 16  # fewer say whether they agree, but not what else an answer would settle
-CANDIDATES = {
-    True: 2000,
-    False: 10,
-}  # pairs considered for each one asked; by whether there are many
+MANY_CANDIDATES, FEW_CANDIDATES, EVENT_CANDIDATES = 2000, 10, 30  # pairs, for each one asked
 DRAWN_CLIPS = 300  # that the many candidates are made of, with
 STRANGE_CLIPS, SEARCHED_STEPS = 30, 20_000  # so many that are most in doubt, of the newest steps
 SLIPS = 0.1  # the chance that a plain difference is answered the wrong way round
 UNSEEN_DIFFERENCE = 0.15  # of the clips' spread: people cannot tell less
+RARE_SHARE, RARE_CLIPS = (
+    0.25,
+    400,
+)  # of the questions about events; the newest clips that it searches
+PLAIN_SHARE, VISIBILITY = 0.85, 0.04  # of the others; its weight beside disagreement
 REUSE = 0.7  # of its worth that a pair keeps for each question that one of its clips has been in
 
 
@@ -35,6 +38,13 @@ def are_comparable(one: tuple[int, bool], other: tuple[int, bool]) -> bool:
 def disagreement(left_returns: np.ndarray, right_returns: np.ndarray) -> np.ndarray:
     """The variance over members of the chance that left wins, from `[members, pairs]` returns."""
     return (0.5 * np.tanh(0.5 * (left_returns - right_returns))).var(axis=0)
+
+
+def visibility(left_returns: np.ndarray, right_returns: np.ndarray, is_plain: bool) -> np.ndarray:
+    """From 0 to 1: how plain the members expect each difference to be or, if not that, how near to 1,
+    where it is only just seen."""
+    sizes = np.abs(left_returns - right_returns)
+    return (np.minimum(sizes / 2, 1) if is_plain else sizes * np.exp(1 - sizes)).mean(axis=0)
 
 
 class Doubts:
@@ -73,13 +83,17 @@ class Doubts:
 
 
 class Chooser:
-    """`pool` holds the newest `size` clips, as (id, policy step)."""
+    """`pool` holds the newest `size` clips, as (id, policy step). If it seeks `events`, it also asks
+    about rare changes in the images, and prefers differences that are plain to see."""
 
-    def __init__(self, store: LabelStore, size: int, rng: np.random.Generator) -> None:
+    def __init__(
+        self, store: LabelStore, size: int, rng: np.random.Generator, events: bool = False
+    ) -> None:
         self.pool = collections.deque(store.newest_clips(size), size)
         self._store, self._rng = store, rng
         self._shapes: dict[int, tuple[int, bool]] = {}
         self._uses = collections.Counter(i for x in store.window(size) for i in (x.left, x.right))
+        self._rarity = Rarity(store, list(self._uses)) if events else None
         self.score_by(None)
 
     def score_by(self, clip_returns: ClipReturns | None, members: int = 0) -> None:
@@ -94,11 +108,13 @@ class Chooser:
         self._shapes = {i: self._shapes[i] for i, _ in self.pool if i in self._shapes}
         while len(chosen) < count and len(self.pool) > 1:
             pair = self._most_telling(chosen) if self._has_many else None
-            pair = pair or self._most_disputed(chosen)
+            pair = pair or self._about_a_rare_clip(chosen) or self._most_disputed(chosen)
             if pair is None:
                 break
             chosen.append(pair)
             self._uses.update(pair)
+            if self._rarity:
+                self._rarity.asked(*pair)
         return chosen
 
     def _draw(self, shape: tuple[int, ...]) -> np.ndarray:
@@ -125,7 +141,7 @@ class Chooser:
         return np.transpose([self._returns[clip_id] for clip_id in ids])
 
     def _most_disputed(self, chosen: list[tuple[int, int]]) -> tuple[int, int] | None:
-        wanted = CANDIDATES[False] if self._clip_returns else 1
+        wanted = (EVENT_CANDIDATES if self._rarity else FEW_CANDIDATES) if self._clip_returns else 1
         candidates: list[tuple[int, int]] = []
         others: list[tuple[int, int]] = []
         for left, right in self._draw((200, 2)).tolist():
@@ -138,7 +154,27 @@ class Chooser:
         candidates = candidates or ([] if has_company else others[:wanted])
         if len(candidates) < 2:
             return next(iter(candidates), None)
-        return candidates[disagreement(*map(self._returns_of, zip(*candidates))).argmax()]
+        returns = [*map(self._returns_of, zip(*candidates))]
+        if not self._rarity:
+            return candidates[disagreement(*returns).argmax()]
+        is_plain = self._rng.random() < PLAIN_SHARE
+        worths = disagreement(*returns) + VISIBILITY * visibility(returns[0], returns[1], is_plain)
+        uses = np.array([self._uses[left] + self._uses[right] for left, right in candidates])
+        return candidates[(worths * REUSE**uses).argmax()]
+
+    def _about_a_rare_clip(self, chosen: list[tuple[int, int]]) -> tuple[int, int] | None:
+        """Beside one in which nothing seems to happen, so that the answer is about its event alone."""
+        if not (self._rarity and self._clip_returns) or self._rng.random() >= RARE_SHARE:
+            return None
+        unused = [clip_id for clip_id, _ in self.pool if not self._uses[clip_id]][-RARE_CLIPS:]
+        if not unused:
+            return None
+        rare, others = self._rarity.rarest(unused), self._draw((EVENT_CANDIDATES, 1))[:, 0].tolist()
+        others = [x for x in others if self._is_new(rare, x, chosen) and self._can_compare(rare, x)]
+        if not others:
+            return None
+        quiet = others[np.abs(self._returns_of(others)).mean(axis=0).argmin()]
+        return (rare, quiet) if self._rng.random() < 0.5 else (quiet, rare)
 
     def _strangest(self) -> list[int]:
         ids = [clip_id for clip_id, _ in self.pool][-SEARCHED_STEPS // self._store.clip_steps :]
@@ -153,7 +189,7 @@ class Chooser:
             self._doubts = self.pool[-1], ids, Doubts(self._returns_of(ids.tolist()))
         _, ids, doubts = self._doubts
         # The first clips are the stranger and the newer ones, and most candidates have one of those.
-        left, right = (len(ids) * self._rng.random((2, CANDIDATES[True])) ** 1.5).astype(int)
+        left, right = (len(ids) * self._rng.random((2, MANY_CANDIDATES)) ** 1.5).astype(int)
         uses = np.array([self._uses[clip_id] for clip_id in ids.tolist()])
         for best in np.argsort(-doubts.worths(left, right) * REUSE ** (uses[left] + uses[right])):
             pair = int(ids[left[best]]), int(ids[right[best]])

@@ -1,0 +1,213 @@
+"""Q(λ) (Peng and Williams 1996) on replayed rollouts, for images and choices.
+
+Its targets are λ-returns, which one pass over a rollout gives for all its steps. Its normalised network
+needs no slow copy (Gallici et al. 2025), and Muon trains it.
+"""
+
+from __future__ import annotations
+
+import collections
+import math
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any, Sequence
+
+import numpy as np
+
+from rlhp.agents.dqn import GreedyPolicy, value_of
+from rlhp.agents.holds import Holds
+from rlhp.agents.policy import finite, mean_of
+from rlhp.core.bundle import Arrays
+from rlhp.core.interfaces import Agent, RewardModel
+from rlhp.core.specs import Frames, select
+from rlhp.core.trajectory import Trajectory
+from rlhp.nn import layers, muon
+from tf1compat import tf
+
+ADVANTAGE_GAIN, MAX_GRADIENT_NORM = 0.3, 0.5
+HOLD_CHANCES = 0.002, 0.02  # of beginning one at a step: the least, and the most
+SLIP_CHANCE = 0.001  # of a random action, or a game in which nothing moves would never end
+ACTING = "acting/"
+
+
+class QLambdaPolicy(GreedyPolicy):
+    def _estimates(self, scope: str, inputs: dict[str, Any]) -> tuple[Any, list[Any]]:
+        parts = []
+        if "image" in inputs:
+            parts.append(layers.flatten(self._convolved(inputs["image"], scope)[-1]))
+        if "vector" in inputs:
+            vector = self._standardised(inputs["vector"])
+            parts.append(tf.nn.relu(layers.dense(self, f"{scope}d0", vector, 64)))
+        x = layers.dense(self, f"{scope}d1", tf.concat(parts, 1), self.settings.hidden_units)
+        x = tf.nn.relu(layers.rms_norm(x))
+        x = layers.dense(self, f"{scope}out", x, 1 + self.action.width, layers.orthogonal(0.02))
+        value, *choices = tf.split(x, [1, *self.action.choices], 1)
+        return value[:, 0], [
+            ADVANTAGE_GAIN * (x - tf.reduce_mean(x, 1, keepdims=True)) for x in choices
+        ]
+
+    def act(self, observations: Frames) -> np.ndarray:
+        actions = super().act(observations)
+        slips = self.rng.random(len(actions)) < SLIP_CHANCE
+        actions[slips] = self.action.sample(self.rng, int(slips.sum()))
+        return actions
+
+
+@dataclass
+class _Stretch:
+    """One environment's part of a rollout, with its `rewards` under those `versions` of the reward."""
+
+    steps: Trajectory
+    rewards: np.ndarray | None = None
+    versions: tuple[int, ...] | None = None
+
+
+class QLambda(QLambdaPolicy, Agent):
+    """It learns from one rollout, in a thread, while a copy of its weights plays the next. That copy
+    changes only between rollouts, so the outcome is not left to a race."""
+
+    replays = True
+
+    def _build(self) -> None:
+        super()._build()
+        weights = {x.op.name: x for x in tf.trainable_variables()}
+        self._actions, self._rate = self.action_input(), tf.placeholder(tf.float32, [])
+        self._returns = tf.placeholder(tf.float32, [None])
+        picks, _ = layers.split_actions(self.action, self._actions)
+        values = value_of(picks, self._value, self._advantages)
+        loss = tf.reduce_mean(tf.squared_difference(values, self._returns))
+        gradients = tf.gradients(loss, [*weights.values()])
+        gradients, _ = tf.clip_by_global_norm(gradients, MAX_GRADIENT_NORM)
+        adam = tf.train.AdamOptimizer(self._rate, epsilon=1e-5)
+        self._train = muon.descend_all(gradients, [*weights.values()], self._rate, adam, ("out/",))
+        self._metrics = {"value_loss": loss, "value": tf.reduce_mean(values)}
+        self._best = self._value + tf.add_n([tf.reduce_max(x, 1) for x in self._advantages])
+        if self._imitates:
+            self._build_imitation(self._cloning_loss(picks), self.inputs, self._actions, self._rate)
+        self.typical = self._logits(self._estimates(ACTING, self.inputs)[1])
+        self._initial.update({ACTING + name: self._initial[name] for name in weights})
+        self._publish = tf.group(
+            *(
+                self._weights[ACTING + name].assign(x, read_value=False)
+                for name, x in weights.items()
+            )
+        )
+        self._add_to_moments = tf.group(*(update() for update in self._moment_updates))
+
+        settings = self.settings
+        size = sum(
+            x.nbytes for x in self.spec.empty_frames(settings.n_steps + self.spec.stack).values()
+        )
+        kept = max(settings.n_envs, settings.replay_megabytes * 10**6 // (size + 2000))
+        self._stretches: collections.deque[_Stretch] = collections.deque(maxlen=kept)
+        self._holds, self._is_untrained = Holds(self.action, settings.n_envs), not self._imitates
+        self._beside = ThreadPoolExecutor(1, "learner")
+        self._under_way: Future[dict[str, float]] | None = None
+
+    def _runs_inline(self) -> bool:
+        return self.settings.policy_torso == "small" or super()._runs_inline()
+
+    def explore(self, observations: Frames, boldness: float = 0.0) -> np.ndarray:
+        least, most = HOLD_CHANCES
+        chance = 1 if self._is_untrained else max(least, most * boldness)
+        return self._holds(self.act(observations), chance, self.rng)
+
+    def observe(self, trajectory: Trajectory) -> None:
+        self._catch_up()
+        self._see_background(trajectory)
+        self._see_vectors(trajectory, self._add_to_moments)
+        length = self.settings.n_steps
+        for start in range(0, trajectory.steps, length):
+            for run in range(trajectory.runs):
+                self._stretches.append(_Stretch(trajectory.cut(run, start, start + length)))
+
+    def learn(self, rate: float, reward: Sequence[RewardModel] = ()) -> dict[str, float]:
+        """The figures are those of the call before."""
+        metrics, self._under_way = self._catch_up(), None
+        self.run_often([self._publish], {})
+        self._is_untrained = self._is_untrained and not metrics
+        settings, count = self.settings, len(self._stretches)
+        wanted = math.ceil(settings.updates_per_step * settings.batch_size * settings.n_envs)
+        newest = range(count)[-min(wanted, settings.n_envs) :]
+        places = [*newest, *self.rng.integers(count, size=wanted - len(newest))]
+        drawn = [self._stretches[place] for place in places]
+        _relabel(drawn, reward)
+        rewards, order = [x.rewards for x in drawn], np.random.default_rng(self.rng.integers(2**62))
+        job = [x.steps for x in drawn], rewards, rate, order
+        self._under_way = self._beside.submit(self._descend, *job)
+        return metrics
+
+    def _descend(
+        self, runs: list[Trajectory], rewards: list[Any], rate: float, rng: np.random.Generator
+    ) -> dict[str, float]:
+        stacks = {part: np.concatenate([x.stacks()[part][0] for x in runs]) for part in self.inputs}
+        size, total = self.settings.batch_size, len(next(iter(stacks.values())))
+        pieces = (select(stacks, np.s_[at : at + size]) for at in range(0, total, size))
+        values = np.concatenate([self.run_rows([self._best], self.inputs, x)[0] for x in pieces])
+
+        def joined(arrays: Any) -> np.ndarray:
+            """In the rows of `stacks`, where each run's last has no step."""
+            return np.concatenate([np.concatenate([x[0], x[0, :1]]) for x in arrays])
+
+        is_last = np.zeros(total, bool)
+        is_last[np.cumsum([x.steps + 1 for x in runs]) - 1] = True
+        stopped = joined(x.terminated for x in runs) & (not self._endless) & ~is_last
+        # What follows a step that was cut off is not in its run, so its own value stands for its return.
+        unknown = is_last | (joined(x.truncated for x in runs) & ~stopped)
+        gains = np.where(unknown, values, joined(rewards))
+        following = np.roll(values, -1) * ~(stopped | unknown)
+        errors = gains + self.settings.gamma * following - values
+        carried = self.settings.gamma * self.settings.gae_lambda * ~(stopped | unknown)
+        returns = values + _carried_back(errors, carried)
+        actions, rows, results = joined(x.actions for x in runs), np.flatnonzero(~unknown), []
+        for some in np.array_split(rng.permutation(rows), max(1, round(len(rows) / size))):
+            feed = self.feed(self.inputs, select(stacks, some))
+            feed.update(
+                {self._actions: actions[some], self._returns: returns[some], self._rate: rate}
+            )
+            found = self.run_often([*self._metrics.values(), self._train], feed)
+            results.append(finite(dict(zip(self._metrics, found))))
+        return mean_of(results)
+
+    def _catch_up(self) -> dict[str, float]:
+        return self._under_way.result() if self._under_way else {}
+
+    def imitate(self, demonstrations: Sequence[Trajectory], batches: int, rate: float) -> None:
+        self._catch_up()
+        super().imitate(demonstrations, batches, rate)
+        self.run_often([self._publish], {})
+
+    def state(self) -> Arrays:
+        self._catch_up()
+        return super().state()
+
+    def load(self, arrays: Arrays) -> None:
+        self._catch_up()
+        super().load(arrays)
+        self._is_untrained = False
+
+    def close(self) -> None:
+        self._beside.shutdown()
+        super().close()
+
+
+def _carried_back(errors: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """Each error, plus its share of what the next one comes to."""
+    total, totals = 0.0, []
+    for error, share in zip(errors[::-1].tolist(), shares[::-1].tolist()):
+        total = error + share * total
+        totals.append(total)
+    return np.array(totals[::-1])
+
+
+def _relabel(stretches: Sequence[_Stretch], reward: Sequence[RewardModel]) -> None:
+    """The terms of `reward` add to the rewards that were given with the steps."""
+    versions = tuple(term.version for term in reward)
+    stale = {id(x): x for x in stretches if x.versions != versions}.values()
+    for length in sorted({x.steps.steps for x in stale}):
+        alike = [x for x in stale if x.steps.steps == length]
+        steps = Trajectory.side_by_side([x.steps for x in alike]).transitions()
+        learned = sum((term(*steps) for term in reward), np.zeros(steps.terminated.shape))
+        for stretch, rewards in zip(alike, learned[:, None]):
+            given = stretch.steps.rewards
+            stretch.rewards, stretch.versions = rewards + (0 if given is None else given), versions

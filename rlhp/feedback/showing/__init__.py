@@ -1,0 +1,1 @@
+"""What people are shown of a stored clip."""

@@ -1,0 +1,45 @@
+import numpy as np
+import pytest
+
+from rlhp.agents.q_lambda import QLambda
+from rlhp.core.specs import EnvSpec
+from rlhp.core.trajectory import Trajectory
+from tests.rlhp.fakes import agent_settings
+
+SPEC, PLACES = EnvSpec("corridor", "other", 2, vector_size=3), np.eye(3, dtype=np.float32)
+
+
+class Constant:
+    def __init__(self, version):
+        self.version = version
+
+    def __call__(self, observations, actions, results, terminated):
+        return np.full(actions.shape, self.version / 10)
+
+
+def rounds(rng, ending):
+    """Of a corridor of three places, which ends in that way after the third."""
+    places = (np.arange(8)[:, None] + np.arange(8)) % 3
+    ends = {kind: (places[:, :-1] == 2) & (kind == ending) for kind in ("terminated", "truncated")}
+    final = {"vector": PLACES[[0] * np.count_nonzero(places[:, :-1] == 2)]}
+    return Trajectory({"vector": PLACES[places]}, rng.integers(2, size=(8, 7)), final=final, **ends)
+
+
+@pytest.mark.parametrize(
+    "endings, endless, expected",
+    [
+        (["terminated"], False, [0.35, 0.3, 0.2]),
+        (["terminated"], True, [0.4, 0.4, 0.4]),
+        (["terminated", "truncated"], False, [0.35, 0.3, 0.2]),  # a cut-off step teaches nothing
+    ],
+)
+def test_values_are_the_discounted_sums_of_the_newest_reward(endings, endless, expected):
+    sizes = {"n_envs": 8, "n_steps": 7, "batch_size": 56, "updates_per_step": 1 / 14}
+    settings = agent_settings(**sizes, gamma=0.5, gae_lambda=0.8, hidden_units=16, ent_coef=0.0)
+    agent, rng = QLambda(SPEC, settings, endless=endless), np.random.default_rng(0)
+    for update in range(80):
+        agent.observe(rounds(rng, endings[update % len(endings)]))
+        agent.learn(0.01 * (1 - update / 80), [Constant(9 if update < 20 else 2)])
+    agent.state()
+    (values,) = agent.run_rows([agent._best], agent.inputs, {"vector": PLACES[:, None]})
+    assert values == pytest.approx(expected, abs=0.015)
