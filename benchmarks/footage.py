@@ -84,6 +84,7 @@ def _lerobot_set(root: Path, episodes: int, steps: int, fps: int) -> None:
             os.link(root / "pattern.mp4", root / f"{camera}-{episode}.mp4")
     features = {name: {"dtype": "float32", "shape": [6]} for name in numbers}
     features.update({name: {"dtype": "video", "shape": [480, 640, 3]} for name in cameras})
+    features.update({name: {"dtype": "int64", "shape": [1]} for name in keys})
     info = {"codebase_version": "v2.1", "fps": fps, "total_episodes": episodes, "chunks_size": 1000}
     info.update(data_path="{episode_index}.parquet", video_path="{video_key}-{episode_index}.mp4")
     (root / "meta/info.json").write_text(json.dumps({**info, "features": features}))
