@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import weakref
 from typing import Any, Callable, Sequence
 
 import numpy as np
@@ -29,6 +30,9 @@ class Model:
         self._weights: dict[str, Any] = {}
         self._initial: Arrays = {}
         self._callables: dict[tuple[int, ...], Any] = {}
+        weakref.finalize(
+            self, self._callables.clear
+        )  # at exit, while TensorFlow can still free them
         with self.graph.as_default():
             self._build()
             self._start()
