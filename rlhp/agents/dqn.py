@@ -42,10 +42,11 @@ class GreedyPolicy(ReplayPolicy):
         """The state's value, `[batch]`, and for each choice what its options add, `[batch, options]`."""
         features = self._read_observations(inputs, scope)
         x = self._network(scope + "q", features, 1 + self.action.width, 0.1, True)
+        return self._duelling(x, ADVANTAGE_GAIN)
+
+    def _duelling(self, x: Any, gain: float) -> tuple[Any, list[Any]]:
         value, *choices = tf.split(x, [1, *self.action.choices], 1)
-        return value[:, 0], [
-            ADVANTAGE_GAIN * (x - tf.reduce_mean(x, 1, keepdims=True)) for x in choices
-        ]
+        return value[:, 0], [gain * (x - tf.reduce_mean(x, 1, keepdims=True)) for x in choices]
 
     def act(self, observations: Frames) -> np.ndarray:
         if not self.settings.ent_coef:

@@ -16,6 +16,7 @@ import numpy as np
 
 from rlhp.agents.dqn import GreedyPolicy, value_of
 from rlhp.agents.holds import Holds
+from rlhp.agents.on_policy import MAX_GRADIENT_NORM, advantages_of
 from rlhp.agents.policy import finite, mean_of
 from rlhp.core.bundle import Arrays
 from rlhp.core.interfaces import Agent, RewardModel
@@ -24,7 +25,7 @@ from rlhp.core.trajectory import Trajectory
 from rlhp.nn import layers, muon
 from tf1compat import tf
 
-ADVANTAGE_GAIN, MAX_GRADIENT_NORM = 0.3, 0.5
+ADVANTAGE_GAIN = 0.3
 HOLD_CHANCES = 0.002, 0.02  # of beginning one at a step: the least, and the most
 SLIP_CHANCE = 0.001  # of a random action, or a game in which nothing moves would never end
 ACTING = "acting/"
@@ -41,10 +42,7 @@ class QLambdaPolicy(GreedyPolicy):
         x = layers.dense(self, f"{scope}d1", tf.concat(parts, 1), self.settings.hidden_units)
         x = tf.nn.relu(layers.rms_norm(x))
         x = layers.dense(self, f"{scope}out", x, 1 + self.action.width, layers.orthogonal(0.02))
-        value, *choices = tf.split(x, [1, *self.action.choices], 1)
-        return value[:, 0], [
-            ADVANTAGE_GAIN * (x - tf.reduce_mean(x, 1, keepdims=True)) for x in choices
-        ]
+        return self._duelling(x, ADVANTAGE_GAIN)
 
     def act(self, observations: Frames) -> np.ndarray:
         actions = super().act(observations)
@@ -156,9 +154,12 @@ class QLambda(QLambdaPolicy, Agent):
         unknown = is_last | (joined(x.truncated for x in runs) & ~stopped)
         gains = np.where(unknown, values, joined(rewards))
         following = np.roll(values, -1) * ~(stopped | unknown)
-        errors = gains + self.settings.gamma * following - values
-        carried = self.settings.gamma * self.settings.gae_lambda * ~(stopped | unknown)
-        returns = values + _carried_back(errors, carried)
+        breaks = (stopped | unknown)[None]
+        discounts = self.settings.gamma, self.settings.gae_lambda
+        returns = (
+            values
+            + advantages_of(gains[None], values[None], following[None], breaks, *discounts)[0]
+        )
         actions, rows, results = joined(x.actions for x in runs), np.flatnonzero(~unknown), []
         for some in np.array_split(rng.permutation(rows), max(1, round(len(rows) / size))):
             feed = self.feed(self.inputs, select(stacks, some))
@@ -189,15 +190,6 @@ class QLambda(QLambdaPolicy, Agent):
     def close(self) -> None:
         self._beside.shutdown()
         super().close()
-
-
-def _carried_back(errors: np.ndarray, shares: np.ndarray) -> np.ndarray:
-    """Each error, plus its share of what the next one comes to."""
-    total, totals = 0.0, []
-    for error, share in zip(errors[::-1].tolist(), shares[::-1].tolist()):
-        total = error + share * total
-        totals.append(total)
-    return np.array(totals[::-1])
 
 
 def _relabel(stretches: Sequence[_Stretch], reward: Sequence[RewardModel]) -> None:

@@ -114,10 +114,9 @@ class Converter:
         with recording.decoding():
             count = video.timing().count(spec.fps)
             _require_length(recording, count)
-            video, side = dataclasses.replace(video, fps=spec.fps), spec.image_shape[0]
+            video, side = dataclasses.replace(video, count=count, fps=spec.fps), spec.image_shape[0]
             if side > linked_frames.LARGEST_STORED_SIDE:
-                for _ in video.frames(0, count, side=16):  # damage must show now
-                    pass
+                video.require_undamaged()
                 return linked_frames.unread(count)
             pictures = video.frames(0, count, linked_frames.decoded_side(side))
             return linked_frames.shrunk(pictures, side, count, recording.name)

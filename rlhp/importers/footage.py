@@ -43,8 +43,7 @@ def _whole_file(recording: Recording, video: Video, spec: EnvSpec, steps: int) -
     with recording.decoding():
         found = video.timing()
         video = dataclasses.replace(video, count=found.count(found.fps), fps=found.fps)
-        for _ in video.frames(0, video.count, side=16):  # damage must show now, not on the page
-            pass
+        video.require_undamaged()
     return video
 
 

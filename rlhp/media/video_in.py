@@ -104,8 +104,12 @@ class Video:
     def pictures(self, numbers: Numbers) -> list[np.ndarray]:
         if self.ending == ARRAY:
             return list(np.load(io.BytesIO(self.content))["arr_0"][numbers])
-        first = int(min(numbers))
-        return _chosen(self.frames(first, int(max(numbers)) - first + 1), numbers)
+        return _chosen(self.views(numbers, MAX_PICTURE_SIDE)[0], numbers)
+
+    def require_undamaged(self) -> None:
+        """Decode all of it, so that damage shows now and not on the page."""
+        for _ in self.frames(0, self.count, side=16):
+            pass
 
 
 @dataclass(frozen=True)

@@ -30,9 +30,8 @@ class Model:
         self._weights: dict[str, Any] = {}
         self._initial: Arrays = {}
         self._callables: dict[tuple[int, ...], Any] = {}
-        weakref.finalize(
-            self, self._callables.clear
-        )  # at exit, while TensorFlow can still free them
+        # At exit too, while TensorFlow can still free them.
+        weakref.finalize(self, self._callables.clear)
         with self.graph.as_default():
             self._build()
             self._start()

@@ -20,10 +20,8 @@ DRAWN_CLIPS = 300  # that the many candidates are made of, with
 STRANGE_CLIPS, SEARCHED_STEPS = 30, 20_000  # so many that are most in doubt, of the newest steps
 SLIPS = 0.1  # the chance that a plain difference is answered the wrong way round
 UNSEEN_DIFFERENCE = 0.15  # of the clips' spread: people cannot tell less
-RARE_SHARE, RARE_CLIPS = (
-    0.25,
-    400,
-)  # of the questions about events; the newest clips that it searches
+RARE_CLIPS = 400  # the newest ones, among which the rarest is sought
+RARE_SHARE = 0.25  # of the questions about events
 PLAIN_SHARE, VISIBILITY = 0.85, 0.04  # of the others; its weight beside disagreement
 REUSE = 0.7  # of its worth that a pair keeps for each question that one of its clips has been in
 

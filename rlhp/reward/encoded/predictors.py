@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rlhp.core.bundle import Arrays
-from rlhp.core.specs import EnvSpec
+from rlhp.core.specs import EnvSpec, select
 from rlhp.core.trajectory import Transitions
 from rlhp.reward.encoded import features
 from rlhp.reward.encoded.encoder import Encoder
@@ -57,7 +57,7 @@ class EncodedPredictors(LinearPredictors):
     def read(self, steps: Transitions) -> Steps:
         def run(index: int) -> Transitions:
             at = np.s_[index : index + 1]
-            before, after = ({k: x[at] for k, x in frames.items()} for frames in steps[::2])
+            before, after = (select(frames, at) for frames in steps[::2])
             return Transitions(before, steps.actions[at], after, steps.terminated[at])
 
         runs = map(run, range(len(steps.terminated)))
