@@ -19,6 +19,7 @@ from rlhp.run import folder as folders
 from rlhp.system import runtime
 from rlhp.system.commands import command
 from rlhp.system.errors import UsageError
+from rlhp.system.printing import counted
 
 log = logging.getLogger(__name__)
 
@@ -122,8 +123,9 @@ class Loaded:
         store, source = self.labels, config.load_prefs_dir
         if store is None:
             return config
-        for clip_id in {i for x in store.window(config.max_prefs) for i in (x.left, x.right)}:
-            store.outline(clip_id)  # finds damage now rather than in training
+        ids = {i for x in store.window(config.max_prefs) for i in (x.left, x.right)}
+        for clip_id in counted(ids, len(ids), "Checking labelled clip"):
+            store.clip(clip_id)  # finds damage now rather than in training
         count = store.n_labels
         if config.mode == PRETRAIN:
             if not count:

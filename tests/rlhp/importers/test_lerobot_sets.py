@@ -105,3 +105,13 @@ def test_the_scores_of_steps_join_back_onto_the_set_at_another_rate_too(sets, tm
     assert episodes["steps"].tolist() == [6, 4, 8] and np.ptp(episodes["score"]) > 0
     sums = np.bincount(steps["episode_index"], steps["score"])
     assert sums == pytest.approx(episodes["score"], abs=0.05 * np.abs(sums).max())
+
+
+def test_videos_that_have_gone_are_named_before_a_fit_writes_anything(sets, tmp_path):
+    run = labelled(sets / "v3", tmp_path / "run")
+    shutil.rmtree(sets / "v3")
+    with pytest.raises(rlhp.UsageError, match="which is gone"):
+        rlhp.train(
+            mode="pretrain_reward_predictor", load_prefs_dir=run.folder, log_dir=tmp_path / "new"
+        )
+    assert not (tmp_path / "new").exists()
