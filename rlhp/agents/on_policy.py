@@ -82,7 +82,7 @@ class OnPolicy(ActorCritic, Agent):
 
     def _runs_inline(self) -> bool:
         """Only TensorFlow's own threads flush denormal numbers, which Muon keeps clear of."""
-        is_small = (self.settings.policy_torso, self.settings.optimizer) == ("small", "muon")
+        is_small = self.settings.policy_torso != "nature" and self.settings.optimizer == "muon"
         return is_small or super()._runs_inline()
 
     def _build_descent(self, gradients: list[Any], weights: list[Any]) -> Any:

@@ -25,22 +25,31 @@ from rlhp.core.trajectory import Trajectory
 from rlhp.nn import layers, muon
 from tf1compat import tf
 
-ADVANTAGE_GAIN = 0.3
-HOLD_CHANCES = 0.002, 0.02  # of beginning one at a step: the least, and the most
+ADVANTAGE_GAIN, WEIGHT_DECAY = 0.3, 0.3
+HOLD_CHANCES = 0.002, 0.01  # of beginning one at a step: the least, and the most
 SLIP_CHANCE = 0.001  # of a random action, or a game in which nothing moves would never end
 ACTING = "acting/"
 
 
 class QLambdaPolicy(GreedyPolicy):
     def _estimates(self, scope: str, inputs: dict[str, Any]) -> tuple[Any, list[Any]]:
-        parts = []
+        parts, strongest, units = [], None, self.settings.hidden_units
         if "image" in inputs:
-            parts.append(layers.flatten(self._convolved(inputs["image"], scope)[-1]))
+            maps = self._convolved(inputs["image"], scope)[-1]
+            parts.append(layers.flatten(maps))
+            strongest = layers.rms_norm(tf.reduce_max(maps, [1, 2]))
         if "vector" in inputs:
             vector = self._standardised(inputs["vector"])
             parts.append(tf.nn.relu(layers.dense(self, f"{scope}d0", vector, 64)))
-        x = layers.dense(self, f"{scope}d1", tf.concat(parts, 1), self.settings.hidden_units)
-        x = tf.nn.relu(layers.rms_norm(x))
+        x = layers.rms_norm(layers.dense(self, f"{scope}d1", tf.concat(parts, 1), units))
+        if (
+            strongest is not None
+        ):  # what is learned from these holds wherever on the screen it is seen
+            anywhere = layers.dense(
+                self, f"{scope}pooled", strongest, units, layers.orthogonal(1.0)
+            )
+            x = layers.rms_norm(x + anywhere)
+        x = tf.nn.relu(x)
         x = layers.dense(self, f"{scope}out", x, 1 + self.action.width, layers.orthogonal(0.02))
         return self._duelling(x, ADVANTAGE_GAIN)
 
@@ -77,7 +86,9 @@ class QLambda(QLambdaPolicy, Agent):
         gradients = tf.gradients(loss, [*weights.values()])
         gradients, _ = tf.clip_by_global_norm(gradients, MAX_GRADIENT_NORM)
         adam = tf.train.AdamOptimizer(self._rate, epsilon=1e-5)
-        self._train = muon.descend_all(gradients, [*weights.values()], self._rate, adam, ("out/",))
+        self._train = muon.descend_all(
+            gradients, [*weights.values()], self._rate, adam, ("out/",), WEIGHT_DECAY
+        )
         self._metrics = {"value_loss": loss, "value": tf.reduce_mean(values)}
         self._best = self._value + tf.add_n([tf.reduce_max(x, 1) for x in self._advantages])
         if self._imitates:
@@ -103,7 +114,7 @@ class QLambda(QLambdaPolicy, Agent):
         self._under_way: Future[dict[str, float]] | None = None
 
     def _runs_inline(self) -> bool:
-        return self.settings.policy_torso == "small" or super()._runs_inline()
+        return self.settings.policy_torso != "nature" or super()._runs_inline()
 
     def explore(self, observations: Frames, boldness: float = 0.0) -> np.ndarray:
         least, most = HOLD_CHANCES
@@ -127,7 +138,8 @@ class QLambda(QLambdaPolicy, Agent):
         settings, count = self.settings, len(self._stretches)
         wanted = math.ceil(settings.updates_per_step * settings.batch_size * settings.n_envs)
         newest = range(count)[-min(wanted, settings.n_envs) :]
-        places = [*newest, *self.rng.integers(count, size=wanted - len(newest))]
+        ages = count * self.rng.random(wanted - len(newest)) ** 2  # half are of the newest quarter
+        places = [*newest, *(count - 1 - ages.astype(int))]
         drawn = [self._stretches[place] for place in places]
         _relabel(drawn, reward)
         rewards, order = [x.rewards for x in drawn], np.random.default_rng(self.rng.integers(2**62))

@@ -147,8 +147,9 @@ def _length(algo: str, spec: EnvSpec) -> int:
 def _learner(algo: str, spec: EnvSpec, is_small_torso: bool) -> dict[str, Any]:
     settings: dict[str, Any] = {"algo": algo, "lr": 0.001}
     if algo == "qlambda":
-        settings.update(n_envs=32, n_steps=32, batch_size=256, updates_per_step=1 / 64)
-        settings.update(gamma=0.98, gae_lambda=0.8, ent_coef=0.0, reward_std=0.12)
+        settings.update(n_envs=32, n_steps=32, batch_size=256, updates_per_step=3 / 256)
+        settings.update(lr=0.002, gamma=0.98, gae_lambda=0.65, ent_coef=0.0, reward_std=0.12)
+        settings.update({"policy_torso": "deep"} if is_small_torso else {})
         return {**settings, "log_interval": 4, "policy_ckpt_interval": 20}
     if algo in ("sac", "dqn"):
         settings.update(n_envs=8, n_steps=8, ent_coef=0.0, reward_std=1.0)

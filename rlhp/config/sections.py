@@ -53,7 +53,7 @@ class RunSettings:
     seed: int = setting(0, "seeds the weights, the environments and the sampling", between(0, 2**31 - 1))
     device: str = setting("auto", "auto, cpu, gpu or gpu:N", DEVICE)
     threads: int | None = setting(
-        None, "CPU threads for one operation; else one for each core, or half that with the small torso",
+        None, "CPU threads for one operation; else one for each core, or half that with a cheap torso",
         between(1, 1024))
     million_timesteps: float = setting(50.0, "agent steps to train for, in millions", POSITIVE)
     log_interval: int = setting(100, "policy updates between points on the curves", POSITIVE)
@@ -91,7 +91,8 @@ class AgentSettings:
 
     algo: str = setting("a2c", "the learner: a2c, ppo, sac, dqn or qlambda", one_of("a2c", "ppo", *REPLAYING))
     policy_torso: str = setting(
-        "nature", "the network for images: nature (Mnih et al. 2015) or small", one_of("nature", "small"), since=2)
+        "nature", "the network for images: nature (Mnih et al. 2015), or one of two cheap ones, small and deep",
+        one_of("nature", "small", "deep"), since=2)
     n_envs: int = setting(16, "environments stepped together", between(1, 4096))
     env_groups: int = setting(
         1, "groups that those are split into: the policy acts for one while the others step", between(1, 8), since=2)

@@ -37,8 +37,9 @@ def orthogonalised(matrix: Any) -> Any:
     return matrix
 
 
-def descend(gradient: Any, kernel: Any, rate: Any) -> Any:
-    """One step for a dense or convolution kernel, whose last axis is its outputs."""
+def descend(gradient: Any, kernel: Any, rate: Any, decay: float = 0.0) -> Any:
+    """One step for a dense or convolution kernel, whose last axis is its outputs. The kernel also
+    shrinks by the share `rate * decay`."""
     shape = kernel.shape.as_list()
     with tf.control_dependencies(None):
         kept = tf.get_variable(
@@ -54,6 +55,8 @@ def descend(gradient: Any, kernel: Any, rate: Any) -> Any:
     matrix = tf.reshape(gradient + MOMENTUM * momentum, [-1, shape[-1]])
     size = ADAM_SIZE * math.sqrt(max(matrix.shape.as_list()))
     step = tf.reshape(orthogonalised(matrix), shape)
+    if decay:
+        step += decay / size * kernel
     return tf.group(
         kept.assign(momentum, read_value=False),
         tf.raw_ops.ResourceApplyGradientDescent(var=kernel.handle, alpha=rate * size, delta=step),
@@ -61,13 +64,18 @@ def descend(gradient: Any, kernel: Any, rate: Any) -> Any:
 
 
 def descend_all(
-    gradients: list[Any], weights: list[Any], rate: Any, other: Any, heads: tuple[str, ...]
+    gradients: list[Any],
+    weights: list[Any],
+    rate: Any,
+    other: Any,
+    heads: tuple[str, ...],
+    decay: float = 0.0,
 ) -> Any:
     """Biases, and the layers whose names start as `heads`, are left to the `other` optimiser."""
     steps, others = [], []
     for gradient, weight in zip(gradients, weights):
         if len(weight.shape) > 1 and not weight.op.name.startswith(heads):
-            steps.append(descend(gradient, weight, rate))
+            steps.append(descend(gradient, weight, rate, decay))
         else:
             others.append((gradient, weight))
     return tf.group(other.apply_gradients(others), *steps)

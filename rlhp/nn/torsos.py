@@ -31,6 +31,7 @@ class Torso:
 POLICY_TORSOS = {
     "nature": Torso(((32, 8, 4), (64, 4, 2), (64, 3, 1)), 512),  # Mnih et al. 2015
     "small": Torso(((32, 6, 3), (32, 3, 2)), 128, 1 / 8, background=True, side=42),
+    "deep": Torso(((16, 6, 3), (32, 3, 2), (64, 3, 1)), 128, 1 / 8, background=True, side=42),
 }
 REWARD_TORSOS = {
     "paper": Torso(((16, 7, 3), (16, 5, 2), (16, 3, 1), (16, 3, 1)), 64),  # appendix A.2
