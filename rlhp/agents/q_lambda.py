@@ -6,10 +6,8 @@ needs no slow copy (Gallici et al. 2025), and Muon trains it.
 
 from __future__ import annotations
 
-import collections
 import math
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
 from typing import Any, Sequence
 
 import numpy as np
@@ -18,6 +16,7 @@ from rlhp.agents.dqn import GreedyPolicy, value_of
 from rlhp.agents.holds import Holds
 from rlhp.agents.on_policy import MAX_GRADIENT_NORM, advantages_of
 from rlhp.agents.policy import finite, mean_of
+from rlhp.agents.replay import RolloutReplay
 from rlhp.core.bundle import Arrays
 from rlhp.core.interfaces import Agent, RewardModel
 from rlhp.core.specs import Frames, select
@@ -60,15 +59,6 @@ class QLambdaPolicy(GreedyPolicy):
         return actions
 
 
-@dataclass
-class _Stretch:
-    """One environment's part of a rollout, with its `rewards` under those `versions` of the reward."""
-
-    steps: Trajectory
-    rewards: np.ndarray | None = None
-    versions: tuple[int, ...] | None = None
-
-
 class QLambda(QLambdaPolicy, Agent):
     """It learns from one rollout, in a thread, while a copy of its weights plays the next. That copy
     changes only between rollouts, so the outcome is not left to a race."""
@@ -104,11 +94,7 @@ class QLambda(QLambdaPolicy, Agent):
         self._add_to_moments = tf.group(*(update() for update in self._moment_updates))
 
         settings = self.settings
-        size = sum(
-            x.nbytes for x in self.spec.empty_frames(settings.n_steps + self.spec.stack).values()
-        )
-        kept = max(settings.n_envs, settings.replay_megabytes * 10**6 // (size + 2000))
-        self._stretches: collections.deque[_Stretch] = collections.deque(maxlen=kept)
+        self._replay = RolloutReplay(self.spec, settings)
         self._holds, self._is_untrained = Holds(self.action, settings.n_envs), not self._imitates
         self._beside = ThreadPoolExecutor(1, "learner")
         self._under_way: Future[dict[str, float]] | None = None
@@ -125,25 +111,17 @@ class QLambda(QLambdaPolicy, Agent):
         self._catch_up()
         self._see_background(trajectory)
         self._see_vectors(trajectory, self._add_to_moments)
-        length = self.settings.n_steps
-        for start in range(0, trajectory.steps, length):
-            for run in range(trajectory.runs):
-                self._stretches.append(_Stretch(trajectory.cut(run, start, start + length)))
+        self._replay.add(trajectory)
 
     def learn(self, rate: float, reward: Sequence[RewardModel] = ()) -> dict[str, float]:
         """The figures are those of the call before."""
         metrics, self._under_way = self._catch_up(), None
         self.run_often([self._publish], {})
         self._is_untrained = self._is_untrained and not metrics
-        settings, count = self.settings, len(self._stretches)
-        wanted = math.ceil(settings.updates_per_step * settings.batch_size * settings.n_envs)
-        newest = range(count)[-min(wanted, settings.n_envs) :]
-        ages = count * self.rng.random(wanted - len(newest)) ** 2  # half are of the newest quarter
-        places = [*newest, *(count - 1 - ages.astype(int))]
-        drawn = [self._stretches[place] for place in places]
-        _relabel(drawn, reward)
-        rewards, order = [x.rewards for x in drawn], np.random.default_rng(self.rng.integers(2**62))
-        job = [x.steps for x in drawn], rewards, rate, order
+        settings = self.settings
+        count = math.ceil(settings.updates_per_step * settings.batch_size * settings.n_envs)
+        drawn = self._replay.draw(count, reward, self.rng)
+        job = *drawn, rate, np.random.default_rng(self.rng.integers(2**62))
         self._under_way = self._beside.submit(self._descend, *job)
         return metrics
 
@@ -202,16 +180,3 @@ class QLambda(QLambdaPolicy, Agent):
     def close(self) -> None:
         self._beside.shutdown()
         super().close()
-
-
-def _relabel(stretches: Sequence[_Stretch], reward: Sequence[RewardModel]) -> None:
-    """The terms of `reward` add to the rewards that were given with the steps."""
-    versions = tuple(term.version for term in reward)
-    stale = {id(x): x for x in stretches if x.versions != versions}.values()
-    for length in sorted({x.steps.steps for x in stale}):
-        alike = [x for x in stale if x.steps.steps == length]
-        steps = Trajectory.side_by_side([x.steps for x in alike]).transitions()
-        learned = sum((term(*steps) for term in reward), np.zeros(steps.terminated.shape))
-        for stretch, rewards in zip(alike, learned[:, None]):
-            given = stretch.steps.rewards
-            stretch.rewards, stretch.versions = rewards + (0 if given is None else given), versions

@@ -2,10 +2,15 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple, Sequence
+import collections
+import pickle
+import zlib
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Sequence
 
 import numpy as np
 
+from rlhp.config import AgentSettings
 from rlhp.core import specs
 from rlhp.core.interfaces import RewardModel
 from rlhp.core.specs import EnvSpec, Frames, select
@@ -123,3 +128,49 @@ class Replay:
     def _after(self, rows: np.ndarray) -> Frames:
         older = {part: stacks[:, 1:][rows] for part, stacks in self._observations.items()}
         return specs.join([older, select(self._results, rows[..., None])], rows.ndim)
+
+
+@dataclass
+class _Stretch:
+    """One environment's part of a rollout, with its `rewards` under those `versions` of the reward."""
+
+    packed: bytes  # a game's frames shrink to about a tenth
+    rewards: np.ndarray | None = None
+    versions: tuple[int, ...] | None = None
+
+
+class RolloutReplay:
+    """Keeps old steps in order, for a learner whose targets look far ahead."""
+
+    def __init__(self, spec: EnvSpec, settings: AgentSettings) -> None:
+        self._steps, self._runs = settings.n_steps, settings.n_envs
+        size = sum(x.nbytes for x in spec.empty_frames(self._steps + spec.stack).values())
+        kept = max(self._runs, settings.replay_megabytes * 10**6 // (size + 2000))
+        self._stretches: collections.deque[_Stretch] = collections.deque(maxlen=kept)
+
+    def add(self, trajectory: Trajectory) -> None:
+        for start in range(0, trajectory.steps, self._steps):
+            for run in range(trajectory.runs):
+                steps = trajectory.cut(run, start, start + self._steps)
+                self._stretches.append(_Stretch(zlib.compress(pickle.dumps(steps), 1)))
+
+    def draw(
+        self, count: int, reward: Sequence[RewardModel], rng: np.random.Generator
+    ) -> tuple[list[Trajectory], list[Any]]:
+        """The newest rollout's stretches and older ones, half of those from the newest quarter; and their
+        rewards, in which the terms of `reward` add to any that were given with the steps."""
+        newest = min(count, self._runs, len(self._stretches))
+        ages = [*range(newest), *len(self._stretches) * rng.random(count - newest) ** 2]
+        drawn = [self._stretches[-1 - int(age)] for age in ages]
+        runs = [pickle.loads(zlib.decompress(stretch.packed)) for stretch in drawn]
+        versions = tuple(term.version for term in reward)
+        stale = [at for at, stretch in enumerate(drawn) if stretch.versions != versions]
+        for length in sorted({runs[at].steps for at in stale}):
+            alike = [at for at in stale if runs[at].steps == length]
+            steps = Trajectory.side_by_side([runs[at] for at in alike]).transitions()
+            learned = sum((term(*steps) for term in reward), np.zeros(steps.terminated.shape))
+            for at, rewards in zip(alike, learned[:, None]):
+                given = runs[at].rewards
+                drawn[at].rewards = rewards + (0 if given is None else given)
+                drawn[at].versions = versions
+        return runs, [stretch.rewards for stretch in drawn]

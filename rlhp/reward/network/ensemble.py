@@ -20,7 +20,7 @@ from tf1compat import tf
 UNITS = 64
 PLACE_GAIN = 0.04  # a clip sums the worth of its places, but its progress cancels out
 GOING_ON_GAIN, ENDING_GAIN = 0.1, 3.0  # the one counts at every step, and the other once
-PIXELS_AT_ONCE, ROWS_AT_ONCE = 4 * 10**6, 16_384  # in one call, which bounds its memory
+PIXELS_AT_ONCE, ROWS_AT_ONCE = 2_400_000, 16_384  # in one call, which bounds its memory
 
 
 class Prediction(NamedTuple):
