@@ -1,3 +1,4 @@
+import gc
 import logging
 import os
 
@@ -23,6 +24,7 @@ def pytest_collection_modifyitems(items):
     """Files with whole runs go first, so that no core is left to wait for one at the end."""
     long = {item.path for item in items if item.get_closest_marker("slow")}
     items.sort(key=lambda item: item.path not in long)
+    gc.freeze()  # what has been imported never dies, so later sweeps may skip it
 
 
 @pytest.fixture(autouse=True)

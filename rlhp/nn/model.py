@@ -112,6 +112,8 @@ class Model:
         if self._runs_inline():
             # Handing small operations to other threads costs more than doing them.
             config.inter_op_parallelism_threads = -1
+        # Rewriting the graph for each kind of call takes longer than it saves such a small network.
+        config.graph_options.rewrite_options.disable_meta_optimizer = not self.spec.image_shape
         return config
 
     def weights(self) -> Arrays:

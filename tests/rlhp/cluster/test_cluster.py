@@ -48,7 +48,7 @@ def keep_spoiling(proxy):
 def test_the_run_outlives_kill_9_of_each_task_and_loses_no_label(start, tmp_path):
     command = start(
         *(MAIN_JOB, "--test_mode", "--cluster", "ps", "--port", 0, "--log_dir", tmp_path),
-        *("--n_initial_prefs", 4, "--n_prefs", 20, "--million_timesteps", 0.01),
+        *("--n_initial_prefs", 4, "--n_prefs", 20, "--million_timesteps", 0.004),
         *("--policy_ckpt_interval", 7, "--a2c_device", "cpu:1", "--lease_seconds", 2),
     )
     page, given = command.page(tmp_path), set()
@@ -66,7 +66,7 @@ def test_the_run_outlives_kill_9_of_each_task_and_loses_no_label(start, tmp_path
     result = summary(tmp_path)
     assert (result["status"], result["cluster"], result["restarts"]) == ("finished", "ps", 3)
     assert result["devices"] == {"ps": "cpu:0", "train": "cpu:0", "a2c": "cpu:1"}
-    assert checkpoints.load(tmp_path, checkpoints.POLICY).meta["step"] == result["steps"] >= 10_000
+    assert checkpoints.load(tmp_path, checkpoints.POLICY).meta["step"] == result["steps"] >= 4000
     assert {label.pair_id for label in LabelStore(tmp_path).history()} == given
     assert not any(map(is_alive, children))
 

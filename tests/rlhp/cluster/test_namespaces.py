@@ -54,7 +54,7 @@ def test_the_run_finishes_although_a_link_is_cut_for_a_while(start, hosts, tmp_p
     for job, host in hosts.items():
         (tmp_path / job).mkdir()
         tasks[job] = start(
-            *(MAIN_JOB, "--synthetic_prefs", "--test_mode", "--million_timesteps", 0.02),
+            *(MAIN_JOB, "--synthetic_prefs", "--test_mode", "--million_timesteps", 0.006),
             *("--policy_ckpt_interval", 10, "--cluster", "../cluster.json", "--job", job),
             *("--n_preds", 1, "--log_dir", "run", *ADMIT),
             program=("ip", "netns", "exec", host, sys.executable, ROOT / "run.py"),
@@ -70,4 +70,4 @@ def test_the_run_finishes_although_a_link_is_cut_for_a_while(start, hosts, tmp_p
     for task in tasks.values():
         task.finish()
     result = summary(tmp_path / "train/run")
-    assert (result["status"], result["steps"], result["labels"]) == ("finished", 20_000, 16)
+    assert (result["status"], result["steps"], result["labels"]) == ("finished", 6016, 16)

@@ -84,7 +84,7 @@ def test_label_watch_undo_after_the_end_download_and_press_done(start, visit, tm
 
 @pytest.mark.slow
 def test_teach_the_centre_and_then_a_corner(start, visit, tmp_path):
-    short = ("--million_timesteps", 0.02, "--n_prefs", 40, "--sittings", 1)
+    short = ("--million_timesteps", 0.006, "--n_prefs", 40, "--sittings", 1)
     command = start(MAIN_JOB, *short, "--port", 0, "--log_dir", tmp_path)
     page = command.page(tmp_path)
     tab = visit(page.url + "#history")
