@@ -37,14 +37,6 @@ _SOURCE = "a folder of .npz files and videos, one such file, or a LeRobot or Min
 _GROUPS = {
     field.name: str(kind.__doc__) for kind in config.SECTIONS for field in dataclasses.fields(kind)
 }
-_NEWER = {
-    "config",
-    "env",
-    "fps",
-    "draw",
-    "help_all",
-    *(name for name, field in FIELDS.items() if field.metadata["since"] > 1),
-}
 
 
 def parse(argv: Sequence[str]) -> dict[str, Any]:
@@ -63,16 +55,12 @@ def parse(argv: Sequence[str]) -> dict[str, Any]:
 
 
 def _expand(word: str, parser: argparse.ArgumentParser) -> str:
-    """A prefix keeps the meaning that it first had, even where a newer flag shares it."""
+    """A prefix of one of the original's flags means that flag, even where another of ours shares it."""
     prefix, equals, value = word[2:].partition("=")
     names = [flag[2:] for flag in parser._option_string_actions if flag.startswith(f"--{prefix}")]
-    if not word.startswith("--") or prefix in names:
-        return word
-    released = [name for name in names if name not in _NEWER and name[len("no_") :] not in _NEWER]
-    for matches in ([name for name in names if name in ORIGINAL_FLAGS], released):
-        if len(matches) == 1:
-            return f"--{matches[0]}{equals}{value}"
-    return word
+    originals = [name for name in names if name in ORIGINAL_FLAGS]
+    is_meant = word.startswith("--") and prefix not in names and len(originals) == 1
+    return f"--{originals[0]}{equals}{value}" if is_meant else word
 
 
 def _json_object(text: str) -> dict[str, Any]:
