@@ -12,7 +12,7 @@ from rlhp.feedback.labels import LEFT_BETTER, Label
 from rlhp.feedback.store.label_store import LabelStore
 from rlhp.reward.network.loss import Batch, TrainableEnsemble
 
-CACHE_BYTES = 192 * 2**20
+CACHE_BYTES = {False: 48 * 2**20, True: 192 * 2**20}  # by whether a GPU would wait for the store
 MOST_STEPS = 200  # of a whole episode; a longer one is stood in for by evenly spread steps
 
 
@@ -22,7 +22,7 @@ class Batcher:
         self._clip_steps = store.clip_steps
         frame_bytes = sum(array.nbytes for array in store.spec.empty_frames().values())
         clip_bytes = 2000 + frame_bytes * (store.longest_clip() + store.spec.stack)
-        self._rows = functools.lru_cache(CACHE_BYTES // clip_bytes)(
+        self._rows = functools.lru_cache(CACHE_BYTES[bool(self._cache)] // clip_bytes)(
             lambda clip_id: ensemble.rows_of(store.clip(clip_id))
         )
 

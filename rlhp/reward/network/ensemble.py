@@ -20,7 +20,13 @@ from tf1compat import tf
 UNITS = 64
 PLACE_GAIN = 0.04  # a clip sums the worth of its places, but its progress cancels out
 GOING_ON_GAIN, ENDING_GAIN = 0.1, 3.0  # the one counts at every step, and the other once
-PIXELS_AT_ONCE, ROWS_AT_ONCE = 2_400_000, 16_384  # in one call, which bounds its memory
+PIXELS_AT_ONCE, ROWS_AT_ONCE = 2_000_000, 16_384  # in one call, which bounds its memory
+
+
+def _rounded(rows: int) -> int:
+    """Up to one of few sizes, since oneDNN keeps a plan of about 0.4 MB for each that it meets."""
+    step = 1 << max(0, rows.bit_length() - 3)
+    return max(1, -(-rows // step) * step)
 
 
 class Prediction(NamedTuple):
@@ -179,19 +185,17 @@ class Ensemble(Model, Predictors):
         return self._predict(rows).T.reshape(self.n_members, *steps.terminated.shape)
 
     def _predict(self, rows: Arrays) -> np.ndarray:
-        pixels = rows["image"][0].size if "image" in rows else 1
-        count, size = (
-            len(next(iter(rows.values()))),
-            min(ROWS_AT_ONCE, PIXELS_AT_ONCE // pixels + 2),
+        count, found = len(next(iter(rows.values()))), []
+        most = (
+            _rounded(PIXELS_AT_ONCE // rows["image"][0].size) if "image" in rows else ROWS_AT_ONCE
         )
-        rewards = np.concatenate(
-            [
-                self.run_rows(
-                    [self.raw_rewards], self.inputs, specs.select(rows, np.s_[at : at + size])
-                )[0]
-                for at in range(0, count, size)
-            ]
-        )
+        for at in range(0, count, most):
+            size = min(most, count - at)
+            is_padded = "image" in rows and size != _rounded(size)
+            some = at + np.arange(_rounded(size)) % size if is_padded else np.s_[at : at + size]
+            (each,) = self.run_rows([self.raw_rewards], self.inputs, specs.select(rows, some))
+            found.append(each[:size])
+        rewards = np.concatenate(found)
         if not np.isfinite(rewards).all():
             raise RunError(
                 "A predicted reward is NaN or infinite. Lower --reward_predictor_learning_rate."
