@@ -17,6 +17,7 @@ from benchmarks import (
     cluster,
     faults,
     footage,
+    games,
     gpu,
     labelling,
     learning,
@@ -33,6 +34,7 @@ BENCHMARKS: dict[str, Benchmark] = {
     function.__name__: function
     for module in (
         suite,
+        games,
         learning,
         people,
         footage,

@@ -18,7 +18,7 @@ def cluster_speed(scratch: Path) -> Iterator[Figure]:
         return train(scratch / f"{cluster}{turn}", *QUICK_PONG, *short)[1]["steps_per_second"]
 
     contenders = {cluster: functools.partial(speed, cluster) for cluster in ("local", "ps")}
-    yield from compare_speeds(contenders, {("ps", "local"): 0.8})
+    yield from compare_speeds(contenders, {("ps", "local"): 0.85})
 
 
 ALL = [cluster_speed]

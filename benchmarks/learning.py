@@ -2,19 +2,13 @@
 
 from __future__ import annotations
 
-import contextlib
 import json
 import runpy
 from pathlib import Path
 from typing import Any, Iterator
 
-import numpy as np
-
 import rlhp
 from benchmarks.harness import KEPT, ROOT, Benchmark, Figure
-from rlhp import envs
-from rlhp.analysis.evaluation import play_episodes
-from rlhp.envs.player import Player
 from rlhp.run import folder as folders
 from rlhp.system.processes import usable_cores
 
@@ -52,15 +46,6 @@ def _study(name: str) -> Benchmark:
     return benchmark
 
 
-def random_play(scratch: Path) -> Iterator[Figure]:
-    """What a new random action at each step scores in the Atari games."""
-    for game in ("Pong", "Breakout", "Enduro"):
-        spec, rng = envs.describe(f"{game}NoFrameskip-v4"), np.random.default_rng(0)
-        with contextlib.closing(envs.make(spec, 10, 0)) as env:
-            returns, _ = play_episodes(Player([env]), lambda _: spec.action.sample(rng, 10), 30)  # noqa: B023
-        yield Figure(game, float(np.mean(returns)))
-
-
 def _varied(scratch: Path, name: str, settings: dict[str, Any]) -> dict[str, Any]:
     """The row of `compare` for one set of settings, whose runs are kept under `name`."""
     (scratch / "study.json").write_text(json.dumps({"teacher": "coarse", **settings}))
@@ -84,4 +69,4 @@ def mountain_car(scratch: Path) -> Iterator[Figure]:
             )
 
 
-ALL = [*map(_study, STUDIES), random_play, mountain_car]
+ALL = [*map(_study, STUDIES), mountain_car]

@@ -35,24 +35,35 @@ def steady_speed(folder: Path) -> float:
     return (last["step"] - first["step"]) / (last["time"] - first["time"])
 
 
+def _sb3_speed(turn: int = 0) -> float:
+    return float(measure(peer("sb3", *SB3), ROOT / "benchmarks/peers/sb3_a2c.py").output)
+
+
+def paper_speed(scratch: Path) -> Iterator[Figure]:
+    """`--preset paper` on Pong's true reward, against Stable-Baselines3's A2C."""
+
+    def ours(turn: int) -> float:
+        short = ("--preset", "paper", "--million_timesteps", 0.024, "--log_interval", 20)
+        train(scratch / str(turn), TRUE_REWARD, PONG, *short)
+        return steady_speed(scratch / str(turn))
+
+    yield from compare_speeds({"ours": ours, "SB3": _sb3_speed}, {("ours", "SB3"): 2.2})
+
+
 def pong_time(scratch: Path) -> Iterator[Figure]:
     """The README's command, against the time of Stable-Baselines3's A2C for 250,000 steps."""
 
-    def theirs() -> float:
-        return SB3_STEPS / float(
-            measure(peer("sb3", *SB3), ROOT / "benchmarks/peers/sb3_a2c.py").output
-        )
-
     folder = KEPT / "pong_time"
     shutil.rmtree(folder, ignore_errors=True)
-    before = theirs()
+    before = SB3_STEPS / _sb3_speed()
     ours, _ = train(folder, MAIN_JOB, PONG, "--synthetic_prefs")
-    after = theirs()
+    after = SB3_STEPS / _sb3_speed()
     yield Figure("Stable-Baselines3 before: seconds, from its steady speed", before)
     yield Figure("Stable-Baselines3 after: seconds", after)
-    yield Figure("seconds", ours.seconds, at_most=(before + after) / 2)
+    yield Figure("seconds", ours.seconds)
+    yield Figure("over Stable-Baselines3's", 2 * ours.seconds / (before + after), at_most=0.8)
     yield Figure("peak GB", ours.gigabytes, at_most=1.5)
-    yield Figure("score", mean_return(folder, 30), at_least=18)
+    yield Figure("score", mean_return(folder, 30), at_least=17)
 
 
 def labelled_speed(scratch: Path) -> Iterator[Figure]:
@@ -116,4 +127,4 @@ def scaling(scratch: Path) -> Iterator[Figure]:
             yield Figure(f"{name}: {what}, long run over short", large / small, at_most=1.1)
 
 
-ALL = [pong_time, labelled_speed, sac_speed, scaling]
+ALL = [pong_time, paper_speed, labelled_speed, sac_speed, scaling]

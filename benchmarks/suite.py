@@ -1,4 +1,4 @@
-"""The suites that judge every change to the recipe: one of tasks with vectors, and one of games."""
+"""The suite of tasks with vectors, which judges every change to their recipe."""
 
 from __future__ import annotations
 
@@ -25,22 +25,11 @@ POOR_AND_GOOD = {
     "Hopper-v5": (150, 2500),
     "HalfCheetah-v5": (0, 7000),
 }
-# What random play scores, and MR.Q (Fujimoto et al. 2025) after 500,000 steps on the true reward.
-GAMES = {
-    "BeamRiderNoFrameskip-v4": (364, 1640),
-    "BoxingNoFrameskip-v4": (0.1, 94),
-    "BreakoutNoFrameskip-v4": (1.7, 19),
-    "EnduroNoFrameskip-v4": (0, 971),
-    "FreewayNoFrameskip-v4": (0, 32),
-    "PongNoFrameskip-v4": (-20.7, 11),
-    "QbertNoFrameskip-v4": (164, 3525),
-    "SeaquestNoFrameskip-v4": (68, 1770),
-}
 EPISODES, RESAMPLES = 30, 10_000
 
 
 def share(task: str, score: float) -> float:
-    poor, good = {**POOR_AND_GOOD, **GAMES}[task]
+    poor, good = POOR_AND_GOOD[task]
     return min(1.0, (score - poor) / (good - poor))
 
 
@@ -66,17 +55,6 @@ def suite(scratch: Path) -> Iterator[Figure]:
     (KEPT / "suite.png").write_bytes(_plot(shares))
 
 
-def games(scratch: Path) -> Iterator[Figure]:
-    """Eight Atari games, by default settings and the coarse teacher."""
-    shares = []
-    for row in rows_of("games", EPISODES):
-        game = row["settings"]["env"]
-        shares.append(share(game, row["mean"]))
-        yield Figure(f"{game}: score", row["mean"])
-        yield Figure(f"{game}: share", shares[-1])
-    yield Figure("mean share", float(np.mean(shares)), at_least=0.5)
-
-
 def _plot(shares: dict[str, list[float]]) -> bytes:
     figure, (panel,) = plots.panels(1, 7, 3.8)
     names = [task.rpartition(":")[2] for task in shares]
@@ -88,4 +66,4 @@ def _plot(shares: dict[str, list[float]]) -> bytes:
     return plots.png(figure)
 
 
-ALL = [suite, games]
+ALL = [suite]

@@ -9,7 +9,7 @@ from typing import Any
 from tf1compat import tf
 
 MOMENTUM = 0.9
-# An idle unit's momentum would sink to denormal numbers, which are very slow on a CPU.
+# An idle unit's momentum, and its decaying weights, would sink to denormal numbers, which are very slow on a CPU.
 FADED = 1e-12
 # Rounding errors grow through the iterations on one Gram matrix. With the short numbers that recent
 # GPUs multiply in (TF32), five in a row diverge, so the Gram matrix is worked out again after two.
@@ -56,7 +56,7 @@ def descend(gradient: Any, kernel: Any, rate: Any, decay: float = 0.0) -> Any:
     size = ADAM_SIZE * math.sqrt(max(matrix.shape.as_list()))
     step = tf.reshape(orthogonalised(matrix), shape)
     if decay:
-        step += decay / size * kernel
+        step += decay / size * kernel * tf.cast(tf.abs(kernel) > FADED, tf.float32)
     return tf.group(
         kept.assign(momentum, read_value=False),
         tf.raw_ops.ResourceApplyGradientDescent(var=kernel.handle, alpha=rate * size, delta=step),

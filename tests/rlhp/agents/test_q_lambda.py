@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from rlhp.agents.q_lambda import QLambda
+from rlhp.agents.replay import RolloutReplay
 from rlhp.core.specs import EnvSpec
 from rlhp.core.trajectory import Trajectory
 from tests.rlhp.fakes import agent_settings
@@ -43,3 +44,14 @@ def test_values_are_the_discounted_sums_of_the_newest_reward(endings, endless, e
     agent.state()
     (values,) = agent.run_rows([agent._best], agent.inputs, {"vector": PLACES[:, None]})
     assert values == pytest.approx(expected, abs=0.015)
+
+
+def test_replay_gives_the_newest_rollout_and_then_favours_new_ones():
+    replay, rng = RolloutReplay(SPEC, agent_settings(n_envs=8, n_steps=7)), np.random.default_rng(0)
+    for number in range(100):
+        replay.add(rounds(rng, "terminated").with_rewards(np.full((8, 7), number, np.float32)))
+    runs, rewards = replay.draw(1008, [Constant(5)], rng)
+    numbers = np.array([run.rewards[0, 0] for run in runs])
+    assert (numbers[:8] == 99).all() and numbers.min() < 5
+    assert (numbers[8:] >= 75).mean() == pytest.approx(0.5, abs=0.05)
+    np.testing.assert_allclose(np.concatenate(rewards), np.tile(numbers[:, None] + 0.5, 7))

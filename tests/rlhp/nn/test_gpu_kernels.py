@@ -27,7 +27,7 @@ OPTIMIZERS = {"choice": "rmsprop", "numbers": "adam", "mixture": "muon"}
 TORSOS = {
     "choice": ("nature", "paper"),
     "numbers": ("small", "patches"),
-    "mixture": ("small", "small"),
+    "mixture": ("deep", "small"),
 }
 
 

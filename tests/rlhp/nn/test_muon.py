@@ -40,6 +40,15 @@ def test_a_step_follows_nesterovs_momentum_and_is_a_fifth_of_the_rate():
     assert np.sqrt(np.mean(change**2)) == pytest.approx(0.1, rel=0.25)
 
 
+def test_decay_shrinks_idle_weights_until_they_have_faded():
+    with tf.Graph().as_default(), tf.Session() as session:
+        kernel = tf.get_variable("k", initializer=[[2.0, 1e-13]], use_resource=True)
+        step = muon.descend(tf.zeros([1, 2]), kernel, 0.5, decay=0.2)
+        session.run(tf.global_variables_initializer())
+        session.run(step)
+        np.testing.assert_allclose(session.run(kernel), [[1.8, 1e-13]], rtol=1e-6)
+
+
 def test_an_idle_units_momentum_ends_at_zero_and_not_among_the_denormal_numbers():
     inline = tf.ConfigProto(inter_op_parallelism_threads=-1)
     with tf.Graph().as_default(), tf.Session(config=inline) as session:

@@ -47,11 +47,11 @@ def test_a_step_is_worth_the_sum_of_its_changed_patches(shape):
     ensemble = Ensemble(spec, architecture(spec, reward_torso="patches", n_preds=1))
     weights = {k: rng.normal(0, 0.3, x.shape) for k, x in ensemble.weights().items()}
     ensemble.load(weights)
-    clip = random_clip(spec, rng, 4)
+    clip = random_clip(spec, rng, 11)  # which is padded to 12
     (frames,) = clip.trajectory.frames["image"]
     for at in range(1, len(frames)):
         frames[at] = np.where(rng.random(shape) < 0.05 * (at != 5), frames[at], frames[at - 1])
-    expected = [by_loops(weights, frames[t + 1 : t + 4].astype(float)) for t in range(4)]
+    expected = [by_loops(weights, frames[t + 1 : t + 4].astype(float)) for t in range(11)]
     assert ensemble.clip_rewards([clip])[0] == pytest.approx(expected, abs=1e-3)
     assert ensemble.clip_rewards([clip.part(2, 1)])[0, 0] == pytest.approx(
         0.1 * weights["pred_0/going_on"]
