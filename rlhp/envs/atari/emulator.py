@@ -82,6 +82,12 @@ def area_weights(size: int, side: int) -> np.ndarray:
     return (np.maximum(overlap, 0) * side / size).astype(np.float32)
 
 
+def _repeating(size: int, side: int) -> np.ndarray:
+    """The block that `area_weights` repeats. Products with it alone are several times less work."""
+    blocks = math.gcd(size, side)
+    return area_weights(size // blocks, side // blocks)
+
+
 def _emulator(rom: str, seed: int, sticky: bool) -> Any:
     text: Any = str if HAS_ALE_PY else str.encode
     package = importlib.import_module("ale_py" if HAS_ALE_PY else "atari_py")
@@ -113,9 +119,7 @@ class AtariGame(SingleEnv):
         self.spec = spec.seen_as(like) if like else spec
         self._hidden = _hidden_region(rom, self.spec.shows_score)
         height, side = len(self._grey()), self.spec.image_shape[0]
-        self._band = height // side if height % side == 0 else 1
-        self._rows = area_weights(height, side)
-        self._columns = area_weights(WIDTH, side).T.copy() / np.float32(self._band)
+        self._rows, self._columns = _repeating(height, side), _repeating(WIDTH, side).T.copy()
         self.score_box = _score_box(self._hidden, height, side)
 
     def reset(self) -> Frames:
@@ -153,10 +157,8 @@ class AtariGame(SingleEnv):
         return screen.reshape(screen.shape[:2])
 
     def _shrink(self, screen: np.ndarray) -> Frames:
-        if self._band > 1:  # adding whole rows takes a third of the product's time
-            rows = screen.reshape(-1, self._band, WIDTH).sum(1, np.uint16).astype(np.float32)
-        else:
-            rows = self._rows @ screen.astype(np.float32)
-        image = np.rint(rows @ self._columns).astype(np.uint8)
+        rows = self._rows @ screen.reshape(-1, self._rows.shape[1], WIDTH).astype(np.float32)
+        image = np.rint(rows.reshape(-1, len(self._columns)) @ self._columns).astype(np.uint8)
+        image = image.reshape(self.spec.image_shape)
         image[self.score_box] = 0
-        return {"image": image[:, :, None]}
+        return {"image": image}
