@@ -49,8 +49,9 @@ class GreedyPolicy(ReplayPolicy):
         return value[:, 0], [gain * (x - tf.reduce_mean(x, 1, keepdims=True)) for x in choices]
 
     def act(self, observations: Frames) -> np.ndarray:
-        if not self.settings.ent_coef:
-            return self.likeliest(observations)
+        return (self._drawn if self.settings.ent_coef else self.likeliest)(observations)
+
+    def _drawn(self, observations: Frames) -> np.ndarray:
         (logits,) = self.run_rows([self.typical], self.inputs, observations)
         return self._largest(logits + self.rng.gumbel(size=logits.shape))
 

@@ -12,7 +12,7 @@ from typing import Any, Sequence
 
 import numpy as np
 
-from rlhp.agents.dqn import GreedyPolicy, value_of
+from rlhp.agents.dqn import GREEDY_TEMPERATURE, GreedyPolicy, value_of
 from rlhp.agents.holds import Holds
 from rlhp.agents.on_policy import MAX_GRADIENT_NORM, advantages_of
 from rlhp.agents.policy import finite, mean_of
@@ -27,6 +27,7 @@ from tf1compat import tf
 ADVANTAGE_GAIN, WEIGHT_DECAY = 0.3, 0.3
 HOLD_CHANCES = 0.002, 0.01  # of beginning one at a step: the least, and the most
 SLIP_CHANCE = 0.001  # of a random action, or a game in which nothing moves would never end
+SOFTNESS = 0.2  # the temperature, over the spread of the options' values
 ACTING = "acting/"
 
 
@@ -52,8 +53,17 @@ class QLambdaPolicy(GreedyPolicy):
         x = layers.dense(self, f"{scope}out", x, 1 + self.action.width, layers.orthogonal(0.02))
         return self._duelling(x, ADVANTAGE_GAIN)
 
+    def _logits(self, advantages: list[Any]) -> Any:
+        """Options that are nearly as good as the best get their turns, or play would go round in a loop.
+        What is near depends on how much the choice matters, which differs tenfold between games."""
+        if self.settings.ent_coef:
+            return super()._logits(advantages)
+        return (
+            tf.concat([layers.rms_norm(x / GREEDY_TEMPERATURE) for x in advantages], 1) / SOFTNESS
+        )
+
     def act(self, observations: Frames) -> np.ndarray:
-        actions = super().act(observations)
+        actions = self._drawn(observations)
         slips = self.rng.random(len(actions)) < SLIP_CHANCE
         actions[slips] = self.action.sample(self.rng, int(slips.sum()))
         return actions

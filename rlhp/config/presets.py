@@ -150,7 +150,7 @@ def _learner(algo: str, spec: EnvSpec, is_small_torso: bool) -> dict[str, Any]:
         settings.update(n_envs=32, n_steps=32, batch_size=256, updates_per_step=3 / 256)
         settings.update(lr=0.002, gamma=0.98, gae_lambda=0.65, ent_coef=0.0, reward_std=0.12)
         settings.update({"policy_torso": "deep"} if is_small_torso else {})
-        return {**settings, "log_interval": 4, "policy_ckpt_interval": 8}
+        return {**settings, "log_interval": 4, "policy_ckpt_interval": 16}
     if algo in ("sac", "dqn"):
         settings.update(n_envs=8, n_steps=8, ent_coef=0.0, reward_std=1.0)
         return {**settings, "log_interval": 16, "policy_ckpt_interval": 128}

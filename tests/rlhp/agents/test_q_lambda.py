@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from rlhp.agents.q_lambda import QLambda
+from rlhp.agents.q_lambda import QLambda, QLambdaPolicy
 from rlhp.agents.replay import RolloutReplay
 from rlhp.core.specs import EnvSpec
 from rlhp.core.trajectory import Trajectory
@@ -44,6 +44,18 @@ def test_values_are_the_discounted_sums_of_the_newest_reward(endings, endless, e
     agent.state()
     (values,) = agent.run_rows([agent._best], agent.inputs, {"vector": PLACES[:, None]})
     assert values == pytest.approx(expected, abs=0.015)
+
+
+@pytest.mark.parametrize("scale", [0.01, 10])
+def test_near_best_options_get_their_turns_whatever_the_scale_of_the_values(scale):
+    values = np.array([1.0, 0.9, -0.9, -1.0])
+    policy = QLambdaPolicy(EnvSpec("four", "other", 4, vector_size=3), agent_settings(ent_coef=0.0))
+    kernel = 0 * policy.weights()["out/kernel"]
+    policy.assign({"out/kernel": kernel, "out/bias": scale * np.array([5, *values])})
+    actions = policy.act({"vector": np.zeros((4000, 1, 3), np.float32)})
+    chances = np.exp(values / (0.2 * values.std()))
+    shares = np.bincount(actions, minlength=4) / 4000
+    assert shares == pytest.approx(chances / chances.sum(), abs=0.025)
 
 
 def test_replay_gives_the_newest_rollout_and_then_favours_new_ones():
