@@ -17,8 +17,9 @@ from rlhp.core.bundle import Bundle, DamagedBundle
 from tf1compat import tf
 
 log = logging.getLogger(__name__)
-# The pause between looks at the server grows from the first to the second while nothing changes.
-QUICKEST, SLOWEST = 0.002, 0.03
+# A look at the server costs about 2 ms. While an answer is awaited, the pause between looks grows from
+# the first of these to the second; at other times it is the third.
+QUICKEST, SLOWEST, IDLE = 0.002, 0.04, 0.2
 RECONNECT_SECONDS = 0.3
 
 
@@ -60,6 +61,9 @@ class Mailbox:
             self._slots = {name: _Slot(name) for name in {*writes, *reads}}
             for name in writes:
                 self._slots[name].make_writable()
+            self._versions = tf.stack([slot.version for slot in self._slots.values()])
+        self._awaited: set[str] = set()
+        self._pause = QUICKEST
         self._posted: dict[str, tuple[int, bytes]] = {}
         self._stored: dict[str, int] = {}
         self._seen: dict[str, tuple[int, Bundle]] = {}
@@ -72,7 +76,10 @@ class Mailbox:
         )
         self._thread.start()
 
-    def post(self, name: str, bundle: Bundle) -> None:
+    def post(self, name: str, bundle: Bundle, awaits: Sequence[str] = ()) -> None:
+        """Until the slots that it `awaits` have changed, they are watched closely."""
+        if awaits:
+            self._awaited, self._pause = set(awaits), QUICKEST
         self._posted[name] = secrets.randbits(62) + 1, bundle.to_bytes()
         self._wake.set()
 
@@ -117,21 +124,19 @@ class Mailbox:
                 time.sleep(RECONNECT_SECONDS)
 
     def _keep_in_step(self, session: Any) -> None:
-        versions = {name: slot.version for name, slot in self._slots.items()}
-        pause = QUICKEST
         while not self._closed:
             self._wake.clear()
-            self._stored = session.run(versions)
+            self._stored = dict(zip(self._slots, session.run(self._versions)))
             self.connected = True
-            pause = min(pause * 1.3, SLOWEST)
             for name in self._reads:
                 if self._stored[name] not in (0, self._seen.get(name, (0,))[0]):
                     self._fetch(session, name)
             for name, (version, data) in list(self._posted.items()):
                 if self._stored[name] != version:
                     self._slots[name].write(session, data, version)
-                    pause = QUICKEST
-            self._wake.wait(pause)
+                    self._stored[name] = version
+            self._pause = min(self._pause * 1.3, SLOWEST)
+            self._wake.wait(self._pause if self._awaited else IDLE)
 
     def _fetch(self, session: Any, name: str) -> None:
         try:
@@ -141,5 +146,6 @@ class Mailbox:
             self.recoveries += 1
             time.sleep(RECONNECT_SECONDS)
             return
+        self._awaited.discard(name)
         self._seen[name] = self._stored[name], bundle
         self._news.set()

@@ -22,7 +22,7 @@ class RemotePool(ActorPool):
         self._count += 1
         bundle = CODEC.encode(order)
         bundle.meta["id"] = [self._life, self._count]
-        self._heartbeats.mailbox.post(ORDER, bundle)
+        self._heartbeats.mailbox.post(ORDER, bundle, [*map(report_slot, self._actors)])
 
     def poll(self) -> Sequence[Report | Lost] | None:
         mailbox = self._heartbeats.mailbox

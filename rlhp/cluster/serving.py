@@ -118,4 +118,4 @@ class _Life:
         report = CODEC.encode(self._actor.handle(order) if self._actor else Lost())
         if not self._is_over():
             report.meta["id"] = self._answered
-            heartbeats.mailbox.post(report_slot(heartbeats.task.name), report)
+            heartbeats.mailbox.post(report_slot(heartbeats.task.name), report, [ORDER])
