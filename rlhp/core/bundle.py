@@ -7,7 +7,7 @@ import json
 import zipfile
 import zlib
 from dataclasses import dataclass, field
-from typing import Any, Dict
+from typing import IO, Any, Dict
 
 import numpy as np
 
@@ -32,12 +32,15 @@ class Bundle:
         prefix = f"{group}/"
         return {k[len(prefix) :]: v for k, v in self.arrays.items() if k.startswith(prefix)}
 
-    def to_bytes(self) -> bytes:
+    def write(self, file: IO[bytes]) -> None:
         """An `.npz` file, whose zip checksums expose any damage."""
         header = json.dumps({"format": self.format, "meta": self.meta}).encode()
         entries: dict[str, Any] = {"header.json": np.frombuffer(header, np.uint8), **self.arrays}
+        np.savez(file, **entries)
+
+    def to_bytes(self) -> bytes:
         buffer = io.BytesIO()
-        np.savez(buffer, **entries)
+        self.write(buffer)
         return buffer.getvalue()
 
     @classmethod

@@ -8,7 +8,7 @@ from pathlib import Path
 from rlhp.core.bundle import Bundle, DamagedBundle
 from rlhp.core.codec import Codec
 from rlhp.core.trajectory import Trajectory
-from rlhp.system.files import remove, write_atomically
+from rlhp.system.files import remove, replacing
 
 log = logging.getLogger(__name__)
 FOLDER = "replay"
@@ -32,7 +32,8 @@ class Experience:
         if not self.unsaved or self._path(step).exists():
             return
         self._folder.mkdir(exist_ok=True)
-        write_atomically(self._path(step), _CODEC.encode(self.unsaved).to_bytes())
+        with replacing(self._path(step)) as file:
+            _CODEC.encode(self.unsaved).write(file)
         self.unsaved, size = [], 0
         for path in reversed(self._files()):
             size += path.stat().st_size

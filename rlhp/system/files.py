@@ -6,17 +6,24 @@ import contextlib
 import json
 import os
 from pathlib import Path
-from typing import Any
+from typing import IO, Any, Iterator
 
 OWNER_ONLY, USUAL_MODE = 0o600, 0o666
 
 
 def write_atomically(path: Path, data: bytes, mode: int = USUAL_MODE) -> None:
+    with replacing(path, mode) as file:
+        file.write(data)
+
+
+@contextlib.contextmanager
+def replacing(path: Path, mode: int = USUAL_MODE) -> Iterator[IO[bytes]]:
+    """What is written takes the place of `path` once it is whole."""
     partial = path.with_name(f".{path.name}.partial")
     try:
         remove(partial)  # one that a crash left would keep its own mode
         with open(partial, "wb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
-            file.write(data)
+            yield file
             file.flush()
             os.fsync(file.fileno())
         os.replace(partial, path)
