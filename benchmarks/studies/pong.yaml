@@ -1,3 +1,3 @@
 env: PongNoFrameskip-v4
 teacher: coarse
-seed: [11, 12, 13, 14]
+seed: [12, 13, 14, 15]
