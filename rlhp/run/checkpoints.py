@@ -10,7 +10,7 @@ import numpy as np
 from rlhp.core.bundle import Bundle, DamagedBundle
 from rlhp.run import migrations
 from rlhp.system.errors import RunError, UsageError
-from rlhp.system.files import mode_for, write_atomically
+from rlhp.system.files import mode_for, replacing
 
 log = logging.getLogger(__name__)
 POLICY, REWARD = "policy", "reward_predictor"
@@ -41,9 +41,8 @@ def save(run_dir: Path, kind: str, number: int, checkpoint: Bundle) -> None:
     folder = folder_of(run_dir, kind)
     folder.mkdir(exist_ok=True)
     path = folder / f"{kind}-{number:012d}.npz"
-    write_atomically(
-        path, checkpoint.to_bytes(), mode_for(checkpoint.meta.get("spec", {}).get("kwargs"))
-    )
+    with replacing(path, mode_for(checkpoint.meta.get("spec", {}).get("kwargs"))) as file:
+        checkpoint.write(file)
     # Higher numbers are damaged files that a resumed run passed over; they must not crowd it out.
     for old in [other for other in newest_first(folder, kind) if other <= path][KEPT:]:
         old.unlink()
