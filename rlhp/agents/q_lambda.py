@@ -55,12 +55,12 @@ class QLambdaPolicy(GreedyPolicy):
 
     def _logits(self, advantages: list[Any]) -> Any:
         """Options that are nearly as good as the best get their turns, or play would go round in a loop.
-        What is near depends on how much the choice matters, which differs tenfold between games."""
+        What is near depends on how much the choice matters, which differs widely between games."""
         if self.settings.ent_coef:
             return super()._logits(advantages)
-        return (
-            tf.concat([layers.rms_norm(x / GREEDY_TEMPERATURE) for x in advantages], 1) / SOFTNESS
-        )
+        # Magnified first, or the norm's epsilon would outweigh small advantages.
+        scaled = [layers.rms_norm(x / GREEDY_TEMPERATURE) for x in advantages]
+        return tf.concat(scaled, 1) / SOFTNESS
 
     def act(self, observations: Frames) -> np.ndarray:
         actions = self._drawn(observations)

@@ -17,7 +17,7 @@ from rlhp.core.bundle import Bundle, DamagedBundle
 from tf1compat import tf
 
 log = logging.getLogger(__name__)
-# A look at the server costs about 2 ms. While an answer is awaited, the pause between looks grows from
+# Looks take CPU time from the training. While an answer is awaited, the pause between looks grows from
 # the first of these to the second; at other times it is the third.
 QUICKEST, SLOWEST, IDLE = 0.002, 0.04, 0.2
 RECONNECT_SECONDS = 0.3
