@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Sequence
 
 import numpy as np
+from scipy import special
 
 from rlhp.core.specs import ActionSpec
 from rlhp.feedback.clips import Clip
@@ -19,6 +20,7 @@ UNDECIDED_SHARE = 0.7
 ALIKE = 0.25  # the recent clips' spread, over that of the labelled ones
 UNSEEN_SHARE = 0.5  # of the recent steps
 SETTLED = 0.7  # of the differences between clips that the members agree on
+PROVEN = 0.85  # an accuracy on held-out labels
 
 _FINDINGS = {
     "ties": (
@@ -68,7 +70,9 @@ def findings(
             found += ["unseen"] * bool(np.concatenate([*unfamiliar]).mean() > UNSEEN_SHARE)
     if is_over and labels:
         winners = sum(label.choice != "equal" for label in labels)
-        is_few = winners < FEWEST or agreement(trainer.returns_of(ids)) < SETTLED
+        is_few = winners < FEWEST or not is_settled(
+            trainer.returns_of(ids), *trainer.held_out_score()
+        )
         found += ["few"] * is_few
     return found
 
@@ -121,6 +125,12 @@ def is_poor(labelled: np.ndarray, recent: np.ndarray) -> bool:
     Where progress is what pays, an agent that waits at its goal has only a few good clips.
     """
     return bool(np.quantile(labelled, 0.9) - recent.max() > 0.5 * labelled.std())
+
+
+def is_settled(returns: np.ndarray, right: int, held_out: int) -> bool:
+    """Networks may differ over what no label asks about, and still predict every answer."""
+    least_accuracy = special.betaincinv(right, held_out - right + 1, 0.025) if right else 0
+    return bool(least_accuracy >= PROVEN or agreement(returns) >= SETTLED)
 
 
 def agreement(returns: np.ndarray) -> float:

@@ -50,6 +50,17 @@ def test_a_finding_is_made_only_where_it_is_true(tmp_path, now, how, expected):
     assert findings(tmp_path, now, **how) == expected
 
 
+@pytest.mark.parametrize(
+    "right, held_out, is_settled",
+    [(68, 69, True), (23, 23, True), (22, 22, False), (60, 69, False), (0, 0, False)],
+)
+def test_predictors_that_differ_are_settled_only_by_a_proven_accuracy(right, held_out, is_settled):
+    """With no miss in n, the exact interval begins at 0.025 ** (1 / n), which passes 0.85 at 23."""
+    unrelated = np.random.default_rng(0).normal(size=(3, 300))
+    assert advice.is_settled(unrelated, right, held_out) == is_settled
+    assert advice.is_settled(unrelated[[0, 0, 0]], right, held_out)
+
+
 def test_the_next_step_is_named():
     assert "run `more`" in advice.sentence("few", "more", has_page=False)
     assert "Not what I meant" in advice.sentence("stuck", "more", has_page=True)
