@@ -18,6 +18,7 @@ from tf1compat.core.packages import python_command
 
 log = logging.getLogger(__name__)
 _FULL_DISK = re.compile("No space left|disk is full|Disk quota|File too large|disk I/O error")
+_KERAS = "keras.src.optimizers"
 owns_process = False  # the command sets it; a library leaves its caller's interpreter alone
 
 
@@ -29,10 +30,21 @@ def load_tensorflow(debug: bool = False, threads: int | None = None) -> None:
     os.environ.setdefault("TF_NUM_INTRAOP_THREADS", str(usable_cores()))
     if debug:
         os.environ["CUDA_LAUNCH_BLOCKING"] = "1"
-    is_first = "tensorflow" not in sys.modules
-    tf1compat.load(quiet=not debug)
-    if is_first and owns_process:
+    is_ours = owns_process and not {"tensorflow", _KERAS} & {*sys.modules}
+    with _without_keras() if is_ours else contextlib.nullcontext():
+        tf1compat.load(quiet=not debug)
+    if is_ours:
         gc.freeze()  # TensorFlow's many objects never die, so later sweeps may skip them
+
+
+@contextlib.contextmanager
+def _without_keras() -> Iterator[None]:
+    """TensorFlow imports Keras if it can, which takes time and memory. rlhp has no use for it."""
+    sys.modules[_KERAS] = None  # type: ignore[assignment]
+    try:
+        yield
+    finally:
+        del sys.modules[_KERAS]
 
 
 @contextlib.contextmanager
