@@ -16,6 +16,7 @@ import rlhp
 from benchmarks.harness import ROOT, Figure, measure, python
 from benchmarks.people import fitted
 from rlhp.config import TeacherSettings
+from rlhp.core.trajectory import Trajectory
 from rlhp.feedback.clips import Clip
 from rlhp.feedback.teachers import make_teacher
 from tests.commands import Command
@@ -48,7 +49,12 @@ def _labels(rewards: np.ndarray, rng: np.random.Generator) -> Iterator[tuple[obj
         episodes = rng.choice(len(rewards), 2, replace=False)
         starts = rng.integers(rewards.shape[1] - CLIP_STEPS + 1, size=2)
         parts = (rewards[x, start : start + CLIP_STEPS] for x, start in zip(episodes, starts))
-        choice = teacher(*(Clip({"vector": nothing}, nothing, part) for part in parts))
+        choice = teacher(
+            *(
+                Clip(Trajectory.lacking_results({"vector": nothing}, nothing, part))
+                for part in parts
+            )
+        )
         yield (*(f"{x:03}" for x in episodes), choice, *starts, CLIP_STEPS)
 
 

@@ -13,6 +13,7 @@ from benchmarks.harness import KEPT, Figure
 from benchmarks.learning import rows_of
 from rlhp import envs
 from rlhp.analysis.evaluation import play_episodes
+from rlhp.config import EnvSettings
 from rlhp.envs.player import Player
 from rlhp.feedback.store.label_store import LabelStore
 from rlhp.media import plots
@@ -33,7 +34,7 @@ EPISODES, FIRST_LABELS, SECONDS_A_PAIR = 30, 200, 5
 
 def _decided(folder: Path, count: int | None = None) -> float:
     """The share of a run's first so many answers that name a winner."""
-    with contextlib.closing(LabelStore(folder, read_only=True)) as store:
+    with LabelStore(folder, read_only=True) as store:
         first = store.history()[::-1][:count]
     return float(np.mean([label.choice in ("left", "right") for label in first]))
 
@@ -75,7 +76,7 @@ def random_pairs(scratch: Path) -> Iterator[Figure]:
 
 
 def _random_play(game: str) -> float:
-    spec, rng = envs.describe(game), np.random.default_rng(0)
+    spec, rng = envs.find(EnvSettings(game)), np.random.default_rng(0)
     with contextlib.closing(envs.make(spec, 10, 0)) as env:
         returns, _ = play_episodes(Player([env]), lambda _: spec.action.sample(rng, 10), EPISODES)
     return float(np.mean(returns))

@@ -14,7 +14,7 @@ import numpy as np
 
 from benchmarks.harness import MAIN_JOB, PONG, ROOT, Figure, measure, python, train
 from rlhp import envs
-from rlhp.config import presets
+from rlhp.config import EnvSettings, presets
 from rlhp.core.progress import read_curves
 
 # Setting these rehearses the benchmark without a GPU, or tries another seed.
@@ -26,7 +26,7 @@ MORE_FLAGS = os.environ.get("BENCHMARK_FLAGS", "").split()
 
 def _emulator_speed(n_envs: int, seconds: float = 5) -> float:
     rng, steps = np.random.default_rng(0), 0
-    with contextlib.closing(envs.make(envs.describe(PONG), n_envs, 0)) as games:
+    with contextlib.closing(envs.make(envs.find(EnvSettings(PONG)), n_envs, 0)) as games:
         games.reset()
         started = time.monotonic()
         while time.monotonic() < started + seconds:
@@ -43,7 +43,7 @@ def gpu(scratch: Path) -> Iterator[Figure]:
     except RuntimeError:
         yield Figure("no working GPU: every figure", None)
         return
-    emulator = _emulator_speed(presets.resolve({}, envs.describe(PONG)).n_envs)
+    emulator = _emulator_speed(presets.resolve({}, envs.find(EnvSettings(PONG))).n_envs)
     yield Figure("emulator alone: steps/s", emulator)
 
     folder, started = ROOT / f"runs/benchmark-gpu-{SEED}", time.time()

@@ -78,7 +78,7 @@ def labellers_killed(scratch: Path) -> Iterator[Figure]:
             done.set()
         for worker in workers:
             worker.result()
-    with contextlib.closing(LabelStore(scratch)) as store:
+    with LabelStore(scratch) as store:
         stored = [(label.pair_id, label.choice, label.labeller) for label in store.history()]
     doubled = sum(len(rows) - len({row[0] for row in rows}) for rows in (stored, acknowledged))
     yield Figure(f"labels acknowledged across {KILLS} kills", len(acknowledged), at_least=100)
@@ -91,7 +91,7 @@ def request_time(scratch: Path) -> Iterator[Figure]:
     few, many = scratch / "500", scratch / "50000"
     _record_clips(few)
     shutil.copytree(few, many)
-    with contextlib.closing(LabelStore(many)) as store, store.transaction():
+    with LabelStore(many) as store, store.transaction():
         clips = [store.clip(clip_id) for clip_id, _ in store.newest_clips(2)]
         while store.n_labels < 50_000:
             store.put_label(store.add_pair(*store.add_clips(clips)).pair_id, "left", "synthetic")

@@ -1,5 +1,7 @@
 """Deep reinforcement learning from human preferences (Christiano et al. 2017)."""
 
+# ruff: noqa: F405
+
 from __future__ import annotations
 
 import importlib
@@ -9,18 +11,7 @@ from rlhp.core import VERSION
 from rlhp.system.errors import RunError, UsageError
 
 if TYPE_CHECKING:
-    from rlhp.api import (
-        Agent,
-        Clip,
-        LiveReward,
-        Preference,
-        Run,
-        compare,
-        import_episodes,
-        start,
-        study,
-        train,
-    )
+    from rlhp.api import *  # noqa: F403
 
 __version__ = VERSION
 __all__ = [

@@ -20,7 +20,7 @@ def blocks(language):
 
 
 def nearer_to_the_ring(folder, pair_id):
-    with contextlib.closing(LabelStore(folder, read_only=True)) as store:
+    with LabelStore(folder, read_only=True) as store:
         _, *ids, _ = store.pair(pair_id)
         left, right = (
             np.linalg.norm(store.clip(i).frames["vector"] - 0.4, axis=1).mean() for i in ids

@@ -20,9 +20,8 @@ class A2C(OnPolicy):
     The weights change only between rollouts, so the outcome is not left to a race."""
 
     def _build(self) -> None:
-        self._beside = (
-            ThreadPoolExecutor(1, "learner") if overlaps(self.settings, self.device) else None
-        )
+        is_overlapped = overlaps(self.settings, self.device)
+        self._beside = ThreadPoolExecutor(1, "learner") if is_overlapped else None
         self._under_way: tuple[Future[dict[str, float]], dict[Any, Any]] | None = None
         super()._build()
         if self.device.kind != "gpu" and not self._beside:
@@ -54,10 +53,8 @@ class A2C(OnPolicy):
             return self._descend(seen, feed)
         metrics = self._catch_up()
         for_moments = {self.inputs[part]: seen[part] for part in seen.keys() & {"vector"}}
-        self._under_way = (
-            self._beside.submit(self._descend, seen, feed),
-            {self._rate: rate, **for_moments},
-        )
+        gradient = self._beside.submit(self._descend, seen, feed)
+        self._under_way = gradient, {self._rate: rate, **for_moments}
         return metrics
 
     def _catch_up(self) -> dict[str, float]:

@@ -95,7 +95,7 @@ class ActorCritic(Policy):
         following = self._first_env + len(rows)
         self._first_env = following if following < self.settings.n_envs else 0
         if log_std:
-            noise = self.rng.standard_normal(head.shape, np.float32) * self.explores
+            noise = self.rng.standard_normal(head.shape, np.float32) * self._explores
             log_p += (-0.5 * (noise**2 + LOG_2_PI) - log_std[0]).sum(axis=1)
             head = head + noise * np.exp(log_std[0])
         return Decision(self.action.join(picks, head), log_p, values, fetched[len(self._outputs) :])

@@ -26,17 +26,12 @@ class GreedyPolicy(ReplayPolicy):
         self.typical = self._logits(self._advantages)
 
     def _logits(self, advantages: list[Any]) -> Any:
-        return tf.concat(advantages, 1) / (
-            REWARD_GAIN * self.settings.ent_coef or GREEDY_TEMPERATURE
-        )
+        temperature = REWARD_GAIN * self.settings.ent_coef or GREEDY_TEMPERATURE
+        return tf.concat(advantages, 1) / temperature
 
     def _cloning_loss(self, picks: list[Any]) -> Any:
-        return tf.reduce_mean(
-            [
-                -tf.reduce_sum(tf.nn.log_softmax(x / ADVANTAGE_GAIN**2) * pick, 1)
-                for pick, x in zip(picks, self._advantages)
-            ]
-        )
+        log_p = (tf.nn.log_softmax(x / ADVANTAGE_GAIN**2) for x in self._advantages)
+        return tf.reduce_mean([-tf.reduce_sum(x * pick, 1) for pick, x in zip(picks, log_p)])
 
     def _estimates(self, scope: str, inputs: dict[str, Any]) -> tuple[Any, list[Any]]:
         """The state's value, `[batch]`, and for each choice what its options add, `[batch, options]`."""
@@ -67,9 +62,8 @@ class DQN(GreedyPolicy, OffPolicy):
         values = value_of(picks, self._value, self._advantages)
         _, choices = self._estimates("", self._following)
         best = [tf.one_hot(tf.argmax(x, 1), x.shape[1]) for x in choices]
-        loss = self._value_loss(
-            values, value_of(best, *self._estimates("target/", self._following))
-        )
+        later_value = value_of(best, *self._estimates("target/", self._following))
+        loss = self._value_loss(values, later_value)
         step = self._descend((loss, [weight for weight, _ in self._copied()]))
         self._updates = [self._move_copies(step, COPY_EVERY)] + [step] * (COPY_EVERY - 1)
         self._metrics = {"value_loss": loss, "value": tf.reduce_mean(values)}

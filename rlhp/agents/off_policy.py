@@ -6,7 +6,7 @@ from typing import Any, Sequence
 
 import numpy as np
 
-from rlhp.agents.holds import Holds
+from rlhp.agents.exploration import Holds
 from rlhp.agents.policy import Policy, finite
 from rlhp.agents.replay import Replay
 from rlhp.core.interfaces import Agent, RewardModel
@@ -37,11 +37,38 @@ class ReplayPolicy(Policy):
         return layers.dense(self, f"{name}/out", x, outputs, layers.orthogonal(gain))
 
 
-class OffPolicy(ReplayPolicy, Agent):
-    """Subclasses build `_updates`, operations that take turns, and `_metrics`."""
+class Replaying(ReplayPolicy, Agent):
+    """A learner that replays old steps. It plays at random until it has learned something."""
 
     replays = True
     _hold_chances: tuple[float, float]  # of beginning one at a step: the least, and the most
+
+    def _start(self) -> None:
+        self._holds = Holds(self.action, self.settings.n_envs)
+        self._is_untrained = not self._imitates
+        self._add_to_moments = tf.group(*(update() for update in self._moment_updates))
+        super()._start()
+
+    def load(self, arrays: dict[str, np.ndarray]) -> None:
+        super().load(arrays)
+        self._is_untrained = False
+
+    def explore(self, observations: Frames, boldness: float = 0.0) -> np.ndarray:
+        least, most = self._hold_chances
+        chance = 1 if self._is_untrained else max(least, most * boldness)
+        return self._holds(self.act(observations), chance, self.rng)
+
+    def observe(self, trajectory: Trajectory) -> None:
+        self._see_background(trajectory)
+        if "vector" in self.inputs:
+            seen = trajectory.stacks()["vector"][:, :-1]
+            feed = {self.inputs["vector"]: seen.reshape(-1, *seen.shape[2:])}
+            self.run_often([self._add_to_moments], feed)
+
+
+class OffPolicy(Replaying):
+    """It draws single steps. Subclasses build `_updates`, operations that take turns, and `_metrics`."""
+
     _return_steps: int
     _updates: list[Any]
     _metrics: dict[str, Any]
@@ -50,14 +77,11 @@ class OffPolicy(ReplayPolicy, Agent):
         self._replay = Replay(
             self.spec, self.settings.replay_megabytes, self._return_steps, self._endless
         )
-        self._holds = Holds(self.action, self.settings.n_envs)
-        self._is_untrained = not self._imitates
         self._owed, self._batches = 0.0, 0
         self._following, self._actions = self.observation_inputs(), self.action_input()
         self._returns, self._discounts = (tf.placeholder(tf.float32, [None]) for _ in range(2))
         self._rate = tf.placeholder(tf.float32, [])
         self._optimizer = tf.train.AdamOptimizer(self._rate)
-        self._add_to_moments = tf.group(*(update() for update in self._moment_updates))
 
     def _value_loss(self, values: Any, later_value: Any) -> Any:
         target = tf.stop_gradient(self._returns + self._discounts * later_value)
@@ -77,38 +101,21 @@ class OffPolicy(ReplayPolicy, Agent):
 
     def _move_copies(self, after: Any, batches: int) -> Any:
         """Towards their originals, by as much as in that many batches."""
+        move, share = tf.raw_ops.ResourceApplyGradientDescent, TARGET_RATE * batches
         with tf.control_dependencies([after]):
-            return tf.group(
-                *(
-                    tf.raw_ops.ResourceApplyGradientDescent(
-                        var=copy.handle,
-                        alpha=TARGET_RATE * batches,
-                        delta=copy.read_value() - weight.read_value(),
-                    )
-                    for weight, copy in self._copied()
-                )
-            )
+            gaps = [(copy, copy.read_value() - x.read_value()) for x, copy in self._copied()]
+            return tf.group(*(move(var=copy.handle, alpha=share, delta=gap) for copy, gap in gaps))
 
     def _noise_feed(self, size: int) -> dict[Any, np.ndarray]:
         return {}
-
-    def load(self, arrays: dict[str, np.ndarray]) -> None:
-        super().load(arrays)
-        self._is_untrained = False
-
-    def explore(self, observations: Frames, boldness: float = 0.0) -> np.ndarray:
-        least, most = self._hold_chances
-        chance = 1 if self._is_untrained else max(least, most * boldness)
-        return self._holds(self.act(observations), chance, self.rng)
 
     def _next_update(self) -> Any:
         self._batches += 1
         return self._updates[self._batches % len(self._updates)]
 
     def observe(self, trajectory: Trajectory) -> None:
-        self._see_background(trajectory)
+        super().observe(trajectory)
         self._replay.add(trajectory)
-        self._see_vectors(trajectory, self._add_to_moments)
 
     def learn(self, rate: float, reward: Sequence[RewardModel] = ()) -> dict[str, float]:
         settings = self.settings

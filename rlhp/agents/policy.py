@@ -21,13 +21,12 @@ IMITATION_BATCH = 128
 class Policy(Model):
     """Acts. A learner is a subclass that adds training to the same graph.
 
-    To a learner that is `endless`, an episode that terminates runs on into the next one, as in
-    the paper.
+    `seed` decides its first weights, and `rng` all that it draws later. Unless it `explores`, the numbers of an
+    action are their means. To an `endless` learner, a termination leads on to the next episode, as in the paper.
     """
 
     inputs: dict[str, Any]
     typical: Any  # the logits of each choice, then the numbers without noise
-    explores = True  # if not, the numbers of an action are their means, without noise
 
     def __init__(
         self,
@@ -38,11 +37,14 @@ class Policy(Model):
         debug: bool = False,
         endless: bool = False,
         imitates: bool = False,
+        explores: bool = True,
+        rng: np.random.Generator | None = None,
     ) -> None:
         self.settings, self._endless, self._imitates = settings, endless, imitates
         self._torso = torsos.POLICY_TORSOS[settings.policy_torso]
         self._moment_updates: list[Callable[[], Any]] = []
         super().__init__(spec, device, seed, debug)
+        self._explores, self.rng = explores, rng or self.rng
 
     def act(self, observations: Frames) -> np.ndarray:
         raise NotImplementedError
@@ -74,12 +76,6 @@ class Policy(Model):
         """Return whether this changed what the network sees."""
         shape = (-1, *self.spec.image_shape)
         return self.learn_background(lambda: trajectory.frames["image"].reshape(shape))
-
-    def _see_vectors(self, trajectory: Trajectory, add_to_moments: Any) -> None:
-        if "vector" in self.inputs:
-            seen = trajectory.stacks()["vector"][:, :-1]
-            feed = {self.inputs["vector"]: seen.reshape(-1, *seen.shape[2:])}
-            self.run_often([add_to_moments], feed)
 
     def _build_imitation(self, loss: Any, inputs: dict[str, Any], actions: Any, rate: Any) -> None:
         self._imitation_inputs = {**inputs, "actions": actions, "rate": rate}

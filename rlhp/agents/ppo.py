@@ -20,9 +20,8 @@ class PPO(OnPolicy):
         return -tf.reduce_mean(tf.minimum(ratio * self._advantages, clipped * self._advantages))
 
     def _update(self, targets: Targets, rate: float) -> dict[str, float]:
-        advantages = (targets.advantages - targets.advantages.mean()) / (
-            targets.advantages.std() + 1e-8
-        )
+        advantages = targets.advantages - targets.advantages.mean()
+        advantages /= targets.advantages.std() + 1e-8
         envs = next(iter(targets.observations.values())).shape[1]
         parts, results = min(self.settings.ppo_minibatches, len(advantages)), []
         for _ in range(self.settings.ppo_epochs):

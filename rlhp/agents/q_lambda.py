@@ -13,19 +13,18 @@ from typing import Any, Sequence
 import numpy as np
 
 from rlhp.agents.dqn import GREEDY_TEMPERATURE, GreedyPolicy, value_of
-from rlhp.agents.holds import Holds
+from rlhp.agents.off_policy import Replaying
 from rlhp.agents.on_policy import MAX_GRADIENT_NORM, advantages_of
 from rlhp.agents.policy import finite, mean_of
 from rlhp.agents.replay import RolloutReplay
 from rlhp.core.bundle import Arrays
-from rlhp.core.interfaces import Agent, RewardModel
+from rlhp.core.interfaces import RewardModel
 from rlhp.core.specs import Frames, select
 from rlhp.core.trajectory import Trajectory
 from rlhp.nn import layers, muon
 from tf1compat import tf
 
 ADVANTAGE_GAIN, WEIGHT_DECAY = 0.3, 0.3
-HOLD_CHANCES = 0.002, 0.01  # of beginning one at a step: the least, and the most
 SLIP_CHANCE = 0.001  # of a random action, or a game in which nothing moves would never end
 SOFTNESS = 0.2  # the temperature, over the spread of the options' values
 ACTING = "acting/"
@@ -42,12 +41,9 @@ class QLambdaPolicy(GreedyPolicy):
             vector = self._standardised(inputs["vector"])
             parts.append(tf.nn.relu(layers.dense(self, f"{scope}d0", vector, 64)))
         x = layers.rms_norm(layers.dense(self, f"{scope}d1", tf.concat(parts, 1), units))
-        if (
-            strongest is not None
-        ):  # what is learned from these holds wherever on the screen it is seen
-            anywhere = layers.dense(
-                self, f"{scope}pooled", strongest, units, layers.orthogonal(1.0)
-            )
+        if strongest is not None:  # what is learned from these holds anywhere on the screen
+            initial = layers.orthogonal(1.0)
+            anywhere = layers.dense(self, f"{scope}pooled", strongest, units, initial)
             x = layers.rms_norm(x + anywhere)
         x = tf.nn.relu(x)
         x = layers.dense(self, f"{scope}out", x, 1 + self.action.width, layers.orthogonal(0.02))
@@ -69,11 +65,11 @@ class QLambdaPolicy(GreedyPolicy):
         return actions
 
 
-class QLambda(QLambdaPolicy, Agent):
+class QLambda(QLambdaPolicy, Replaying):
     """It learns from one rollout, in a thread, while a copy of its weights plays the next. That copy
     changes only between rollouts, so the outcome is not left to a race."""
 
-    replays = True
+    _hold_chances = 0.002, 0.01
 
     def _build(self) -> None:
         super()._build()
@@ -95,32 +91,18 @@ class QLambda(QLambdaPolicy, Agent):
             self._build_imitation(self._cloning_loss(picks), self.inputs, self._actions, self._rate)
         self.typical = self._logits(self._estimates(ACTING, self.inputs)[1])
         self._initial.update({ACTING + name: self._initial[name] for name in weights})
-        self._publish = tf.group(
-            *(
-                self._weights[ACTING + name].assign(x, read_value=False)
-                for name, x in weights.items()
-            )
-        )
-        self._add_to_moments = tf.group(*(update() for update in self._moment_updates))
-
-        settings = self.settings
-        self._replay = RolloutReplay(self.spec, settings)
-        self._holds, self._is_untrained = Holds(self.action, settings.n_envs), not self._imitates
+        copies = {self._weights[ACTING + name]: x for name, x in weights.items()}
+        self._publish = tf.group(*(copy.assign(x, read_value=False) for copy, x in copies.items()))
+        self._replay = RolloutReplay(self.spec, self.settings)
         self._beside = ThreadPoolExecutor(1, "learner")
         self._under_way: Future[dict[str, float]] | None = None
 
     def _runs_inline(self) -> bool:
         return self.settings.policy_torso != "nature" or super()._runs_inline()
 
-    def explore(self, observations: Frames, boldness: float = 0.0) -> np.ndarray:
-        least, most = HOLD_CHANCES
-        chance = 1 if self._is_untrained else max(least, most * boldness)
-        return self._holds(self.act(observations), chance, self.rng)
-
     def observe(self, trajectory: Trajectory) -> None:
         self._catch_up()
-        self._see_background(trajectory)
-        self._see_vectors(trajectory, self._add_to_moments)
+        super().observe(trajectory)
         self._replay.add(trajectory)
 
     def learn(self, rate: float, reward: Sequence[RewardModel] = ()) -> dict[str, float]:
@@ -156,16 +138,12 @@ class QLambda(QLambdaPolicy, Agent):
         following = np.roll(values, -1) * ~(stopped | unknown)
         breaks = (stopped | unknown)[None]
         discounts = self.settings.gamma, self.settings.gae_lambda
-        returns = (
-            values
-            + advantages_of(gains[None], values[None], following[None], breaks, *discounts)[0]
-        )
+        advantages = advantages_of(gains[None], values[None], following[None], breaks, *discounts)
+        returns = values + advantages[0]
         actions, rows, results = joined(x.actions for x in runs), np.flatnonzero(~unknown), []
         for some in np.array_split(rng.permutation(rows), max(1, round(len(rows) / size))):
-            feed = self.feed(self.inputs, select(stacks, some))
-            feed.update(
-                {self._actions: actions[some], self._returns: returns[some], self._rate: rate}
-            )
+            feed = {self._actions: actions[some], self._returns: returns[some], self._rate: rate}
+            feed.update(self.feed(self.inputs, select(stacks, some)))
             found = self.run_often([*self._metrics.values(), self._train], feed)
             results.append(finite(dict(zip(self._metrics, found))))
         return mean_of(results)
@@ -185,7 +163,6 @@ class QLambda(QLambdaPolicy, Agent):
     def load(self, arrays: Arrays) -> None:
         self._catch_up()
         super().load(arrays)
-        self._is_untrained = False
 
     def close(self) -> None:
         self._beside.shutdown()

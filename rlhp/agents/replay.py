@@ -14,7 +14,7 @@ from rlhp.config import AgentSettings
 from rlhp.core import specs
 from rlhp.core.interfaces import RewardModel
 from rlhp.core.specs import EnvSpec, Frames, select
-from rlhp.core.trajectory import Trajectory
+from rlhp.core.trajectory import Trajectory, Transitions
 
 RECENT_STEPS, RECENT_SHARE = 5000, 0.5
 UNLABELLED = -1
@@ -33,7 +33,7 @@ class Sample(NamedTuple):
 
 def capacity(spec: EnvSpec, megabytes: int) -> int:
     frame = sum(array.nbytes for array in spec.empty_frames().values())
-    action = np.zeros(spec.action_shape, spec.action_dtype).nbytes
+    action = np.zeros(spec.action.shape, spec.action.dtype).nbytes
     return max(1, megabytes * 10**6 // (frame * (spec.stack + 1) + action + 40))
 
 
@@ -49,7 +49,7 @@ class Replay:
         self.capacity = size = capacity(spec, megabytes)
         self._observations = spec.empty_frames(size, spec.stack)
         self._results = spec.empty_frames(size)
-        self._actions = np.zeros((size, *spec.action_shape), spec.action_dtype)
+        self._actions = np.zeros((size, *spec.action.shape), spec.action.dtype)
         self._terminated = np.zeros(size, bool)
         self._gaps = np.zeros(size, np.int32)  # rows to the episode's next step; 0 if there is none
         self._given = np.zeros(size, np.float32)
@@ -121,7 +121,8 @@ class Replay:
         stale = np.unique(rows[versions[rows] != term.version])[None]
         if stale.size:
             before, after = select(self._observations, stale), self._after(stale)
-            values[stale] = term(before, self._actions[stale], after, self._terminated[stale])
+            ends = self._terminated[stale]
+            values[stale] = term(Transitions(before, self._actions[stale], after, ends))
             versions[stale] = term.version
         return values[rows]
 
@@ -168,7 +169,7 @@ class RolloutReplay:
         for length in sorted({runs[at].steps for at in stale}):
             alike = [at for at in stale if runs[at].steps == length]
             steps = Trajectory.side_by_side([runs[at] for at in alike]).transitions()
-            learned = sum((term(*steps) for term in reward), np.zeros(steps.terminated.shape))
+            learned = sum((term(steps) for term in reward), np.zeros(steps.shape))
             for at, rewards in zip(alike, learned[:, None]):
                 given = runs[at].rewards
                 drawn[at].rewards = rewards + (0 if given is None else given)

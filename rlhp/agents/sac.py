@@ -39,9 +39,9 @@ class SoftPolicy(ReplayPolicy):
     def act(self, observations: Frames) -> np.ndarray:
         (head,) = self.run_rows([self.head], self.inputs, observations)
         if self.action.choices:
-            return (head + self.rng.gumbel(size=head.shape) * self.explores).argmax(axis=1)
+            return (head + self.rng.gumbel(size=head.shape) * self._explores).argmax(axis=1)
         means, log_std = np.split(head, 2, axis=1)
-        noise = self.rng.standard_normal(means.shape, np.float32) * self.explores
+        noise = self.rng.standard_normal(means.shape, np.float32) * self._explores
         return np.tanh(means + noise * np.exp(np.clip(log_std, *LOG_STD)))
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import logging
-import time
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +16,8 @@ from rlhp.media import video_out as videos
 from rlhp.run import checkpoints, plan
 from rlhp.system import runtime
 from rlhp.system.errors import UsageError
-from rlhp.system.files import write_atomically
+from rlhp.system.files import require_writable, write_atomically
+from rlhp.system.printing import Reminder
 
 log = logging.getLogger(__name__)
 MAX_ENVS, ROLLOUT_STEPS = 16, 25
@@ -37,7 +37,7 @@ def evaluate(
     if episodes < 1:
         raise UsageError(f"--episodes must be above 0, not {episodes}.")
     if video:
-        videos.require_writable(video)
+        require_writable(video, videos.ENDINGS)
     metadata = plan.existing_run(run_dir, {"env": env} if env else {}).metadata
     config = metadata.config
     checkpoints.require_some(run_dir, checkpoints.POLICY)
@@ -73,7 +73,7 @@ def play_episodes(player: Player, act: Act, episodes: int) -> np.ndarray:
     totals, lengths = np.zeros((2, player.n_envs))
     succeeded = np.full(player.n_envs, np.nan)
     returns: list[tuple[float, float]] = []
-    reminded = time.monotonic()
+    reminder = Reminder(REMINDER_SECONDS)
     while owed.any():
         rollout, _ = player.play(act, ROLLOUT_STEPS)
         assert rollout.rewards is not None
@@ -83,17 +83,14 @@ def play_episodes(player: Player, act: Act, episodes: int) -> np.ndarray:
             totals += scores
             lengths += 1
             if (lengths[~ends] == MAX_EPISODE_STEPS).any():
-                log.warning(
-                    "An episode has not ended after %d steps, and counts as over.",
-                    MAX_EPISODE_STEPS,
-                )
+                text = "An episode has not ended after %d steps, and counts as over."
+                log.warning(text, MAX_EPISODE_STEPS)
             ends = ends | (lengths == MAX_EPISODE_STEPS)
             counted = ends & (owed > 0)
             returns += zip(totals[counted], succeeded[counted])
             owed -= counted
             totals[ends] = lengths[ends] = 0
             succeeded[ends] = np.nan
-        if time.monotonic() - reminded > REMINDER_SECONDS:
-            reminded = time.monotonic()
+        if reminder.is_due():
             log.info("Played %d of %d episodes.", len(returns), episodes)
     return np.transpose(returns)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +13,10 @@ from scipy import special, stats
 from rlhp.analysis import report
 from rlhp.config import ARCHITECTURE, LINEAR, RewardSettings
 from rlhp.feedback.clips import Clip
-from rlhp.feedback.labels import LEFT_BETTER, Label
+from rlhp.feedback.labels import Label, labelled_clips
 from rlhp.feedback.store.label_store import LabelStore
 from rlhp.reward.kinds import make_trainer
+from rlhp.reward.trainer import Margins
 from rlhp.run import checkpoints
 from rlhp.run import folder as folders
 from rlhp.system import runtime
@@ -26,19 +27,6 @@ from rlhp.web import address
 
 MOST_LABELS, MOST_CLIPS, SHOWN = 20_000, 2000, 4
 CONFIDENCE_EDGES = np.linspace(0.5, 1, 6)
-
-
-@dataclass(frozen=True)
-class _Judged:
-    """`unseen` and `margins` are those of `Margins`, without each label and with it."""
-
-    labels: list[Label]
-    unseen: np.ndarray
-    margins: np.ndarray
-
-    @property
-    def sides(self) -> np.ndarray:
-        return np.array([2 * LEFT_BETTER[label.choice] - 1 for label in self.labels])
 
 
 def inspect(folder: Path, device: Any = "cpu", debug: bool = False) -> dict[str, Any]:
@@ -52,21 +40,19 @@ def inspect(folder: Path, device: Any = "cpu", debug: bool = False) -> dict[str,
         runtime.load_tensorflow(debug)
         device = runtime.choose_device(device)
     with contextlib.ExitStack() as stack:
-        store = stack.enter_context(contextlib.closing(LabelStore(folder, read_only=True)))
+        store = stack.enter_context(LabelStore(folder, read_only=True))
         trainer = make_trainer(store, settings, saved, config.seed, device)
         stack.callback(trainer.ensemble.close)
         newest = store.window(MOST_LABELS, given_only=True)
         labels = [label for label in newest if label.position >= meta.get("since", 0)]
-        in_pairs = [clip_id for label in labels for clip_id in (label.left, label.right)]
-        ids = list(dict.fromkeys(in_pairs + store.typical_clips(MOST_CLIPS)))
+        ids = list(dict.fromkeys(labelled_clips(labels) + store.typical_clips(MOST_CLIPS)))
         if not ids:
             raise UsageError(f"{folder} holds no clips to look at.")
         scale, predicted, true = trainer.version().scale, [], []
         for clip in map(store.clip, counted(ids, len(ids), "Scoring clip")):
             predicted.append(float(scale(trainer.ensemble.clip_rewards([clip])).mean()))
             true.append(np.nan if clip.rewards is None else float(clip.rewards.mean()))
-        unseen, seen, rater_error = trainer.margins(labels)
-        judged = _Judged(labels, unseen, seen)
+        margins = trainer.margins(labels)
         ranked = [{"clip": ids[i], "reward": predicted[i]} for i in np.argsort(predicted)[::-1]]
         figures = {
             "env": store.spec.name,
@@ -74,18 +60,17 @@ def inspect(folder: Path, device: Any = "cpu", debug: bool = False) -> dict[str,
             "set_aside": len({x.pair_id for x in newest} - {x.pair_id for x in labels}),
             "reward_is_behind": meta.get("revision", store.revision) != store.revision,
             "advice": (folders.read_summary(folder) or {}).get("advice", []),
-            **_accuracy(judged, rater_error),
+            **_accuracy(labels, margins),
             **_best_and_worst(ranked, store),
-            "disputed": _disputed(judged, rater_error),
+            "disputed": _disputed(labels, margins),
             "true_reward_correlation": None,
             "report": str(folder / folders.REPORT),
         }
         points = np.array([true, predicted])[:, ~np.isnan(true)]
         if points.size and np.ptp(points, axis=1).all():
             figures["true_reward_correlation"] = float(np.corrcoef(points)[0, 1])
-        write_atomically(
-            folder / folders.REPORT, report.page(figures, points, store, folder).encode()
-        )
+        page = report.page(figures, points, store, folder)
+        write_atomically(folder / folders.REPORT, page.encode())
         address.leave_signpost(folder)
     return figures
 
@@ -117,11 +102,12 @@ def _chance(margins: np.ndarray, rater_error: float) -> np.ndarray:
     return (1 - rater_error) * special.expit(margins) + rater_error / 2
 
 
-def _accuracy(judged: _Judged, rater_error: float) -> dict[str, Any]:
-    counted = (judged.sides != 0) & ~np.isnan(judged.unseen)
-    sides, margins = judged.sides[counted], judged.unseen[counted]
+def _accuracy(labels: list[Label], judged: Margins) -> dict[str, Any]:
+    sides = np.array([label.side for label in labels])
+    counted = (sides != 0) & ~np.isnan(judged.unseen)
+    sides, margins = sides[counted], judged.unseen[counted]
     figures = dict.fromkeys(("held_out_accuracy", "held_out_interval", "commoner_side"))
-    right, confidence = sides * margins > 0, _chance(np.abs(margins), rater_error)
+    right, confidence = sides * margins > 0, _chance(np.abs(margins), judged.rater_error)
     if len(right):
         interval = stats.binomtest(int(right.sum()), len(right)).proportion_ci(0.95, "wilson")
         figures.update(
@@ -141,19 +127,12 @@ def _accuracy(judged: _Judged, rater_error: float) -> dict[str, Any]:
     return {**figures, "held_out_labels": len(right), "calibration": calibration}
 
 
-def _disputed(judged: _Judged, rater_error: float) -> list[dict[str, Any]]:
+def _disputed(labels: list[Label], judged: Margins) -> list[dict[str, Any]]:
     """Members that trained on a label may have learned it by heart, so the others are asked first."""
-    margins = np.where(np.isnan(judged.unseen), judged.margins, judged.unseen) * judged.sides
-    return [
-        {
-            **{
-                name: getattr(judged.labels[index], name)
-                for name in ("pair_id", "choice", "labeller")
-            },
-            "left_clip": judged.labels[index].left,
-            "right_clip": judged.labels[index].right,
-            "chance": float(_chance(margins[index], rater_error)),
-        }
-        for index in np.argsort(margins)[: 2 * SHOWN]
-        if margins[index] < 0
-    ]
+    margins = np.where(np.isnan(judged.unseen), judged.seen, judged.unseen)
+    margins, rows = margins * [label.side for label in labels], []
+    for index in np.argsort(margins)[: min(2 * SHOWN, (margins < 0).sum())]:
+        label, chance = labels[index], float(_chance(margins[index], judged.rater_error))
+        row = {name: getattr(label, name) for name in ("pair_id", "choice", "labeller")}
+        rows.append({**row, "left_clip": label.left, "right_clip": label.right, "chance": chance})
+    return rows

@@ -59,12 +59,8 @@ def _calibration(bins: list[dict[str, float]]) -> str:
     panel.plot([0.5, 1], [0.5, 1], ":", color="grey")
     panel.plot([row["confidence"] for row in bins], [row["accuracy"] for row in bins], "o-")
     for row in bins:
-        panel.annotate(
-            str(row["labels"]),
-            (row["confidence"], row["accuracy"]),
-            (5, -12),
-            textcoords="offset points",
-        )
+        point = row["confidence"], row["accuracy"]
+        panel.annotate(str(row["labels"]), point, (5, -12), textcoords="offset points")
     panel.set(xlabel="how sure it is", ylabel="how often it is right", ylim=(-0.05, 1.05))
     return _inline(plots.png(figure))
 

@@ -14,16 +14,16 @@ from rlhp.core.specs import EnvSpec
 from rlhp.feedback import label_export
 from rlhp.feedback.clips import Clip
 from rlhp.feedback.familiarity import Familiarity
+from rlhp.feedback.labels import labelled_clips
 from rlhp.feedback.store.label_store import LabelStore
 from rlhp.importers.episodes import Converter
 from rlhp.importers.sources import open_source
 from rlhp.importers.sources.recording import Recording, spread_over
 from rlhp.run import checkpoints, plan
 from rlhp.system import runtime
-from rlhp.system.errors import UsageError
-from rlhp.system.files import write_atomically
-from rlhp.system.importing import extra
+from rlhp.system.files import require_writable, write_atomically
 from rlhp.system.printing import counted
+from rlhp.system.user_code import extra
 
 if TYPE_CHECKING:
     from rlhp.reward.model import LearnedReward
@@ -45,7 +45,7 @@ def score(
 ) -> Table:
     """The table of the episodes in the source `name`, by column. It is written to `file` too."""
     encode = _encoder(file) if file else None
-    spec = plan.with_spaces(plan.existing_run(folder, {"env": env} if env else {}).metadata)
+    spec = plan.spec_of(folder, {"env": env} if env else {})
     checkpoints.require_some(folder, checkpoints.REWARD)
     source, convert = open_source(name, spec.spaces.get("keys", [])), Converter(spec)
     familiarity = _familiarity(folder, spec)
@@ -55,9 +55,8 @@ def score(
     reward, pieces, strange = saved.load_reward(folder, runtime.choose_device(device)), [], []
     with contextlib.closing(reward.ensemble):
         for recording in source.each("Scoring"):
-            judged = [
-                _judged(x, reward, familiarity) for x in convert.pieces(recording, CHUNK_STEPS)
-            ]
+            clips = convert.pieces(recording, CHUNK_STEPS)
+            judged = [_judged(clip, reward, familiarity) for clip in clips]
             members, odd = (np.concatenate(x, -1) for x in zip(*judged))
             pieces.append((_step_rows if per_step else _episode_row)(recording, members, odd))
             strange += [recording.name] * bool(odd.mean() >= UNFAMILIAR_SHARE)
@@ -75,11 +74,7 @@ def score(
 
 def _encoder(file: Path) -> Callable[[Table], bytes]:
     """Whatever would keep the table from being written is found before the work."""
-    if file.suffix.lower() not in (".csv", ".parquet"):
-        raise UsageError(f"Cannot tell a format from {file}. End the name with .csv or .parquet.")
-    if not file.parent.is_dir() or file.is_dir():
-        raise UsageError(f"Cannot write {file}. Name a file in a folder that exists.")
-    if file.suffix.lower() == ".csv":
+    if require_writable(file, (".csv", ".parquet")) == ".csv":
         return _csv
     arrow, parquet = (extra(x, "parquet", "Parquet files") for x in ("pyarrow", "pyarrow.parquet"))
 
@@ -98,8 +93,8 @@ def _csv(table: Table) -> bytes:
 
 def _familiarity(folder: Path, spec: EnvSpec) -> Familiarity | None:
     """None for a run that loaded its reward, and has no labels of its own."""
-    with contextlib.closing(LabelStore(folder, read_only=True)) as store:
-        ids = sorted({clip for label in store.window(-1) for clip in (label.left, label.right)})
+    with LabelStore(folder, read_only=True) as store:
+        ids = labelled_clips(store.window(-1))
         ids = np.random.default_rng(0).permutation(ids)[:MOST_CLIPS].tolist()
         clips = map(store.clip, counted(ids, len(ids), "Reading labelled clip"))
         return Familiarity(spec, clips) if ids else None
@@ -109,7 +104,7 @@ def _judged(
     clip: Clip, reward: LearnedReward, familiarity: Familiarity | None
 ) -> tuple[np.ndarray, np.ndarray]:
     """The members' rewards, `[members, steps]`, and which steps are unfamiliar."""
-    members = reward.members(*clip.trajectory.transitions())[:, 0].astype(float)
+    members = reward.members(clip.trajectory.transitions())[:, 0].astype(float)
     return members, familiarity.unfamiliar(clip) if familiarity else np.ones(len(clip), bool)
 
 

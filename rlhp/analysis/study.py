@@ -6,11 +6,9 @@ import contextlib
 import itertools
 import json
 import logging
-import os
 import re
 import subprocess
 import sys
-import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -20,11 +18,12 @@ from rlhp.config import GATHER, WITH_PREFERENCES, files, in_effect
 from rlhp.core.bundle import FORMAT
 from rlhp.run import folder as folders
 from rlhp.run.metadata import read_settings
-from rlhp.system.commands import command
+from rlhp.system.commands import child_environment, command
 from rlhp.system.errors import RunError, UsageError
 from rlhp.system.files import OWNER_ONLY, write_json
+from rlhp.system.printing import Reminder
 from rlhp.system.signals import Stop
-from rlhp.training import planning
+from rlhp.training import preflight
 
 log = logging.getLogger(__name__)
 MAX_RUNS, MAX_NAME, REMINDER_SECONDS = 10_000, 100, 60
@@ -32,10 +31,9 @@ MAX_RUNS, MAX_NAME, REMINDER_SECONDS = 10_000, 100, 60
 
 def grid_of(stored: dict[str, Any], path: Path) -> tuple[list[str], list[dict[str, Any]]]:
     """The settings that vary, and those of each run."""
-    for name in {"log_dir", "run_name"} & {
-        k for k, v in stored.items() if v and "spec" not in stored
-    }:
-        raise UsageError(f"In {path}: a study names its runs' folders itself. Remove {name}.")
+    for name in ("log_dir", "run_name"):
+        if stored.get(name) and "spec" not in stored:
+            raise UsageError(f"In {path}: a study names its runs' folders itself. Remove {name}.")
     lists = {
         name: value
         for name, value in stored.items()
@@ -57,10 +55,8 @@ def study(path: Path, folder: Path, jobs: int = 1, episodes: int | None = None) 
     varied, cells = grid_of(read_settings(path), path)
     for kind in {json.dumps({k: v for k, v in cell.items() if k != "seed"}) for cell in cells}:
         settings = json.loads(kind)
-        if (
-            settings.get("mode", WITH_PREFERENCES) in (WITH_PREFERENCES, GATHER)
-            and planning.without_folder(settings).config.asks_people
-        ):
+        may_ask = settings.get("mode", WITH_PREFERENCES) in (WITH_PREFERENCES, GATHER)
+        if may_ask and preflight.without_folder(settings).config.asks_people:
             raise UsageError(
                 f"In {path}: a study cannot wait for people. Add `synthetic_prefs: true`, or a teacher."
             )
@@ -88,19 +84,14 @@ def _named(
     folder: Path, varied: list[str], cells: list[dict[str, Any]]
 ) -> dict[Path, dict[str, Any]]:
     """A run is known by its settings, so a changed file never passes an old run off as a new one."""
-    index, known = folder / comparison.STUDY, {}
-    if index.exists():
-        known = files.read_mapping(index).get("runs", {})
+    index = folder / comparison.STUDY
+    known = files.read_mapping(index).get("runs", {}) if index.exists() else {}
     runs = {}
     for cell in cells:
         name = next((name for name, settings in known.items() if settings == cell), None)
         if name is None:
-            stem = (
-                re.sub(r"[^\w.=,-]+", "_", ",".join(f"{key}={cell[key]}" for key in varied))[
-                    :MAX_NAME
-                ]
-                or "run"
-            )
+            stem = ",".join(f"{key}={cell[key]}" for key in varied)
+            stem = re.sub(r"[^\w.=,-]+", "_", stem)[:MAX_NAME] or "run"
             free = (stem + f"-{number}" * (number > 1) for number in itertools.count(1))
             name = next(name for name in free if name not in known and not (folder / name).exists())
         known[name] = runs[folder / name] = cell
@@ -115,31 +106,20 @@ def _carry_out(run: Path, settings: dict[str, Any], stop: Stop) -> bool:
     words: list[Any] = ["resume", run]
     if not (run / folders.CONFIG).exists():
         write_json(run / "settings.json", settings, OWNER_ONLY)
-        words = [
-            settings.get("mode", WITH_PREFERENCES),
-            "--config",
-            run / "settings.json",
-            "--log_dir",
-            run,
-        ]
+        mode = settings.get("mode", WITH_PREFERENCES)
+        words = [mode, "--config", run / "settings.json", "--log_dir", run]
     log.info("Running %s.", run.name)
-    environment = {**os.environ, "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
+    program = [sys.executable, "-m", "rlhp.cli.study_child", *map(str, words)]
     (run / "output.txt").touch(OWNER_ONLY)  # it may get the page's token
     with (run / "output.txt").open("ab") as output:
-        process = subprocess.Popen(
-            [sys.executable, "-m", "rlhp.cli.study_child", *map(str, words)],
-            stdin=subprocess.PIPE,
-            stdout=output,
-            stderr=output,
-            env=environment,
-        )
-    reminded, is_ending = time.monotonic(), False
+        streams: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": output, "stderr": output}
+        process = subprocess.Popen(program, env=child_environment(), **streams)
+    reminder, is_ending = Reminder(REMINDER_SECONDS), False
     while process.poll() is None:
         if stop.requested and not is_ending:
             is_ending = True
             process.terminate()
-        if time.monotonic() > reminded + REMINDER_SECONDS:
-            reminded = time.monotonic()
+        if reminder.is_due():
             log.info("%s: %s", run.name, _last_line(run))
         with contextlib.suppress(subprocess.TimeoutExpired):
             process.wait(0.2)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import dataclasses
 import os
 from pathlib import Path
@@ -27,9 +26,9 @@ from rlhp.importers import into_run
 from rlhp.run import checkpoints, plan
 from rlhp.run import folder as folders
 from rlhp.run.metadata import with_config_file
-from rlhp.system import importing, runtime
+from rlhp.system import runtime, user_code
 from rlhp.system.errors import RunError
-from rlhp.training import planning
+from rlhp.training import preflight
 
 Place = Union[str, "os.PathLike[str]"]
 Env = Union[str, Callable[..., Any], None]
@@ -49,11 +48,14 @@ def start(env: Env = None, mode: str | None = None, **settings: Any) -> Training
     return Training(_planned(env, mode, settings), Run)
 
 
+def _given(**settings: Any) -> dict[str, Any]:
+    return {name: value for name, value in settings.items() if value is not None}
+
+
 def _planned(env: Env, mode: str | None, settings: dict[str, Any]) -> plan.Plan:
-    named = {name: value for name, value in {"env": env, "mode": mode}.items() if value is not None}
     config = {"config": settings.pop("config")} if "config" in settings else {}
-    given = with_config_file({**config, **as_flags({**settings, **named})})
-    return planning.new_run({"mode": WITH_PREFERENCES, **given})
+    given = with_config_file({**config, **as_flags({**settings, **_given(env=env, mode=mode)})})
+    return preflight.new_run({"mode": WITH_PREFERENCES, **given})
 
 
 def import_episodes(
@@ -67,7 +69,7 @@ def import_episodes(
 
     `draw(observation, action)` gives the picture that people see of a step.
     """
-    function = importing.find(draw) if isinstance(draw, str) else draw
+    function = user_code.find(draw) if isinstance(draw, str) else draw
     into_run.import_episodes(os.fspath(source), Path(folder), as_flags(settings), fps, function)
     return Run(folder)
 
@@ -124,7 +126,7 @@ class Agent:
 
     def reset(self) -> None:
         """Forget the frames seen so far; call it when an episode starts."""
-        self._translator.frames = {}
+        self._translator.forget()
 
     def act(self, observation: Any, deterministic: bool = False) -> Any:
         """Choices are drawn by their chances or, if `deterministic`, the likeliest are taken."""
@@ -137,7 +139,7 @@ class Run:
     """A run's folder. Reading labels needs no TensorFlow. `env` says where the environment is now."""
 
     def __init__(self, folder: Place, env: Env = None) -> None:
-        self.folder, self._named = Path(folder), as_flags({"env": env} if env is not None else {})
+        self.folder, self._named = Path(folder), as_flags(_given(env=env))
         self.config, self.spec = folders.read_config(self.folder)
         self._reward: tuple[Any, BatchReader] | None = None
 
@@ -149,7 +151,7 @@ class Run:
     def preferences(self) -> Iterator[Preference]:
         """Every label with its two clips, oldest first."""
         names = [field.name for field in dataclasses.fields(Preference)][2:]
-        with contextlib.closing(LabelStore(self.folder, read_only=True)) as store:
+        with LabelStore(self.folder, read_only=True) as store:
             for label in reversed(store.history()):
                 about = {name: getattr(label, name) for name in names}
                 yield Preference(
@@ -158,18 +160,14 @@ class Run:
 
     def resume(self, **changes: Any) -> Run:
         self._reward = None
-        return _launch(planning.resumed_run(self.folder, {**self._named, **as_flags(changes)}))
+        return _launch(preflight.resumed_run(self.folder, {**self._named, **as_flags(changes)}))
 
     def evaluate(
         self, episodes: int = 100, video: Place | None = None, seed: int = 0, env: Env = None
     ) -> dict[str, Any]:
-        named = {
-            **self._named,
-            **as_flags({"seed": seed, **({} if env is None else {"env": env})}),
-        }
-        return evaluation.evaluate(
-            self.folder, int(episodes), Path(video) if video else None, **named
-        )
+        named = {**self._named, **as_flags({"seed": seed, **_given(env=env)})}
+        file = Path(video) if video else None
+        return evaluation.evaluate(self.folder, int(episodes), file, **named)
 
     def label(self, **settings: Any) -> None:
         """Serve the page for the stored clips, until Done is pressed there, or Ctrl-C."""
@@ -178,7 +176,7 @@ class Run:
         browse(self.folder, as_flags(settings))
 
     def export_prefs(self, file: Place) -> int:
-        with contextlib.closing(LabelStore(self.folder, read_only=True)) as store:
+        with LabelStore(self.folder, read_only=True) as store:
             return label_export.export(store, Path(file))
 
     def import_prefs(self, file: Place) -> dict[str, int]:
@@ -208,9 +206,8 @@ class Run:
 
     def policy(self, env: Any, device: str = "cpu", seed: int = 0) -> Agent:
         """The newest policy, for an environment with the spaces of `env`."""
-        policy, _ = self._saved(checkpoints.POLICY).load_policy(
-            self.folder, runtime.choose_device(device), int(seed)
-        )
+        saved = self._saved(checkpoints.POLICY)
+        policy, _ = saved.load_policy(self.folder, runtime.choose_device(device), int(seed))
         return Agent(policy, env)
 
     def reward(
@@ -221,12 +218,10 @@ class Run:
         A step that is `terminated` also gets what its ending is worth.
         """
         if self._reward is None:
-            reader = BatchReader(
-                plan.with_spaces(plan.existing_run(self.folder, self._named).metadata)
-            )
+            reader = BatchReader(plan.spec_of(self.folder, self._named))
             self._reward = self._saved(checkpoints.REWARD).load_reward(self.folder, "cpu"), reader
         model, reader = self._reward
-        return model.members(*reader(observations, actions, next_observations, terminated))[:, :, 0]
+        return model.members(reader(observations, actions, next_observations, terminated))[:, :, 0]
 
     def wrap(self, env: Any, endless: bool | None = None, device: str = "cpu") -> Any:
         """`env` with the learned reward in place of its own, which moves to `info["true_reward"]`.
@@ -234,9 +229,8 @@ class Run:
         If `endless`, the wrapper resets a terminated episode itself, and ends episodes only by the time
         limit. By default it does so only for a reward that has not learned what an ending is worth.
         """
-        reward = self._saved(checkpoints.REWARD).load_reward(
-            self.folder, runtime.choose_device(device)
-        )
+        saved = self._saved(checkpoints.REWARD)
+        reward = saved.load_reward(self.folder, runtime.choose_device(device))
         endless = not reward.architecture.knows_endings if endless is None else endless
         return wrapper.with_reward(env, self.spec, reward, endless)
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import atexit
 import contextlib
-import threading
 import time
 from concurrent import futures
 from typing import Any, Callable, Iterator
@@ -13,6 +12,7 @@ from rlhp.api import notebook
 from rlhp.cluster.launch import launch
 from rlhp.core.progress import Progress
 from rlhp.run.plan import Plan
+from rlhp.system import threads
 from rlhp.system.errors import UsageError
 from rlhp.system.signals import Stop
 from rlhp.training.status import display
@@ -30,9 +30,9 @@ class Training:
             )
         self.folder, self._open_run = plan.folder, open_run
         self._stop, self._progress = Stop(), Progress()
-        self._ended: futures.Future[None] = futures.Future()
-        threading.Thread(target=self._work, args=(plan,), name="training", daemon=True).start()
+        self._ended = threads.outcome_of("training", launch, plan, None, self._stop, self._follow)
         atexit.register(self._save)
+        self._ended.add_done_callback(lambda _: atexit.unregister(self._save))
         self._wait_until(lambda: self._progress.phase != "starting")
         self.url = self._progress.url
 
@@ -40,14 +40,6 @@ class Training:
     def _follow(self, progress: Progress) -> Iterator[None]:
         self._progress = progress
         yield
-
-    def _work(self, plan: Plan) -> None:
-        try:
-            launch(plan, stop=self._stop, showing=self._follow)
-            self._ended.set_result(None)
-        except BaseException as error:
-            self._ended.set_exception(error)
-        atexit.unregister(self._save)
 
     def _wait_until(self, condition: Callable[[], bool]) -> None:
         """Or until the run ends, whose failure is raised."""

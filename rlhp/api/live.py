@@ -17,7 +17,7 @@ import numpy as np
 from rlhp.api import notebook
 from rlhp.api.settings import as_flags
 from rlhp.core.interfaces import RewardModel
-from rlhp.core.specs import EnvSpec, Frames
+from rlhp.core.specs import EnvSpec
 from rlhp.core.trajectory import Transitions
 from rlhp.export import wrapper
 from rlhp.export.batches import BatchReader
@@ -25,10 +25,11 @@ from rlhp.export.observer import Observer, clips_of
 from rlhp.feedback.clips import Clip
 from rlhp.feedback.collector import NO_BUDGET
 from rlhp.reward.linear.predictors import MeanReward
+from rlhp.system import threads
 from rlhp.system.errors import RunError, UsageError
-from rlhp.system.printing import say
+from rlhp.system.printing import Reminder, say
 from rlhp.system.processes import Worker
-from rlhp.training import planning
+from rlhp.training import preflight
 from rlhp.training.live import LiveTrainer, Status
 
 log = logging.getLogger(__name__)
@@ -51,8 +52,7 @@ class _Link(RewardModel):
         except BaseException:
             self._worker.close()
             raise
-        self._thread = threading.Thread(target=self._follow, name="live reward", daemon=True)
-        self._thread.start()
+        self._thread = threads.started("live reward", self._follow)
 
     def check(self) -> None:
         if self.failure:
@@ -95,16 +95,11 @@ class _Link(RewardModel):
 
     def __call__(
         self,
-        observations: Frames,
-        actions: np.ndarray,
-        next_observations: Frames,
-        terminated: np.ndarray | None = None,
+        steps: Transitions,
     ) -> np.ndarray:
         self.check()
-        assert terminated is not None
         if not self.version:
-            return np.zeros(terminated.shape, np.float32)
-        steps = Transitions(observations, actions, next_observations, terminated)
+            return np.zeros(steps.shape, np.float32)
         return self._local(steps) if self._local else self.request("rewards", steps)
 
     def close(self) -> None:
@@ -134,7 +129,7 @@ class LiveReward:
         **settings: Any,
     ) -> None:
         self.folder, teacher = Path(folder), settings.get("teacher")
-        plan, self.config = planning.live_run(
+        plan, self.config = preflight.live_run(
             self.folder, observation_space, action_space, fps, as_flags(settings)
         )
         self.spec, self._reader = plan.spec, BatchReader(plan.spec)
@@ -182,7 +177,7 @@ class LiveReward:
         self, observations: Any, actions: Any, next_observations: Any, terminated: Any = None
     ) -> np.ndarray:
         """`[batch]`, from the newest weights. A step that is `terminated` gets its ending's worth too."""
-        return self._link(*self._reader(observations, actions, next_observations, terminated))[:, 0]
+        return self._link(self._reader(observations, actions, next_observations, terminated))[:, 0]
 
     def wrap(self, env: Any) -> Any:
         """`env` with the learned reward, its episodes added as they are played. If people label, it is
@@ -193,7 +188,7 @@ class LiveReward:
 
     def wait_for_labels(self, count: int, timeout: float | None = None) -> None:
         """Until the reward has been fitted to so many labels. A teacher gives them at once."""
-        began, reminders, link = time.monotonic(), 1, self._link
+        began, reminder, link = time.monotonic(), Reminder(REMINDER_SECONDS), self._link
         link.request("want", count)
         stalled_since = began
         while link.status.fitted < count:
@@ -208,8 +203,7 @@ class LiveReward:
                 )
             if timeout is not None and now > began + timeout:
                 raise TimeoutError(f"{so_far} after {timeout:g} s.")
-            if now > began + reminders * REMINDER_SECONDS:
-                reminders += 1
+            if reminder.is_due():
                 say(f"{so_far}. Waiting for the rest at {self.url}")
 
     def close(self) -> None:

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import html
 import importlib
-import threading
 import time
 from typing import Callable, NamedTuple
+
+from rlhp.system import threads
 
 REFRESH_SECONDS = 1.0
 
@@ -38,4 +39,4 @@ def show(url: str | None, read: Callable[[], Bar]) -> None:
             if shown != before:
                 handle.update({"text/html": shown.as_html}, raw=True)
 
-    threading.Thread(target=follow, name="notebook", daemon=True).start()
+    threads.started("notebook", follow)

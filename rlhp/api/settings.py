@@ -8,14 +8,13 @@ from typing import Any
 import numpy as np
 
 from rlhp.config import files
-from rlhp.system import importing
+from rlhp.system import user_code
 from rlhp.system.errors import UsageError
 
 
 def as_flags(settings: dict[str, Any]) -> dict[str, Any]:
-    if all(hasattr(settings.get("env"), name) for name in ("step", "reset")) and not isinstance(
-        settings["env"], type
-    ):
+    env = settings.get("env")
+    if hasattr(env, "step") and hasattr(env, "reset") and not isinstance(env, type):
         raise UsageError(
             "env must be an id or a function, not an environment: rlhp makes many copies of it. "
             "Pass its class, or a function that makes one."
@@ -23,12 +22,10 @@ def as_flags(settings: dict[str, Any]) -> dict[str, Any]:
 
     def as_flag(value: Any) -> Any:
         if isinstance(value, dict):
-            return {
-                key: item.tolist() if isinstance(item, (np.generic, np.ndarray)) else item
-                for key, item in value.items()
-            }
+            arrays = (np.generic, np.ndarray)
+            return {k: x.tolist() if isinstance(x, arrays) else x for k, x in value.items()}
         if isinstance(value, (os.PathLike, np.generic)):
             return value.item() if isinstance(value, np.generic) else os.fspath(value)
-        return importing.name_of(value) if callable(value) else value
+        return user_code.name_of(value) if callable(value) else value
 
     return {name: files.as_setting(name, as_flag(value)) for name, value in settings.items()}

@@ -8,8 +8,6 @@ from typing import NoReturn, Sequence
 
 from rlhp.cli.outcome import EXIT_STATUS, leave, report
 
-__all__ = ["EXIT_STATUS", "leave", "main", "report", "run"]
-
 
 def run() -> NoReturn:
     from rlhp.system import runtime
@@ -27,4 +25,4 @@ def main(argv: Sequence[str] | None = None) -> int:
         given = flags.parse(sys.argv[1:] if argv is None else argv)
     except KeyboardInterrupt:
         return EXIT_STATUS["interrupted"]
-    return report(lambda: modes.run(given), given.get("debug", False), given.get("json", False))
+    return report(lambda: modes.run(**given), given.get("debug", False), given.get("json", False))

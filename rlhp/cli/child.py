@@ -5,14 +5,13 @@ from __future__ import annotations
 import os
 import socket
 import sys
-import threading
 from pathlib import Path
 
-from rlhp import cli
+from rlhp.cli.outcome import EXIT_STATUS, leave, report
 from rlhp.cluster import launch
 from rlhp.cluster.task import find_task
 from rlhp.run import plan
-from rlhp.system import runtime
+from rlhp.system import runtime, threads
 
 
 def _exit_with_supervisor() -> None:
@@ -21,13 +20,13 @@ def _exit_with_supervisor() -> None:
 
 
 def main(folder: str, page: str | None = None) -> None:
-    threading.Thread(target=_exit_with_supervisor, daemon=True).start()
+    threads.started("watcher", _exit_with_supervisor)
     runtime.owns_process = True
     planned, task = plan.existing_run(Path(folder), {}), find_task({})
     assert task is not None
     listener = socket.socket(fileno=int(page)) if page else None
     debug = planned.config.debug
-    cli.leave(cli.report(lambda: cli.EXIT_STATUS[launch.as_task(planned, task, listener)], debug))
+    leave(report(lambda: EXIT_STATUS[launch.as_task(planned, task, listener)], debug))
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import dataclasses
 import json
+from pathlib import Path
 from typing import Any, Iterable, Sequence
 
 from rlhp import config
@@ -25,7 +26,7 @@ ORIGINAL_FLAGS = """synthetic_prefs n_envs million_timesteps n_initial_prefs n_i
 # What a run can change in mid-course: where it runs, how much memory it takes, and its length.
 RESUME_FLAGS = """device a2c_device train_device threads debug cluster n_actors cluster_timeout n_envs
     n_steps batch_pairs max_prefs clips_on million_timesteps n_prefs host port instructions run_ahead
-    render_episodes env_timeout env teacher_timeout""".split()  # noqa: SIM905
+    render_episodes env_timeout env teacher_timeout"""
 # What only tunes a learner or a network, and so is left to --help_all.
 TUNING_FLAGS = """log_interval policy_ckpt_interval policy_torso env_groups n_steps optimizer
     lr_zero_million_timesteps ent_fades value_coef gae_lambda overlap ppo_epochs ppo_minibatches ppo_clip
@@ -33,7 +34,51 @@ TUNING_FLAGS = """log_interval policy_ckpt_interval policy_torso env_groups n_st
     batch_pairs reward_predictor_learning_rate dropout sparsity_penalty dead_zone clips_on
     reward_predictor_ckpt_interval""".split()  # noqa: SIM905
 
-_SOURCE = "a folder of .npz files and videos, one such file, or a LeRobot or Minari data set"
+_RUN = {"RUN_DIR": "a run's folder"}
+_SOURCE = {
+    "SOURCE": "a folder of .npz files and videos, one such file, or a LeRobot or Minari data set"
+}
+_SCORED_ON = {"--episodes N": "episodes to score each run on (default: 30)"}
+# Each other mode: what it does, the settings that it takes, and its own arguments with their help.
+# fmt: off
+OTHER_MODES = {
+    "resume": ("carry on an interrupted or crashed run", RESUME_FLAGS, _RUN),
+    "evaluate": ("score the saved policy on the true reward", "seed device debug env", {
+        **_RUN,
+        "--episodes N": "episodes to play (default: 100)",
+        "--video FILE": "also film an episode, with the predicted reward",
+        "--json": "print the result as JSON"}),
+    "label": (
+        "serve the page for a run's stored clips, without training",
+        "host port instructions repeat_share lease_seconds max_segs debug", _RUN),
+    "export_prefs": ("write a run's labels as a table", "debug", {**_RUN, "FILE": "a .jsonl or .csv file"}),
+    "import_episodes": (
+        "make a run with no simulator from recorded episodes",
+        "clip_steps frame_size frame_stack reward_model observation_keys instructions seed debug", {
+        **_SOURCE,
+        "RUN_DIR": "a new folder, or a run that was made this way",
+        "--fps X": "steps a second (default: the episodes' own, or 15)",
+        "--draw MODULE:FUNCTION": "turns an observation and an action into a picture"}),
+    "import_prefs": ("add the labels of a file to a run", "debug", {**_RUN, "FILE": "a .csv or .jsonl file"}),
+    "inspect": ("write report.html, on how good the reward is and where it errs", "device debug", {
+        **_RUN, "--json": "print the figures as JSON"}),
+    "export": ("write the reward and the policy as ONNX", "debug", {
+        **_RUN, "FOLDER": "where reward.onnx and policy.onnx go"}),
+    "score": ("score episodes with a run's reward", "device debug", {
+        **_RUN, **_SOURCE,
+        "FILE": "a .csv or .parquet file to write",
+        "--per_step": "write a row for each step, not for each episode"}),
+    "study": ("run a config file in which lists span a grid", "debug", {
+        "FILE": "settings as YAML or JSON",
+        "--log_dir FOLDER": "for the runs; given again, it carries on",
+        "--jobs N": "runs at a time (default: 1)", **_SCORED_ON}),
+    "compare": ("one table and one plot of runs or studies", "debug", {
+        "FOLDER...": "a run, or a folder of runs",
+        "--output FOLDER": "for the CSV file and the plot (default: the first FOLDER)",
+        "--json": "print the table as JSON", **_SCORED_ON}),
+}
+# fmt: on
+_TYPES: dict[str, Any] = {"N": int, "X": float, "RUN_DIR": Path, "FILE": Path, "FOLDER": Path}
 _GROUPS = {
     field.name: str(kind.__doc__) for kind in config.SECTIONS for field in dataclasses.fields(kind)
 }
@@ -64,15 +109,13 @@ def _expand(word: str, parser: argparse.ArgumentParser) -> str:
 
 
 def _json_object(text: str) -> dict[str, Any]:
+    wanted = f"""give a JSON object, as in '{{"size": 8}}', not {text}"""
     try:
         value = json.loads(text)
     except ValueError as error:
-        value = error
+        raise argparse.ArgumentTypeError(f"{wanted} ({error})") from None
     if not isinstance(value, dict):
-        cause = f" ({value})" * isinstance(value, ValueError)
-        raise argparse.ArgumentTypeError(
-            f"""give a JSON object, as in '{{"size": 8}}', not {text}{cause}"""
-        )
+        raise argparse.ArgumentTypeError(wanted)
     return value
 
 
@@ -88,137 +131,40 @@ def _parser(
     modes = parser.add_subparsers(dest="mode", metavar="MODE", required=True)
 
     def add_mode(name: str, text: str, usage: str) -> argparse.ArgumentParser:
-        return modes.add_parser(
-            name,
-            help=text,
-            description=text,
-            usage=f"rlhp {name} {usage} [flags]",
-            argument_default=argparse.SUPPRESS,
-        )
+        how = {"usage": f"rlhp {name} {usage} [flags]", "argument_default": argparse.SUPPRESS}
+        return modes.add_parser(name, help=text, description=text, **how)  # type: ignore[arg-type]
 
-    def add_run_mode(
-        name: str, text: str, settings: Iterable[str], usage: str = "RUN_DIR"
-    ) -> argparse.ArgumentParser:
-        mode = add_mode(name, text, usage)
-        mode.add_argument("run_dir", metavar="RUN_DIR", help="a run's folder")
-        _add_settings(mode, settings, with_defaults=False)
-        return mode
-
+    envs = {config.WITH_PREFERENCES: config.DEFAULT_ENV, config.PRETRAIN: "that of the labels"}
     for name, text in TRAINING_MODES.items():
-        default = {
-            config.WITH_PREFERENCES: config.DEFAULT_ENV,
-            config.PRETRAIN: "that of the labels",
-        }.get(name)
+        default = envs.get(name)
         mode = add_mode(name, text, "[ENV]" if default else "ENV")
         text = FIELDS["env"].metadata["help"] + f" (default: {default})" * bool(default)
         mode.add_argument("env", metavar="ENV", nargs="?", default=None, help=text)
-        mode.add_argument(
-            "--config",
-            metavar="FILE",
-            help="settings as YAML or JSON, under the flags' names; flags outweigh them",
-        )
-        mode.add_argument(
-            "--help_all", action="help", help="also show the flags that tune the models"
-        )
+        text = "settings as YAML or JSON, under the flags' names; flags outweigh them"
+        mode.add_argument("--config", metavar="FILE", help=text)
+        text = "also show the flags that tune the models"
+        mode.add_argument("--help_all", action="help", help=text)
         names = (name for name in FIELDS if name not in ("mode", "env"))
         _add_settings(mode, names, hidden=() if shows_all else TUNING_FLAGS)
 
-    add_run_mode("resume", "carry on an interrupted or crashed run", RESUME_FLAGS)
-    mode = add_run_mode(
-        "evaluate", "score the saved policy on the true reward", ("seed", "device", "debug", "env")
-    )
-    mode.add_argument("--episodes", type=int, metavar="N", help="episodes to play (default: 100)")
-    mode.add_argument(
-        "--video", metavar="FILE", help="also film an episode, with the predicted reward"
-    )
-    mode.add_argument("--json", action="store_true", help="print the result as JSON")
-    add_run_mode(
-        "label",
-        "serve the page for a run's stored clips, without training",
-        ("host", "port", "instructions", "repeat_share", "lease_seconds", "max_segs", "debug"),
-    )
-    mode = add_run_mode(
-        "export_prefs", "write a run's labels as a table", ("debug",), "RUN_DIR FILE"
-    )
-    mode.add_argument("file", metavar="FILE", help="a .jsonl or .csv file")
-
-    mode = add_mode(
-        "import_episodes", "make a run with no simulator from recorded episodes", "SOURCE RUN_DIR"
-    )
-    mode.add_argument("source", metavar="SOURCE", help=_SOURCE)
-    mode.add_argument(
-        "run_dir", metavar="RUN_DIR", help="a new folder, or a run that was made this way"
-    )
-    mode.add_argument(
-        "--fps", type=float, metavar="X", help="steps a second (default: the episodes' own, or 15)"
-    )
-    mode.add_argument(
-        "--draw",
-        metavar="MODULE:FUNCTION",
-        help="turns an observation and an action into a picture",
-    )
-    _add_settings(
-        mode,
-        (
-            "clip_steps",
-            "frame_size",
-            "frame_stack",
-            "reward_model",
-            "observation_keys",
-            "instructions",
-            "seed",
-            "debug",
-        ),
-    )
-    mode = add_run_mode(
-        "import_prefs", "add the labels of a file to a run", ("debug",), "RUN_DIR FILE"
-    )
-    mode.add_argument("file", metavar="FILE", help="a .csv or .jsonl file")
-    mode = add_run_mode(
-        "inspect",
-        "write report.html, on how good the reward is and where it errs",
-        ("device", "debug"),
-    )
-    mode.add_argument("--json", action="store_true", help="print the figures as JSON")
-    mode = add_run_mode(
-        "export", "write the reward and the policy as ONNX", ("debug",), "RUN_DIR FOLDER"
-    )
-    mode.add_argument("folder", metavar="FOLDER", help="where reward.onnx and policy.onnx go")
-
-    mode = add_run_mode(
-        "score", "score episodes with a run's reward", ("device", "debug"), "RUN_DIR SOURCE FILE"
-    )
-    mode.add_argument("source", metavar="SOURCE", help=_SOURCE)
-    mode.add_argument("file", metavar="FILE", help="a .csv or .parquet file to write")
-    mode.add_argument(
-        "--per_step", action="store_true", help="write a row for each step, not for each episode"
-    )
-
-    study = add_mode(
-        "study", "run a config file in which lists span a grid", "FILE --log_dir FOLDER"
-    )
-    study.add_argument("file", metavar="FILE", help="settings as YAML or JSON")
-    study.add_argument(
-        "--log_dir",
-        required=True,
-        metavar="FOLDER",
-        help="for the runs; given again, it carries on",
-    )
-    study.add_argument("--jobs", type=int, metavar="N", help="runs at a time (default: 1)")
-    compare = add_mode("compare", "one table and one plot of runs or studies", "FOLDER...")
-    compare.add_argument("folders", nargs="+", metavar="FOLDER", help="a run, or a folder of runs")
-    compare.add_argument(
-        "--output",
-        metavar="FOLDER",
-        help="for the CSV file and the plot (default: the first FOLDER)",
-    )
-    compare.add_argument("--json", action="store_true", help="print the table as JSON")
-    for mode in (study, compare):
-        mode.add_argument(
-            "--episodes", type=int, metavar="N", help="episodes to score each run on (default: 30)"
-        )
-        _add_settings(mode, ("debug",))
+    for name, (text, settings, arguments) in OTHER_MODES.items():
+        required = [x for x in arguments if not x.startswith("--") or x == "--log_dir FOLDER"]
+        mode = add_mode(name, text, " ".join(required))
+        for argument, text in arguments.items():
+            _add_argument(mode, argument, text, argument in required)
+        _add_settings(mode, settings.split(), with_defaults=name == "import_episodes")
     return parser, modes.choices
+
+
+def _add_argument(parser: argparse.ArgumentParser, usage: str, text: str, required: bool) -> None:
+    """`usage` is `--flag`, `--flag VALUE`, `VALUE` or `VALUE...`."""
+    name, *_ = words = usage.rstrip(".").split()
+    how: dict[str, Any] = {"type": _TYPES.get(words[-1], str), "metavar": words[-1]}
+    if not name.startswith("--"):
+        name, how["nargs"] = name.lower(), "+" if usage.endswith("...") else None
+    else:
+        how = {**how, "required": required} if len(words) > 1 else {"action": "store_true"}
+    parser.add_argument(name, help=text, **how)
 
 
 def _add_settings(
@@ -233,18 +179,15 @@ def _add_settings(
         if group not in groups:
             groups[group] = parser.add_argument_group(group)
         add = groups[group].add_argument
-        only = (
-            "with --{} {}: ".format(about["only"][0], " or ".join(about["only"][1]))
-            if about["only"]
-            else ""
-        )
-        text = (only + about["help"] + _defaults(name) * with_defaults).replace("%", "%%")
+        text = about["help"] + _defaults(name) * with_defaults
+        if about["only"]:
+            text = f"with --{about['only'][0]} {' or '.join(about['only'][1])}: {text}"
+        text = text.replace("%", "%%")
         text, off = [argparse.SUPPRESS] * 2 if name in hidden else (text, f"turn --{name} off")
         if kind is not bool:
             metavar = {int: "N", float: "X", str: "TEXT", dict: "JSON"}[kind]
-            add(
-                f"--{name}", type=_json_object if kind is dict else kind, metavar=metavar, help=text
-            )
+            read = _json_object if kind is dict else kind
+            add(f"--{name}", type=read, metavar=metavar, help=text)
             continue
         add(f"--{name}", action="store_true", help=text)
         if FIELDS[name].default or name in presets.varying():

@@ -1,16 +1,16 @@
-"""What each mode of the command does. Each imports what it needs, so that the others start quickly."""
+"""What each mode does, in a function of its name. Each imports what it needs, so that the others start quickly."""
 
 from __future__ import annotations
 
-import contextlib
-import json
 import logging
+from json import dumps
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Callable
+from typing import TYPE_CHECKING, Any
 
+from rlhp.cli.flags import TRAINING_MODES
 from rlhp.cli.outcome import EXIT_STATUS
-from rlhp.config import PRETRAIN, WITH_PREFERENCES, check_setting
-from rlhp.system import importing
+from rlhp.config import FIELDS, PRETRAIN, WITH_PREFERENCES, check_setting
+from rlhp.system import user_code
 from rlhp.system.commands import command
 from rlhp.system.errors import UsageError
 from rlhp.system.printing import say
@@ -22,35 +22,39 @@ if TYPE_CHECKING:
 log = logging.getLogger("rlhp")
 
 
-def run(given: dict[str, Any]) -> int:
-    return _MODES.get(given["mode"], _train)(given)
+def run(mode: str, **given: Any) -> int:
+    for name, value in given.items():
+        if name in FIELDS and not isinstance(value, Path):
+            check_setting(name, value)
+    if mode in TRAINING_MODES:
+        return _train({"mode": mode, **given})
+    return globals()[f"_{mode}"](**given) or 0
 
 
 def _train(given: dict[str, Any]) -> int:
     from rlhp.cluster import launch
     from rlhp.cluster.task import FROM_ENVIRONMENT, find_task
     from rlhp.run.metadata import with_config_file
-    from rlhp.training import planning
+    from rlhp.training import preflight
 
     given = with_config_file(given)
     if "env" not in given and given["mode"] not in (WITH_PREFERENCES, PRETRAIN):
         raise UsageError(
             f"{given['mode']} needs an environment, as in `{command(given['mode'], 'CartPole-v1')}`."
         )
-    _settings(given)
     task = find_task(given)
     if task:
         given = {"cluster": FROM_ENVIRONMENT, **given, "job": task.job, "task_index": task.index}
         if task.job != "train":
-            return EXIT_STATUS[launch.as_task(planning.without_folder(given), task)]
-    return _launch(planning.new_run(given), task)
+            return EXIT_STATUS[launch.as_task(preflight.without_folder(given), task)]
+    return _launch(preflight.new_run(given), task)
 
 
-def _resume(given: dict[str, Any]) -> int:
+def _resume(run_dir: Path, **settings: Any) -> int:
     from rlhp.cluster.task import find_task
-    from rlhp.training import planning
+    from rlhp.training import preflight
 
-    planned = planning.resumed_run(Path(given["run_dir"]), _settings(given))
+    planned = preflight.resumed_run(run_dir, settings)
     return _launch(planned, find_task(vars(planned.config)))
 
 
@@ -65,122 +69,81 @@ def _launch(planned: Plan, task: Task | None) -> int:
     return EXIT_STATUS[status]
 
 
-def _settings(given: dict[str, Any], *others: str) -> dict[str, Any]:
-    settings = {k: v for k, v in given.items() if k not in ("mode", "run_dir", *others)}
-    for name, value in settings.items():
-        check_setting(name, value)
-    return settings
-
-
-def _evaluate(given: dict[str, Any]) -> int:
+def _evaluate(run_dir: Path, json: bool = False, **options: Any) -> None:
     from rlhp.analysis.evaluation import evaluate
 
-    episodes = given.get("episodes", 100)
-    video = Path(given["video"]) if "video" in given else None
-    settings = _settings(given, "episodes", "json", "video")
-    result = evaluate(Path(given["run_dir"]), episodes, video, **settings)
+    result = evaluate(run_dir, **options)
     text = "{env} after {steps:,} steps: mean return {mean_return:.2f}, deviation {std_return:.2f}"
-    text += ", successes {success_rate:.0%}" * ("success_rate" in result)
-    say(
-        json.dumps(result) if given.get("json") else f"{text.format(**result)}, {episodes} episodes"
-    )
-    return 0
+    text += ", successes {success_rate:.0%}" * ("success_rate" in result) + ", {episodes} episodes"
+    say(dumps(result) if json else text.format(**result))
 
 
-def _label(given: dict[str, Any]) -> int:
+def _label(run_dir: Path, **settings: Any) -> int:
     from rlhp.training.browsing import browse
 
-    return EXIT_STATUS[browse(Path(given["run_dir"]), _settings(given))]
+    return EXIT_STATUS[browse(run_dir, settings)]
 
 
-def _export_prefs(given: dict[str, Any]) -> int:
+def _export_prefs(run_dir: Path, file: Path, debug: bool = False) -> None:
     from rlhp.feedback.label_export import export
     from rlhp.importers.loading import labels_in
 
-    with contextlib.closing(labels_in(given["run_dir"])) as store:
-        log.info("Wrote %d labels to %s.", export(store, Path(given["file"])), given["file"])
-    return 0
+    with labels_in(run_dir) as store:
+        log.info("Wrote %d labels to %s.", export(store, file), file)
 
 
-def _import_episodes(given: dict[str, Any]) -> int:
+def _import_episodes(
+    source: str, run_dir: Path, fps: float | None = None, draw: str | None = None, **settings: Any
+) -> None:
     from rlhp.importers.into_run import import_episodes
 
-    folder = Path(given["run_dir"])
-    settings = _settings(given, "source", "fps", "draw")
-    draw = importing.find(given["draw"]) if "draw" in given else None
-    count = import_episodes(given["source"], folder, settings, given.get("fps"), draw)
-    log.info("Imported %d new episodes. To label them: %s", count, command("label", folder))
-    return 0
+    function = None if draw is None else user_code.find(draw)
+    count = import_episodes(source, run_dir, settings, fps, function)
+    log.info("Imported %d new episodes. To label them: %s", count, command("label", run_dir))
 
 
-def _import_prefs(given: dict[str, Any]) -> int:
+def _import_prefs(run_dir: Path, file: Path, debug: bool = False) -> None:
     from rlhp.importers.into_run import import_prefs
 
-    counts = import_prefs(Path(given["run_dir"]), Path(given["file"]))
-    log.info(
-        "Added {added} labels, and changed {changed}; {known} were there already.".format(**counts)
-    )
-    return 0
+    text = "Added %(added)d labels, and changed %(changed)d; %(known)d were there already."
+    log.info(text, import_prefs(run_dir, file))
 
 
-def _inspect(given: dict[str, Any]) -> int:
+def _inspect(run_dir: Path, json: bool = False, **settings: Any) -> None:
     from rlhp.analysis.inspection import inspect
 
-    figures = inspect(Path(given["run_dir"]), **_settings(given, "json"))
+    figures = inspect(run_dir, **settings)
     text = "No label that names a winner was held out."
     if figures["held_out_labels"]:
         text = (
             "Held-out accuracy {held_out_accuracy:.0%} on {held_out_labels} labels (95% interval "
             "{held_out_interval[0]:.0%} to {held_out_interval[1]:.0%}); the commoner side has {commoner_side:.0%}."
         ).format(**figures)
-    say(json.dumps(figures) if given.get("json") else f"{text}\nWrote {figures['report']}.")
-    return 0
+    say(dumps(figures) if json else f"{text}\nWrote {figures['report']}.")
 
 
-def _score(given: dict[str, Any]) -> int:
+def _score(run_dir: Path, source: str, file: Path, **options: Any) -> None:
     from rlhp.analysis.scoring import score
 
-    file, settings = Path(given["file"]), _settings(given, "source", "file", "per_step")
-    table = score(Path(given["run_dir"]), given["source"], file, "per_step" in given, **settings)
-    log.info("Wrote %d rows to %s.", len(table["score"]), file)
-    return 0
+    log.info("Wrote %d rows to %s.", len(score(run_dir, source, file, **options)["score"]), file)
 
 
-def _export(given: dict[str, Any]) -> int:
+def _export(run_dir: Path, folder: Path, debug: bool = False) -> None:
     from rlhp.export.onnx_files import export
 
-    written = export(Path(given["run_dir"]), Path(given["folder"]), given.get("debug", False))
-    log.info("Wrote %s.", " and ".join(map(str, written)))
-    return 0
+    log.info("Wrote %s.", " and ".join(map(str, export(run_dir, folder, debug))))
 
 
-def _study(given: dict[str, Any]) -> int:
+def _study(file: Path, log_dir: Path, debug: bool = False, **options: Any) -> None:
     from rlhp.analysis.study import study
 
-    runs = study(
-        Path(given["file"]), Path(given["log_dir"]), given.get("jobs", 1), given.get("episodes")
-    )
-    log.info(
-        "All %d runs are done. To compare them: %s", len(runs), command("compare", given["log_dir"])
-    )
-    return 0
+    runs = study(file, log_dir, **options)
+    log.info("All %d runs are done. To compare them: %s", len(runs), command("compare", log_dir))
 
 
-def _compare(given: dict[str, Any]) -> int:
-    from rlhp.analysis.comparison import compare
-    from rlhp.training.status.display import comparison_table
+def _compare(folder: list[Path], json: bool = False, debug: bool = False, **options: Any) -> None:
+    from rlhp.analysis.comparison import as_text, compare
 
-    output = Path(given["output"]) if "output" in given else None
-    result = compare([Path(name) for name in given["folders"]], given.get("episodes"), output)
-    say(json.dumps(result) if given.get("json") else comparison_table(result["rows"]))
+    result = compare(folder, **options)
+    say(dumps(result) if json else as_text(result["rows"]))
     log.info("Wrote %s and %s.", result["csv"], result["plot"])
-    return 0
-
-
-_MODES: dict[str, Callable[[dict[str, Any]], int]] = {
-    function.__name__[1:]: function
-    for function in (
-        *(_resume, _evaluate, _label, _export_prefs, _import_episodes, _import_prefs),
-        *(_inspect, _score, _export, _study, _compare),
-    )
-}

@@ -19,9 +19,7 @@ BAD_USAGE = 2
 
 
 def leave(status: int) -> NoReturn:
-    if any(
-        thread.name in ("actor", "mailbox", "filmer", "teacher") for thread in threading.enumerate()
-    ):
+    if {"actor", "mailbox", "filmer", "teacher"} & {x.name for x in threading.enumerate()}:
         # It is stuck in native code, which can crash or block the interpreter's orderly exit.
         sys.stdout.flush()
         os._exit(status)
@@ -52,7 +50,5 @@ def report(command: Callable[[], int], debug: bool, keep_stdout_clear: bool = Fa
 def _way_out(error: Exception) -> str:
     from rlhp.system.runtime import is_full_disk
 
-    return (
-        ". The disk may be full. Nothing is lost: free some space, and try again."
-        * is_full_disk(error)
-    )
+    text = ". The disk may be full. Nothing is lost: free some space, and try again."
+    return text * is_full_disk(error)

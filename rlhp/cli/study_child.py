@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import os
 import signal
-import threading
 
 from rlhp import cli
+from rlhp.system import threads
 
 
 def _stop_with_study() -> None:
@@ -15,5 +15,5 @@ def _stop_with_study() -> None:
 
 
 if __name__ == "__main__":
-    threading.Thread(target=_stop_with_study, daemon=True).start()
+    threads.started("watcher", _stop_with_study)
     cli.run()

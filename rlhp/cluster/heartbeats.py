@@ -14,6 +14,7 @@ from rlhp.config import Config
 from rlhp.core import VERSION
 from rlhp.core.bundle import Bundle
 from rlhp.core.specs import EnvSpec
+from rlhp.system import threads
 from rlhp.system.errors import Interrupted, RunError, UsageError
 from rlhp.system.signals import Stop
 
@@ -28,7 +29,7 @@ def report_slot(actor: str) -> str:
 
 class Heartbeats:
     """A task's place on the mailbox. A thread beats for it, and fails `stop` if a task that this one
-    needs is silent for too long, disagrees, or has failed. `about` goes out with every beat."""
+    needs is silent for too long, disagrees, or has failed."""
 
     def __init__(self, task: Task, config: Config, spec: EnvSpec, stop: Stop) -> None:
         self.task, self._stop, self._timeout = task, stop, config.cluster_timeout
@@ -39,7 +40,7 @@ class Heartbeats:
             "TensorFlow's version": ".".join(tf1compat.tf.__version__.split(".")[:2]),
             "the number of a2c tasks": len(task.actors),
         }
-        self.about: dict[str, Any] = {}
+        self._about: dict[str, Any] = {}
         self._needed = [PS, *task.actors] if task.job == "train" else [PS, TRAIN]
         writes, reads = {
             "ps": ([], task.actors),
@@ -59,8 +60,7 @@ class Heartbeats:
         self._has_place = False
         self._remind_at = time.monotonic() + FIRST_REMINDER
         self._left = threading.Event()
-        self._thread = threading.Thread(target=self._work, name="heartbeats", daemon=True)
-        self._thread.start()
+        self._thread = threads.started("heartbeats", self._work)
 
     def of(self, task: str) -> dict[str, Any]:
         """What a task last said about itself; nothing, if it disagrees with this one."""
@@ -79,34 +79,32 @@ class Heartbeats:
     def leave(self, outcome: str) -> None:
         """Say how this task ended: finished, interrupted or failed."""
         failure = self._stop.failure
-        self.about.update(outcome=outcome, bad_usage=isinstance(failure, UsageError))
+        self._about.update(outcome=outcome, bad_usage=isinstance(failure, UsageError))
         if failure:
             # The failing task shows the whole traceback; the others need only its gist.
             known = isinstance(failure, (UsageError, RunError))
             text = str(failure) if known else f"{type(failure).__name__}: {failure}"
             lines = text.strip().splitlines()
-            self.about["error"] = " ".join(lines[:1] + lines[1:][-1:])
+            self._about["error"] = " ".join(lines[:1] + lines[1:][-1:])
         self._left.set()
         self._thread.join()
         self.beat()
 
-    def beat(self) -> None:
+    def beat(self, **about: Any) -> None:
+        """What is said `about` this task goes out with every later beat too."""
+        self._about.update(about)
         if self._has_place:
-            about = {**self.about, "terms": self._terms, "retries": self.retries}
+            about = {**self._about, "terms": self._terms, "retries": self.retries}
             self.mailbox.post(self.task.name, Bundle(about))
 
     def _work(self) -> None:
-        try:
+        with self._stop.catching():
             self._take_place()
             while True:
                 self.beat()
                 self._listen()
                 if self._left.wait(BEAT_SECONDS):
                     return
-        except Interrupted:
-            return
-        except Exception as error:
-            self._stop.fail(error)
 
     def _take_place(self) -> None:
         """A beat in this task's slot is from an earlier life, unless it keeps changing."""

@@ -12,11 +12,10 @@ from typing import Any, Callable
 
 from rlhp.cluster.supervisor import supervise
 from rlhp.cluster.task import Task
-from rlhp.config import PageSettings
 from rlhp.run import folder as folders
 from rlhp.run.plan import Plan
 from rlhp.system import runtime
-from rlhp.system.errors import Interrupted, UsageError
+from rlhp.system.errors import UsageError
 from rlhp.system.signals import Stop
 from rlhp.training.status import display
 from rlhp.web import server
@@ -44,11 +43,9 @@ def launch(
             plan.lay_out()
             log.info("Run folder: %s", plan.folder)
 
-        listener = (
-            stack.enter_context(server.listen(config.section(PageSettings), plan.folder))
-            if config.serves_page
-            else None
-        )
+        listener = None
+        if config.serves_page:
+            listener = stack.enter_context(server.listen(config, plan.folder))
         if task:
             return _train_task(plan, task, listener, open_folder)
         if config.cluster == "ps":
@@ -90,16 +87,13 @@ def _train_task(
     summary = folders.summary_of(config, "interrupted")
     with stop.on_signals():
         heartbeats = Heartbeats(task, config, plan.spec, stop)
-        try:
+        with stop.catching():
             heartbeats.wait_for_all()
             open_folder()
             log.info("%s trains on %s (%s).", task.name, device, device.reason)
             pool = RemotePool(heartbeats)
             summary = train_role.run(plan, pool, device, listener, stop, started)
-        except Interrupted:
-            pass
-        except Exception as error:
-            stop.fail(error)
+
         heartbeats.leave("failed" if stop.failure else summary["status"])
         heartbeats.mailbox.close()
     if stop.failure:
@@ -112,6 +106,6 @@ def as_task(plan: Plan, task: Task, listener: socket.socket | None = None) -> st
     if task.job == "train":
         return _train_task(plan, task, listener, lambda: None)["status"]
     runtime.load_tensorflow(plan.config.debug, plan.config.op_threads)
-    from rlhp.cluster import serving
+    from rlhp.cluster import ps_and_a2c
 
-    return serving.serve(task, plan.config, plan.spec)
+    return ps_and_a2c.serve(task, plan.config, plan.spec)

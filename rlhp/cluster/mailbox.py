@@ -14,6 +14,7 @@ from typing import Any, Callable, Sequence
 
 import tf1compat
 from rlhp.core.bundle import Bundle, DamagedBundle
+from rlhp.system import threads
 from tf1compat import tf
 
 log = logging.getLogger(__name__)
@@ -71,10 +72,7 @@ class Mailbox:
         self._closed = False
         self.connected = False
         self.recoveries = 0
-        self._thread = threading.Thread(
-            target=self._work, args=(fail,), name="mailbox", daemon=True
-        )
-        self._thread.start()
+        self._thread = threads.started("mailbox", self._work, fail)
 
     def post(self, name: str, bundle: Bundle, awaits: Sequence[str] = ()) -> None:
         """Until the slots that it `awaits` have changed, they are watched closely."""

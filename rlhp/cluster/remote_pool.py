@@ -32,8 +32,7 @@ class RemotePool(ActorPool):
         return [*map(CODEC.decode, reports)] if len(reports) == self.size else None
 
     def hurry(self) -> None:
-        self._heartbeats.about["hurry"] = True
-        self._heartbeats.beat()
+        self._heartbeats.beat(hurry=True)
 
     def facts(self) -> dict[str, Any]:
         others = {task: self._heartbeats.of(task) for task in (PS, *self._actors)}

@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import json
 import logging
-import os
 import signal
 import socket
 import subprocess
@@ -40,14 +39,8 @@ class _Child:
             *(sys.executable, "-m", "rlhp.cli.child"),
             *("--job", job, "--task_index", str(index), str(plan.folder), *map(str, self._sockets)),
         ]
-        self._environment = {
-            **os.environ,
-            commands.VARIABLE: commands.program(),
-            "PYTHONPATH": os.pathsep.join(os.path.abspath(entry) for entry in sys.path),
-            "TF_CONFIG": json.dumps(
-                {"cluster": cluster.jobs, "task": {"type": job, "index": index}}
-            ),
-        }
+        place = {"cluster": cluster.jobs, "task": {"type": job, "index": index}}
+        self._environment = {**commands.child_environment(), "TF_CONFIG": json.dumps(place)}
         self.start()
 
     def start(self) -> None:
@@ -90,7 +83,6 @@ def supervise(
     plan: Plan, listener: socket.socket | None, stop: Stop, started: float
 ) -> dict[str, Any]:
     """Run a laid-out plan to its end and return the summary, whose `error` has been shown."""
-    summary_file = plan.folder / folders.SUMMARY
     earlier = Totals.read(plan.folder)
     children: list[_Child] = []
     with Cluster.local({"ps": 1, "train": 1, "a2c": plan.config.n_actors}) as cluster:
@@ -112,11 +104,10 @@ def supervise(
         summary.update(status="failed", error=str(stop.failure))
     elif children[0].process.returncode in (1, 2):
         summary["status"] = "failed"
-    summary["wall_seconds"] = round(
-        earlier.wall_seconds + time.monotonic() - started - summary.get("idle_seconds", 0), 2
-    )
+    seconds = time.monotonic() - started - summary.get("idle_seconds", 0)
+    summary["wall_seconds"] = round(earlier.wall_seconds + seconds, 2)
     summary["restarts"] = earlier.restarts + sum(len(child.restarts) for child in children)
-    write_json(summary_file, summary)
+    write_json(plan.folder / folders.SUMMARY, summary)
     if stop.failure:
         raise stop.failure
     return summary

@@ -46,11 +46,8 @@ def find_task(given: dict[str, Any]) -> Task | None:
                 )
             found = Cluster.from_file(Path(source).expanduser(), example_jobs=JOBS), given["job"], 0
         if found is None:
-            if (
-                given.get("job")
-                or given.get("task_index")
-                or given.get("cluster") == FROM_ENVIRONMENT
-            ):
+            is_asked_for = given.get("cluster") == FROM_ENVIRONMENT
+            if is_asked_for or given.get("job") or given.get("task_index"):
                 raise UsageError("One task of a cluster needs --cluster FILE, or TF_CONFIG set.")
             return None
         task = Task(found[0], given.get("job") or found[1], given.get("task_index", found[2]))

@@ -57,12 +57,10 @@ _Loader.add_constructor("tag:yaml.org,2002:int", _Loader.construct_whole_number)
 def read_mapping(path: Path) -> dict[str, Any]:
     try:
         data = path.expanduser().read_bytes()
-        is_json = path.suffix.lower() == ".json"
-        found = (
-            json.loads(data, object_pairs_hook=_without_repeats)
-            if is_json
-            else yaml.load(data, _Loader)
-        )
+        if path.suffix.lower() == ".json":
+            found = json.loads(data, object_pairs_hook=_without_repeats)
+        else:
+            found = yaml.load(data, _Loader)
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
     except (ValueError, TypeError, RecursionError, yaml.YAMLError) as error:

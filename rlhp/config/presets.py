@@ -33,12 +33,8 @@ _IMAGES = {
     "reward_predictor_learning_rate": 0.004,
     "sparsity_penalty": 0.25,
 }
-_GAMES = {
-    **_IMAGES,
-    "clip_steps": 25,
-    "sparsity_penalty": 1.0,
-    "dead_zone": 0.04,
-}  # they score rarely
+# Games score rarely.
+_GAMES = {**_IMAGES, "clip_steps": 25, "sparsity_penalty": 1.0, "dead_zone": 0.04}
 _PATCHES = {
     "reward_torso": "patches",
     "pair_selection": "events",

@@ -13,6 +13,7 @@ import numpy as np
 
 Arrays = Dict[str, np.ndarray]
 FORMAT = 3
+_DAMAGE = zipfile.BadZipFile, zlib.error, ValueError, KeyError, EOFError, OSError, RuntimeError
 
 
 class DamagedBundle(ValueError):
@@ -47,23 +48,11 @@ class Bundle:
     def from_bytes(cls, data: bytes) -> Bundle:
         try:
             with zipfile.ZipFile(io.BytesIO(data)) as archive:
-                arrays = {
-                    name[: -len(".npy")]: np.load(
-                        io.BytesIO(archive.read(name)), allow_pickle=False
-                    )
-                    for name in archive.namelist()
-                }
+                files = ((name, io.BytesIO(archive.read(name))) for name in archive.namelist())
+                arrays = {k[: -len(".npy")]: np.load(x, allow_pickle=False) for k, x in files}
             header = json.loads(arrays.pop("header.json").tobytes())
             version, meta = header["format"], header["meta"]
-        except (
-            zipfile.BadZipFile,
-            zlib.error,
-            ValueError,
-            KeyError,
-            EOFError,
-            OSError,
-            RuntimeError,
-        ) as error:
+        except _DAMAGE as error:
             raise DamagedBundle(f"it is cut short, altered or of another kind ({error})") from error
         if version not in range(1, FORMAT + 1):
             raise DamagedBundle(f"it has format {version}, which needs a newer rlhp")

@@ -9,7 +9,7 @@ import numpy as np
 
 from rlhp.core.bundle import Arrays
 from rlhp.core.specs import Frames
-from rlhp.core.trajectory import Trajectory
+from rlhp.core.trajectory import Trajectory, Transitions
 
 
 class RewardModel(abc.ABC):
@@ -20,12 +20,9 @@ class RewardModel(abc.ABC):
     @abc.abstractmethod
     def __call__(
         self,
-        observations: Frames,
-        actions: np.ndarray,
-        next_observations: Frames,
-        terminated: np.ndarray | None = None,
+        steps: Transitions,
     ) -> np.ndarray:
-        """`[runs, steps]` rewards for `Transitions` with those leading axes."""
+        """`[runs, steps]` rewards, for transitions with those leading axes."""
 
 
 class Agent(abc.ABC):

@@ -16,30 +16,6 @@ DTYPES = {"image": np.uint8, "vector": np.float32}
 
 
 @dataclass(frozen=True)
-class ObservationSpec:
-    """An observation is the last `stack` frames, oldest first: one image shows no motion."""
-
-    image_shape: tuple[int, ...] = ()
-    vector_size: int = 0
-    stack: int = 1
-
-    @property
-    def shapes(self) -> dict[str, tuple[int, ...]]:
-        """The shape of one frame, by part."""
-        parts = {"image": self.image_shape, "vector": (self.vector_size,)}
-        return {part: shape for part, shape in parts.items() if shape and all(shape)}
-
-    def empty(self, *leading: int) -> Frames:
-        return {
-            part: np.zeros(leading + shape, DTYPES[part]) for part, shape in self.shapes.items()
-        }
-
-    def __str__(self) -> str:
-        seen = " and ".join(f"{part} {list(shape)}" for part, shape in self.shapes.items())
-        return seen + f" in stacks of {self.stack}" * (self.stack > 1)
-
-
-@dataclass(frozen=True)
 class ActionSpec:
     """An action picks one option of each of `choices`, then gives `reals` numbers.
 
@@ -70,6 +46,12 @@ class ActionSpec:
             return picks[0]
         return np.column_stack([*picks, numbers]).astype(self.dtype)
 
+    def split(self, actions: np.ndarray) -> tuple[list[np.ndarray], np.ndarray]:
+        """`[n, options]` one-hot picks for each choice, and the `[n, reals]` numbers."""
+        columns = actions if self.shape else actions[:, None]
+        picks = [columns[:, [index]] == np.arange(n) for index, n in enumerate(self.choices)]
+        return picks, columns[:, len(picks) :].astype(np.float32)
+
     def sample(self, rng: np.random.Generator, count: int) -> np.ndarray:
         picks = [rng.integers(options, size=count) for options in self.choices]
         return self.join(picks, rng.uniform(-1, 1, (count, self.reals)))
@@ -84,6 +66,7 @@ class ActionSpec:
 class EnvSpec:
     """What a run stores about its environment.
 
+    An observation is the last `stack` frames, oldest first: one image shows no motion.
     `kind` is the row of `envs.FAMILIES` that can make it. `fps` is agent steps per second at real
     speed. `n_actions` is `action.width`, and `choices` is set only for an action of several parts.
     `shows_score` is for Atari runs that build on the original's, which did not blank the score.
@@ -111,13 +94,9 @@ class EnvSpec:
             object.__setattr__(self, name, tuple(getattr(self, name)))
         object.__setattr__(self, "stack", self.stack or (4 if self.image_shape else 1))
 
-    @classmethod
-    def from_json(cls, stored: dict[str, Any]) -> EnvSpec:
-        return cls(**stored)
-
     @property
-    def observation(self) -> ObservationSpec:
-        return ObservationSpec(self.image_shape, self.vector_size, self.stack)
+    def _observation(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in ("image_shape", "vector_size", "stack")}
 
     @property
     def action(self) -> ActionSpec:
@@ -127,18 +106,12 @@ class EnvSpec:
 
     @property
     def shapes(self) -> dict[str, tuple[int, ...]]:
-        return self.observation.shapes
-
-    @property
-    def action_shape(self) -> tuple[int, ...]:
-        return self.action.shape
-
-    @property
-    def action_dtype(self) -> Any:
-        return self.action.dtype
+        """The shape of one frame, by part."""
+        parts = {"image": self.image_shape, "vector": (self.vector_size,)}
+        return {part: shape for part, shape in parts.items() if shape and all(shape)}
 
     def empty_frames(self, *leading: int) -> Frames:
-        return self.observation.empty(*leading)
+        return {part: np.zeros(leading + x, DTYPES[part]) for part, x in self.shapes.items()}
 
     def with_frames(self, side: int, stack: int) -> EnvSpec:
         """The same environment, with its images shrunk to `side` and stacked `stack` deep."""
@@ -151,21 +124,21 @@ class EnvSpec:
         spec = self.with_frames(stored.image_shape[0], stored.stack) if stored.image_shape else self
         if self.vector_size < stored.vector_size and _layout(self) == _layout(stored) != []:
             # Format 2 read a stack of colour images as a vector.
-            seen = {"observation": stored.spaces["observation"]}
-            spec = dataclasses.replace(
-                spec, **vars(stored.observation), spaces={**self.spaces, **seen}
-            )
+            spaces = {**self.spaces, "observation": stored.spaces["observation"]}
+            spec = dataclasses.replace(spec, **stored._observation, spaces=spaces)
         all_discrete = self.choices and not self.action.reals
         if all_discrete and stored.action == ActionSpec((int(np.prod(self.choices, dtype=float)),)):
             spec = dataclasses.replace(spec, choices=(), n_actions=stored.n_actions)
         return dataclasses.replace(spec, shows_score=self.shows_score or stored.shows_score)
 
     def describe(self) -> str:
-        return f"{self.name} (observation: {self.observation}; {self.action})"
+        seen = " and ".join(f"{part} {list(shape)}" for part, shape in self.shapes.items())
+        seen += f" in stacks of {self.stack}" * (self.stack > 1)
+        return f"{self.name} (observation: {seen}; {self.action})"
 
     def require_fit(self, stored: EnvSpec, what: str) -> None:
         """Refuse data that would otherwise fail much later, inside a kernel."""
-        ours, theirs = ((s.observation, s.action.choices, s.action.reals) for s in (self, stored))
+        ours, theirs = ((s._observation, s.action.choices, s.action.reals) for s in (self, stored))
         if ours != theirs:
             raise UsageError(
                 f"{what} came from {stored.describe()}, which does not fit {self.describe()}. "

@@ -20,6 +20,10 @@ class Transitions(NamedTuple):
     next_observations: Frames
     terminated: np.ndarray
 
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.terminated.shape
+
 
 @dataclass(frozen=True, eq=False)
 class Trajectory:
@@ -69,6 +73,20 @@ class Trajectory:
             {part: array[-len(actions) :][terminated] for part, array in frames.items()},
             None if rewards is None else rewards[None],
         )
+
+    @classmethod
+    def of_episode(
+        cls, frames: Frames, actions: np.ndarray, rewards: Any, terminated: bool, truncated: bool
+    ) -> Trajectory:
+        """One run, from `[steps + stack, ...]` frames. Only its last step may end it."""
+        is_last, is_over = (
+            np.arange(len(actions))[None] == len(actions) - 1,
+            terminated or truncated,
+        )
+        ends = is_last & terminated, is_last & (truncated and not terminated)
+        final = {part: array[-1:][: int(is_over)] for part, array in frames.items()}
+        rewards = None if rewards is None else np.asarray(rewards, np.float32).reshape(1, -1)
+        return cls(select(frames, None), actions[None], *ends, final, rewards)
 
     @property
     def runs(self) -> int:

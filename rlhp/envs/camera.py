@@ -45,9 +45,7 @@ def shoot(
             is_over = bool(piece.ends.any()) or (len(rewards) + len(pictures)) * stride >= MAX_STEPS
             if is_over or len(pictures) == SHEET_FRAMES:
                 part: Any = piece.in_turn(pieces)
-                each = np.reshape(
-                    reward(*part.transitions()) if reward else part.rewards, (-1, stride)
-                )
+                each = (reward(part.transitions()) if reward else part.rewards).reshape(-1, stride)
                 rewards += each.mean(axis=1, dtype=float).round(4).tolist()
                 done.append(sheets.encode(pictures))
                 pictures, pieces = [], []

@@ -138,11 +138,6 @@ def find(settings: EnvSettings, pictures: bool = False) -> EnvSpec:
         raise UsageError(f"{name} failed its check before training. {error}") from None
 
 
-def describe(name: str, pictures: bool = False, timeout: float = 60) -> EnvSpec:
-    """`find`, for an environment that needs no arguments."""
-    return find(EnvSettings(name, env_timeout=timeout), pictures)
-
-
 def make(spec: EnvSpec, n_envs: int, seed: int, *how: Any, **more: Any) -> VecEnv:
     """Start `n_envs` copies; the arguments are those of `Launch`."""
     seed %= 2**31 - n_envs  # the emulator takes a 32-bit seed

@@ -16,7 +16,7 @@ from rlhp.envs import registry, spaces
 from rlhp.envs.adapter import Adapter
 from rlhp.envs.base import Outcome, SingleEnv
 from rlhp.media.pictures import as_picture
-from rlhp.system import importing
+from rlhp.system import user_code
 from rlhp.system.errors import RunError, UsageError
 
 KIND = "other"
@@ -102,7 +102,7 @@ class GymEnv(SingleEnv):
         try:
             picture = self._env.render()
         except Exception as error:
-            cause = f"render() raised {importing.last_words(error)}"
+            cause = f"render() raised {user_code.last_words(error)}"
         else:
             shape = np.shape(picture)
             if len(shape) == 2 or (len(shape) == 3 and shape[2] in (3, 4)):

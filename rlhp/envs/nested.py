@@ -14,11 +14,9 @@ def mapped(function: Callable[[np.ndarray], Any], nested: Any) -> Any:
     """Apply a function to each array in some dictionaries and tuples."""
     if isinstance(nested, dict):
         return {key: mapped(function, inner) for key, inner in nested.items()}
-    return (
-        tuple(mapped(function, x) for x in nested)
-        if isinstance(nested, tuple)
-        else function(np.asarray(nested))
-    )
+    if isinstance(nested, tuple):
+        return tuple(mapped(function, inner) for inner in nested)
+    return function(np.asarray(nested))
 
 
 def count_rows(batch: Any) -> int:
@@ -34,11 +32,9 @@ def as_columns(batch: Any) -> Any:
     first = batch[0] if isinstance(batch, list) and batch else None
     if isinstance(first, dict):
         return {key: as_columns([row[key] for row in batch]) for key in first}
-    return (
-        tuple(as_columns(list(column)) for column in zip(*batch))
-        if isinstance(first, tuple)
-        else batch
-    )
+    if isinstance(first, tuple):
+        return tuple(as_columns(list(column)) for column in zip(*batch))
+    return batch
 
 
 def rows(batch: Any) -> Iterator[Any]:

@@ -15,7 +15,7 @@ from rlhp.system.errors import RunError
 Act = Callable[[Frames], np.ndarray]
 # Told which environments are about to step, and which of those begin an episode, says which to film.
 Director = Callable[[slice, np.ndarray], np.ndarray]
-Film = Dict[Tuple[int, int], np.ndarray]  # pictures, by environment and step
+StepPictures = Dict[Tuple[int, int], np.ndarray]  # pictures, by environment and step
 
 
 class Player:
@@ -33,10 +33,12 @@ class Player:
         for group in groups:
             group.reset()
 
-    def play(self, act: Act, steps: int, film: Director | None = None) -> tuple[Trajectory, Film]:
+    def play(
+        self, act: Act, steps: int, film: Director | None = None
+    ) -> tuple[Trajectory, StepPictures]:
         self._check()
         pieces: list[list[Trajectory]] = [[] for _ in self._groups]
-        pictures: Film = {}
+        pictures: StepPictures = {}
         for t, (index, group) in itertools.product(range(steps + 1), enumerate(self._groups)):
             envs = slice(*self._starts[index : index + 2])
             if t > 0:

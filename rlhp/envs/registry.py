@@ -14,7 +14,7 @@ from rlhp.config.declaring import suggestion
 from rlhp.envs import moving_dot
 from rlhp.envs.adapter import takes
 from rlhp.envs.atari import emulator
-from rlhp.system import importing
+from rlhp.system import user_code
 from rlhp.system.errors import UsageError
 
 LIBRARIES = [name for name in ("gymnasium", "gym") if importlib.util.find_spec(name)]
@@ -46,8 +46,8 @@ def is_users_own(name: str) -> bool:
 def known_only_here(name: str) -> Callable[..., Any] | None:
     """What a child process needs in order to make the environment, beyond its name."""
     found = _registration(name)
-    if importing.given_as_object(name) or not found:
-        return importing.given_as_object(name)
+    if user_code.given_as_object(name) or not found:
+        return user_code.given_as_object(name)
     return functools.partial(_make_registered, found[0].__name__, found[1])
 
 
@@ -57,14 +57,12 @@ def _make_registered(library_name: str, registration: Any, **kwargs: Any) -> Any
     getattr(registry, "env_specs", registry)[registration.id] = registration
     entry_point = _entry_point(registration)
     if isinstance(entry_point, str):
-        entry_point = importing.find(entry_point)
+        entry_point = user_code.find(entry_point)
     if not hasattr(library.Env, "render_mode") or not takes(entry_point, "render_mode", True):
         kwargs.pop("render_mode", None)
     is_mujoco = getattr(entry_point, "__module__", "").startswith("gymnasium.envs.mujoco")
     if is_mujoco and "render_mode" in kwargs and not any("camera" in key for key in kwargs):
-        kwargs["camera_name"] = (
-            "track"  # the default one stands still, and the body runs out of view
-        )
+        kwargs["camera_name"] = "track"  # the default one stands still, and loses the body
     _require_arguments(registration.id, entry_point, kwargs, _made_by(library))
     return library.make(registration.id, **kwargs)
 
@@ -100,9 +98,9 @@ def make(name: str, factory: Any, kwargs: dict[str, Any], pictures: bool) -> Any
     module, _, env_id = name.rpartition(":")
     if module and not factory:
         if "<" in env_id or all(part.isidentifier() for part in env_id.split(".")):
-            factory = importing.find(name)
+            factory = user_code.find(name)
         else:
-            importing.import_module(module)  # as in gym: `module:Id-v0` imports what registers it
+            user_code.import_module(module)  # as in gym: `module:Id-v0` imports what registers it
     if not factory:
         known = [key for lib in map(importlib.import_module, LIBRARIES) for key in _registered(lib)]
         factory = known_only_here(env_id)

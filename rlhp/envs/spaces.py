@@ -45,11 +45,8 @@ def _parts(space: Any, what: str, path: tuple[Any, ...] = ()) -> Iterator[Part]:
                 yield {**part, "nest": [kind, *part["nest"]]}
         return
     if kind is None:
-        way_out = (
-            f" Leave {path[0]!r} out with --observation_keys."
-            if what == "observation" and path and isinstance(path[0], str)
-            else ""
-        )
+        has_key = what == "observation" and path and isinstance(path[0], str)
+        way_out = f" Leave {path[0]!r} out with --observation_keys." if has_key else ""
         raise UsageError(
             f"The {_name(what, path)} space {space} is not supported. Use Box, Discrete, "
             f"MultiDiscrete or MultiBinary, alone or in a Dict or Tuple.{way_out}"
@@ -156,13 +153,8 @@ class Leaf:
         self.is_box = part["kind"] == "Box"
         self._whole = not self.is_box or np.dtype(part["dtype"]).kind != "f"
         self.channels_first, self.sides = image_layout(shape)
-        self.is_image = part.get(
-            "is_image",
-            self.is_box
-            and len(shape) in (2, 3)
-            and min(self.sides) >= MIN_IMAGE_SIDE
-            and None not in (*part["low"], *part["high"]),
-        )
+        is_grid = self.is_box and len(shape) in (2, 3) and min(self.sides) >= MIN_IMAGE_SIDE
+        self.is_image = part.get("is_image", is_grid and None not in (*part["low"], *part["high"]))
         if self.is_image:
             self.low, self.range = part["low"][0], part["high"][0] - part["low"][0]
             self.size = int(np.prod(shape) // np.prod(self.sides))
@@ -190,12 +182,10 @@ class Leaf:
 
     def _check(self, values: np.ndarray) -> None:
         value = values[0, ...]
-        sizes = zip(value.shape, self.open_shape)
+        fits = all(n and own in (n, None) for n, own in zip(value.shape, self.open_shape))
         if value.dtype.kind not in ("biu" if self._whole else "biuf"):
             problem = f"has type {value.dtype}, but its space declares {self.part['dtype']}"
-        elif value.ndim != len(self.shape) or any(
-            own not in (n, None) or not n for n, own in sizes
-        ):
+        elif value.ndim != len(self.shape) or not fits:
             declared = str(tuple(self.open_shape)).replace("None", "any")
             problem = f"has shape {value.shape}, but its space declares {declared}"
         elif not self._whole and not np.isfinite(values).all():
@@ -242,13 +232,9 @@ class Observations:
         return self._encoded(lambda leaf: leaf.inside(batch)) if nested.count_rows(batch) else {}
 
     def _encoded(self, values: Callable[[Leaf], np.ndarray]) -> Frames:
-        return {
-            part: np.concatenate([x.encode(values(x)) for x in leaves], -1).astype(
-                DTYPES[part], copy=False
-            )
-            for part, leaves in (("image", self._images), ("vector", self._vectors))
-            if leaves
-        }
+        kinds = {"image": self._images, "vector": self._vectors}
+        each = {k: [x.encode(values(x)) for x in leaves] for k, leaves in kinds.items() if leaves}
+        return {k: np.concatenate(x, -1).astype(DTYPES[k], copy=False) for k, x in each.items()}
 
 
 class Actions:
@@ -290,18 +276,15 @@ class Actions:
                 value, numbers = numbers[: len(part["low"])], numbers[len(part["low"]) :]
                 value = value if np.dtype(part["dtype"]).kind == "f" else np.rint(value)
             else:
-                value, picks = (
-                    picks[: len(part["sizes"])] + part["first"],
-                    picks[len(part["sizes"]) :],
-                )
+                value = picks[: len(part["sizes"])] + part["first"]
+                picks = picks[len(part["sizes"]) :]
             value = value.astype(part["dtype"]).reshape(part["shape"])
             values.append(int(value) if part["kind"] == "Discrete" else value)
         return _nested(self.parts, values, 0)
 
     def encode(self, action: Any) -> np.ndarray:
-        return self._encoded([_inside(action, x["path"], "action")[None] for x in self.parts])[
-            0, ...
-        ]
+        batches = [_inside(action, part["path"], "action")[None] for part in self.parts]
+        return self._encoded(batches)[0, ...]
 
     def encode_all(self, batch: Any) -> np.ndarray:
         batch = nested.as_columns(batch)

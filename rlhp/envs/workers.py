@@ -4,6 +4,7 @@ crashes or hangs cannot take the labels' process with it."""
 from __future__ import annotations
 
 import functools
+import itertools
 import logging
 import math
 import random
@@ -68,13 +69,9 @@ class WorkerEnv(VecEnv):
 
     def receive(self) -> tuple[Trajectory, Pictures]:
         frames, numbers, taken = zip(*self._gather())
-        rewards, terminated, truncated, success = np.array(
-            [row for some in numbers for row in some]
-        ).T
-        first, final = (
-            specs.join([specs.select(f, how(len(n))) for f, n in zip(frames, numbers)])
-            for how in (slice, lambda count: slice(count, None))
-        )
+        rewards, terminated, truncated, success = np.array([*itertools.chain(*numbers)]).T
+        first = specs.join([specs.select(f, np.s_[: len(n)]) for f, n in zip(frames, numbers)])
+        final = specs.join([specs.select(f, np.s_[len(n) :]) for f, n in zip(frames, numbers)])
         pictures = {
             share.start + index: picture
             for share, some in zip(self._shares, taken)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from rlhp import envs
-from rlhp.core.specs import DTYPES, EnvSpec, Frames, select
+from rlhp.core.specs import DTYPES, EnvSpec, Frames, join, select
 from rlhp.core.trajectory import Trajectory, Transitions
 from rlhp.envs import nested, spaces
 from rlhp.system.errors import RunError, UsageError
@@ -28,32 +28,23 @@ class BatchReader:
             if not spec.n_actions:
                 actions = np.zeros((count, 0), np.float32)
             elif self._is_encoded(observations):
-                actions = np.asarray(actions, spec.action_dtype).reshape(-1, *spec.action_shape)
+                actions = np.asarray(actions, spec.action.dtype).reshape(-1, *spec.action.shape)
             else:
                 actions = self._actions.encode_all(actions)
         except (RunError, ValueError, TypeError) as error:
             raise UsageError(f"The batch does not fit {spec.describe()}. {error}") from None
         counts = count, len(actions), len(next(iter(after.values())))
         if len(set(counts)) > 1 or not count:
-            raise UsageError(
-                "There are {} observations, {} actions and {} next observations. Give as many of each.".format(
-                    *counts
-                )
-            )
+            text = "There are {} observations, {} actions and {} next observations."
+            raise UsageError(f"{text.format(*counts)} Give as many of each.")
         ends = np.zeros(count, bool) if terminated is None else np.asarray(terminated, bool).ravel()
         if len(ends) != count:
             raise UsageError(
                 f"`terminated` has {len(ends)} values for {count} steps. Give one for each."
             )
-        after = {
-            part: np.concatenate([x[:, 1:], after[part][:, -1:]], 1) for part, x in before.items()
-        }
-        return Transitions(
-            {k: x[:, None] for k, x in before.items()},
-            actions[:, None],
-            {k: x[:, None] for k, x in after.items()},
-            ends[:, None],
-        )
+        after = join([select(before, np.s_[:, 1:]), select(after, np.s_[:, -1:])], 1)
+        each = np.s_[:, None]
+        return Transitions(select(before, each), actions[each], select(after, each), ends[each])
 
     def episode(
         self, observations: Any, actions: Any, rewards: Any, terminated: bool
@@ -64,7 +55,7 @@ class BatchReader:
         try:
             frames = self._reader.encode_all(nested.as_columns(observations))
             actions, count = self._actions.encode_all(actions), len(next(iter(frames.values()))) - 1
-            rewards = None if rewards is None else np.asarray(rewards, np.float32).reshape(1, -1)
+            rewards = None if rewards is None else np.asarray(rewards, np.float32)
         except (RunError, ValueError, TypeError) as error:
             raise UsageError(f"The episode does not fit {spec.describe()}. {error}") from None
         counts = [len(actions)] if rewards is None else [len(actions), rewards.size]
@@ -74,45 +65,28 @@ class BatchReader:
                 f"{' and rewards' * (len(counts) > 1)}. Give an observation before each action, and "
                 "one after the last."
             )
-        is_last, stacked = np.arange(count)[None] == count - 1, np.arange(1 - spec.stack, count + 1)
-        return Trajectory(
-            select(frames, stacked.clip(0)[None]),
-            actions[None],
-            is_last & bool(terminated),
-            is_last & (not terminated),
-            select(frames, np.s_[-1:]),
-            rewards,
-        )
+        frames = select(frames, np.arange(1 - spec.stack, count + 1).clip(0))
+        return Trajectory.of_episode(frames, actions, rewards, bool(terminated), True)
 
     def _is_encoded(self, batch: Any) -> bool:
         """Whether it is already what the networks see, like a clip's frames."""
         own = {part["path"][0] for part in self._spec.spaces["observation"] if part["path"]}
-        return (
-            isinstance(batch, dict)
-            and set(batch) == set(self._spec.shapes)
-            and not own & set(batch)
-        )
+        parts = set(batch) if isinstance(batch, dict) else set()
+        return parts == set(self._spec.shapes) and not own & parts
 
     def _stacks(self, batch: Any) -> Frames:
         """`[batch, stack, ...]`, from that or from single frames, each of which then fills a stack."""
-        if self._is_encoded(batch):
-            rows, frames = (
-                nested.count_rows(batch),
-                {part: np.asarray(x, DTYPES[part]) for part, x in batch.items()},
-            )
+        spec, is_encoded, batch = self._spec, self._is_encoded(batch), nested.as_columns(batch)
+        rows = nested.count_rows(batch)
+        if is_encoded:
+            frames = {part: np.asarray(x, DTYPES[part]) for part, x in batch.items()}
         else:
-            batch = nested.as_columns(batch)
-            rows = nested.count_rows(batch)
             try:
                 frames = self._reader.encode_all(batch)
             except (RunError, UsageError):
-                if self._spec.stack == 1:
+                if spec.stack == 1:
                     raise
-                frames = self._reader.encode_all(
-                    nested.mapped(lambda x: x.reshape(-1, *x.shape[2:]), batch)
-                )
-        stacks = {part: x.reshape(rows, -1, *self._spec.shapes[part]) for part, x in frames.items()}
-        return {
-            part: np.broadcast_to(x, (rows, self._spec.stack, *x.shape[2:]))
-            for part, x in stacks.items()
-        }
+                unstacked = nested.mapped(lambda x: x.reshape(-1, *x.shape[2:]), batch)
+                frames = self._reader.encode_all(unstacked)
+        stacks = {part: x.reshape(rows, -1, *spec.shapes[part]) for part, x in frames.items()}
+        return {k: np.broadcast_to(x, (rows, spec.stack, *x.shape[2:])) for k, x in stacks.items()}

@@ -69,14 +69,8 @@ class Observer:
         self._take(clips, len(played))
 
 
-def _one_step(steps: Transitions, env: int, reward: float, is_truncated: bool) -> Trajectory:
-    result = select(steps.next_observations, np.s_[env, :, -1:])
-    terminated, truncated = steps.terminated[env, None], np.full((1, 1), is_truncated, bool)
-    return Trajectory(
-        join([select(steps.observations, env), result], 1),
-        steps.actions[env, None],
-        terminated,
-        truncated,
-        select(result, terminated | truncated),
-        np.full((1, 1), reward, np.float32),
-    )
+def _one_step(steps: Transitions, env: int, reward: float, truncated: bool) -> Trajectory:
+    result = select(steps.next_observations, np.s_[env, 0, -1:])
+    frames = join([select(steps.observations, (env, 0)), result])
+    ends = bool(steps.terminated[env, 0]), bool(truncated)
+    return Trajectory.of_episode(frames, steps.actions[env], reward, *ends)

@@ -18,7 +18,6 @@ from rlhp.core.trajectory import Transitions
 from rlhp.envs import spaces
 from rlhp.reward.linear.basis import Operations, Steps
 from rlhp.run import checkpoints, plan
-from rlhp.run import folder as folders
 from rlhp.system import runtime
 from rlhp.system.errors import UsageError
 from rlhp.system.files import write_atomically
@@ -29,7 +28,7 @@ Tensors = Dict[str, Any]
 
 def export(run_dir: Path, folder: Path, debug: bool = False) -> list[Path]:
     """Write what the run has of the two; return the files."""
-    spec = plan.with_spaces(folders.read_metadata(run_dir))
+    spec = plan.spec_of(run_dir, {})
     makers = {
         checkpoints.REWARD: ("reward.onnx", _reward),
         checkpoints.POLICY: ("policy.onnx", _policy),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any
 
 import numpy as np
@@ -15,15 +16,7 @@ LUMA = np.array([19595, 38470, 7471], float)  # Pillow's, in 65536ths
 
 
 def _name(prefix: str, part: spaces.Part) -> str:
-    return ".".join(
-        [
-            prefix,
-            *(
-                "".join(c if c.isalnum() and c.isascii() else "_" for c in str(key))
-                for key in part["path"]
-            ),
-        ]
-    )
+    return ".".join([prefix, *(re.sub("[^A-Za-z0-9]", "_", str(key)) for key in part["path"])])
 
 
 def _input(name: str, dtype: Any, shape: list[Any]) -> Any:
@@ -44,10 +37,8 @@ def _along_rows(x: Any, weights: np.ndarray) -> Any:
 
 
 def _one_hot(x: Any, sizes: list[int], first: list[int]) -> Any:
-    columns, values = (
-        np.repeat(range(len(sizes)), sizes),
-        np.concatenate([f + np.arange(n) for f, n in zip(first, sizes)]),
-    )
+    columns = np.repeat(range(len(sizes)), sizes)
+    values = np.concatenate([f + np.arange(n) for f, n in zip(first, sizes)])
     return tf.cast(
         tf.equal(tf.gather(tf.reshape(x, [-1, len(sizes)]), columns, axis=1), values), tf.float32
     )
@@ -66,17 +57,12 @@ def observations(prefix: str, spec: EnvSpec, reader: Any, stack: int) -> dict[st
             x = _input(_name(prefix, leaf.part), dtype, [*leading, *leaf.open_shape])
             if leaf.is_image:
                 images.append(_image(tf.cast(x, tf.float32), leaf, spec.image_shape[0]))
+            elif leaf.is_box:
+                vectors.append(tf.reshape(x, [-1, leaf.size]))
             else:
-                vectors.append(
-                    tf.reshape(x, [-1, leaf.size])
-                    if leaf.is_box
-                    else _one_hot(x, leaf.part["sizes"], leaf.part["first"])
-                )
-        parts = {
-            name: tf.concat(some, -1)
-            for name, some in (("image", images), ("vector", vectors))
-            if some
-        }
+                vectors.append(_one_hot(x, leaf.part["sizes"], leaf.part["first"]))
+        kinds = {"image": images, "vector": vectors}
+        parts = {name: tf.concat(some, -1) for name, some in kinds.items() if some}
     frames = {part: tf.reshape(x, [-1, stack, *spec.shapes[part]]) for part, x in parts.items()}
     return {part: tf.cast(x, tf.uint8) if part == "image" else x for part, x in frames.items()}
 
@@ -113,16 +99,12 @@ def _box_weights(size: Any, side: int) -> Any:
 
 def _screens(x: Any, reader: ScreenReader) -> Any:
     height, width, _ = reader.raw_shape
-    grey = _whole(
-        tf.matmul(tf.reshape(tf.cast(x, tf.float64), [-1, 3]), LUMA[:, None] / 2**16) + 0.5
-    )
-    sums = _along_rows(
-        _along_rows(tf.reshape(grey, [-1, height, width]), reader.overlaps(width).T),
-        reader.overlaps(height).T,
-    )
-    return tf.cast(
-        _whole((sums + height * width / 2 + 0.25) / (height * width)) * reader.shown, tf.float32
-    )
+    colours = tf.reshape(tf.cast(x, tf.float64), [-1, 3])
+    sums = tf.reshape(_whole(tf.matmul(colours, LUMA[:, None] / 2**16) + 0.5), [-1, height, width])
+    for size in (width, height):
+        sums = _along_rows(sums, reader.overlaps(size).T)
+    means = _whole((sums + height * width / 2 + 0.25) / (height * width))
+    return tf.cast(means * reader.shown, tf.float32)
 
 
 def encoded_actions(actions: spaces.Actions) -> Any:
@@ -157,19 +139,13 @@ def decoded_actions(actions: spaces.Actions, head: Any) -> dict[str, Any]:
         if part["kind"] == "Box":
             span = slice(at, at + len(part["low"]))
             x = head[:, edges[-1] :][:, span] * actions.reach[span] + actions.middle[span]
-            x, at = (
-                tf.minimum(
-                    tf.maximum(x, actions.low[span].astype("float32")),
-                    actions.high[span].astype("float32"),
-                ),
-                span.stop,
-            )
+            low, high = (end[span].astype("float32") for end in (actions.low, actions.high))
+            x = tf.minimum(tf.maximum(x, low), high)
+            at = span.stop
             x = x if np.dtype(part["dtype"]).kind == "f" else tf.round(x)
         else:
-            x, picks = (
-                tf.concat(picks[: len(part["sizes"])], 1) + np.array(part["first"]),
-                picks[len(part["sizes"]) :],
-            )
+            x = tf.concat(picks[: len(part["sizes"])], 1) + np.array(part["first"])
+            picks = picks[len(part["sizes"]) :]
         outputs[_name("action", part)] = tf.reshape(x, [-1, *part["shape"]])
     if logits:
         outputs["probabilities"] = tf.concat([tf.nn.softmax(options) for options in logits], 1)

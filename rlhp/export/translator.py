@@ -59,12 +59,11 @@ class Translator:
 
     def after(self, frames: Frames, observation: Any) -> Frames:
         """The `[1, stack, ...]` observation that follows `frames`, which are empty at a start."""
-        return {
-            part: np.stack(
-                [*(frames[part][0, 1:] if frames else [frame] * (self._stack - 1)), frame]
-            )[None]
-            for part, frame in self._reader.encode(observation).items()
-        }
+        new = {part: x[None, None] for part, x in self._reader.encode(observation).items()}
+        return join([select(frames, np.s_[:, 1:]), new] if frames else [new] * self._stack, 1)
+
+    def forget(self) -> None:
+        self.frames = {}
 
     def see(self, observation: Any) -> None:
         self.frames = self.after(self.frames, observation)

@@ -56,7 +56,7 @@ def wrap_vector(
             ]
             done = each(self.action_space, actions)
             steps = translator.steps(self._frames, done, results, terminated)
-            rewards = model(*steps)[:, 0].astype(float)
+            rewards = model(steps)[:, 0].astype(float)
             if observer:
                 played = np.flatnonzero(~self._resetting).tolist()
                 observer.see(steps, true_rewards, truncated, played, self.env.render)

@@ -35,7 +35,9 @@ def with_reward(
     class LearnedReward(library.Wrapper):  # type: ignore[name-defined]
         def reset(self, **options: Any) -> Any:
             observation, info = adapter.reset(**options)
-            translator.frames, self._steps = translator.after({}, observation), 0
+            translator.forget()
+            translator.see(observation)
+            self._steps = 0
             if observer:
                 observer.forget(0)
             return adapter.own_reset(observation, info)
@@ -43,7 +45,7 @@ def with_reward(
         def step(self, action: Any) -> tuple[Any, ...]:
             observation, true_reward, terminated, truncated, info = adapter.step(action)
             steps = translator.steps([translator.frames], [action], [observation], [terminated])
-            learned = model(*steps).item()
+            learned = model(steps).item()
             if observer:
                 observer.see(steps, [true_reward], [truncated], [0], lambda: [adapter.render()])
             info = {**info, "true_reward": true_reward, "true_terminated": terminated}

@@ -5,7 +5,6 @@ from __future__ import annotations
 import abc
 import math
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -21,7 +20,7 @@ def steps_per_picture(steps: int) -> int:
     return math.ceil(steps / MAX_PICTURES)
 
 
-@dataclass(frozen=True, eq=False, init=False)
+@dataclass(frozen=True, eq=False)
 class Clip:
     """`step` is the policy step at which it was recorded, and `id` its number in the store.
 
@@ -30,36 +29,12 @@ class Clip:
     """
 
     trajectory: Trajectory
-    step: int
-    sheet: bytes | None
-    stride: int
-    id: int | None
-    episode: str | None
-    start: int
-
-    def __init__(
-        self,
-        frames: Frames | None = None,
-        actions: np.ndarray | None = None,
-        rewards: np.ndarray | None = None,
-        terminated: np.ndarray | None = None,
-        step: int = 0,
-        sheet: bytes | None = None,
-        *,
-        trajectory: Trajectory | None = None,
-        stride: int = 1,
-        id: int | None = None,
-        episode: str | None = None,
-        start: int = 0,
-    ) -> None:
-        """Give a `trajectory` of one run, or the arrays that the properties below return."""
-        about = dict(step=step, sheet=sheet, stride=stride, id=id, episode=episode, start=start)  # noqa: C408
-        vars(self).update(about, trajectory=trajectory)
-        given = dict(frames=frames, actions=actions, rewards=rewards, terminated=terminated)  # noqa: C408
-        arrays: dict[str, Any] = {k: v for k, v in given.items() if v is not None}
-        if arrays:
-            kept = {name: getattr(self, name) for name in given} if trajectory else {}
-            vars(self)["trajectory"] = Trajectory.lacking_results(**{**kept, **arrays})
+    step: int = 0
+    sheet: bytes | None = None
+    stride: int = 1
+    id: int | None = None
+    episode: str | None = None
+    start: int = 0
 
     def __len__(self) -> int:
         return self.trajectory.steps
@@ -68,13 +43,8 @@ class Clip:
         """Some of its steps. Only the whole keeps its pictures."""
         if steps == len(self):
             return self
-        trajectory = self.trajectory.cut(0, start, start + steps)
-        about: dict[str, Any] = {
-            "episode": self.episode,
-            "start": self.start + start,
-            "step": self.step,
-        }
-        return Clip(trajectory=trajectory, stride=steps_per_picture(steps), **about)
+        run, stride = self.trajectory.cut(0, start, start + steps), steps_per_picture(steps)
+        return Clip(run, self.step, stride=stride, episode=self.episode, start=self.start + start)
 
     @property
     def frames(self) -> Frames:

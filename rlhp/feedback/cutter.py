@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from rlhp.core.trajectory import Trajectory
-from rlhp.envs.player import Film
+from rlhp.envs.player import StepPictures
 from rlhp.feedback.clips import Clip, steps_per_picture
 from rlhp.media import sheets
 
@@ -37,7 +37,7 @@ class ClipCutter:
         ages += 1
         return records & ((ages - 1) % self._stride == 0)
 
-    def cut(self, rollout: Trajectory, pictures: Film, step: int) -> list[Clip]:
+    def cut(self, rollout: Trajectory, pictures: StepPictures, step: int) -> list[Clip]:
         """Take in the steps that it has followed since the last call; return the clips they complete."""
         ages = np.array(self._marks)
         self._marks = [[] for _ in self._marks]
@@ -51,6 +51,6 @@ class ClipCutter:
             if completes[env, last]:
                 sheet = sheets.encode(self._pictures[env]) if self._pictures[env] else None
                 whole = Trajectory.in_turn(self._pieces[env])
-                clips.append(Clip(trajectory=whole, step=step, sheet=sheet, stride=self._stride))
+                clips.append(Clip(whole, step=step, sheet=sheet, stride=self._stride))
                 self._pieces[env], self._pictures[env] = [], []
         return clips

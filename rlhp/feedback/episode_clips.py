@@ -18,17 +18,10 @@ class EpisodeClips(ClipSource):
 
     def clips(self, count: int) -> list[Clip]:
         total = int(self._ends[-1]) if len(self._ends) else 0
-        places = (
-            self._rng.choice(total, min(count, total), replace=False) if total else np.zeros(0, int)
-        )
+        places = self._rng.choice(max(1, total), min(count, total), replace=False)
         episodes, clips = np.searchsorted(self._ends, places, "right"), []
         for episode in np.unique(episodes):
-            whole, offset = (
-                self._store.outline(int(self._ids[episode])),
-                self._ends[episode - 1] * (episode > 0),
-            )
-            clips += [
-                whole.part(int(place - offset), self._store.clip_steps)
-                for place in places[episodes == episode]
-            ]
+            whole = self._store.outline(int(self._ids[episode]))
+            starts = places[episodes == episode] - self._ends[episode - 1] * (episode > 0)
+            clips += [whole.part(int(start), self._store.clip_steps) for start in starts]
         return [clips[index] for index in self._rng.permutation(len(clips))]

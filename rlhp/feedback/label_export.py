@@ -12,7 +12,7 @@ from typing import Any, Iterable, Sequence
 from rlhp.feedback.labels import LATEST_TIME, Label
 from rlhp.feedback.store.label_store import LabelStore
 from rlhp.system.errors import UsageError
-from rlhp.system.files import write_atomically
+from rlhp.system.files import require_writable, write_atomically
 
 COLUMNS = (
     *("pair_id", "choice", "labeller", "time", "seconds", "step"),
@@ -23,33 +23,32 @@ COLUMNS = (
 
 def export(store: LabelStore, path: Path) -> int:
     """Write every label, oldest first, in the format of the file's ending; return their number."""
-    encode = {".csv": _csv, ".jsonl": _jsonl}.get(path.suffix.lower())
-    if encode is None:
-        raise UsageError(f"Cannot tell a format from {path}. End the name with .jsonl or .csv.")
-    rows = [_row(store, label) for label in reversed(store.history())]
+    is_csv, rows = require_writable(path, (".jsonl", ".csv")) == ".csv", _rows(store)
     try:
-        write_atomically(path, encode(rows))
+        write_atomically(path, csv_bytes(COLUMNS, rows) if is_csv else _jsonl(rows))
     except OSError as error:
         raise UsageError(f"Cannot write {path}: {error.strerror}.") from None
     return len(rows)
 
 
 def as_csv(store: LabelStore) -> bytes:
-    return _csv([_row(store, label) for label in reversed(store.history())])
+    return csv_bytes(COLUMNS, _rows(store))
+
+
+def _rows(store: LabelStore) -> list[dict[str, Any]]:
+    return [_row(store, label) for label in reversed(store.history())]
 
 
 def _row(store: LabelStore, label: Label) -> dict[str, Any]:
     values = {**label._asdict(), "left_clip": label.left, "right_clip": label.right}
-    values.update(
-        left=None, right=None, time=_utc(label.time), changed=_utc(label.changed, "milliseconds")
-    )
+    values.update(time=_utc(label.time), changed=_utc(label.changed, "milliseconds"))
+    values.update(left=None, right=None)
     if store.has_episodes():
-        clips = {"left": store.outline(label.left), "right": store.outline(label.right)}
-        for side, clip in clips.items():
-            values.update(
-                {side: clip.episode, f"{side}_start": clip.start if clip.episode else None}
-            )
-        values["steps"] = len(clip) if len(clips["left"]) == len(clip) else None
+        left, right = store.outline(label.left), store.outline(label.right)
+        values["steps"] = len(left) if len(left) == len(right) else None
+        for side, clip in (("left", left), ("right", right)):
+            if clip.episode:
+                values.update({side: clip.episode, f"{side}_start": clip.start})
     return {column: values.get(column) for column in COLUMNS}
 
 
@@ -64,24 +63,18 @@ def _jsonl(rows: list[dict[str, Any]]) -> bytes:
     return "".join(json.dumps(row) + "\n" for row in rows).encode()
 
 
-def _csv(rows: list[dict[str, Any]]) -> bytes:
-    return csv_bytes(COLUMNS, rows)
-
-
 def csv_bytes(columns: Sequence[str], rows: Iterable[dict[str, Any]]) -> bytes:
     buffer = io.StringIO()
     writer = csv.DictWriter(buffer, columns, extrasaction="ignore")
     writer.writeheader()
-    writer.writerows(
-        {k: _as_text(v) if isinstance(v, str) else v for k, v in row.items()} for row in rows
-    )
+    writer.writerows({k: _as_text(v) for k, v in row.items()} for row in rows)
     text = buffer.getvalue()
     return text.encode("ascii" if text.isascii() else "utf-8-sig")  # Excel needs the mark
 
 
-def _as_text(name: str) -> str:
+def _as_text(cell: Any) -> Any:
     """A spreadsheet would run some names as formulas; the apostrophe makes them text."""
-    return "'" * is_formula(name) + name
+    return f"'{cell}" if isinstance(cell, str) and is_formula(cell) else cell
 
 
 def is_formula(text: str) -> bool:

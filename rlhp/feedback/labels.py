@@ -5,7 +5,7 @@ from __future__ import annotations
 import collections
 import itertools
 import statistics
-from typing import Any, NamedTuple, Sequence
+from typing import Any, Iterable, NamedTuple, Sequence
 
 LEFT_BETTER = {"left": 1.0, "equal": 0.5, "right": 0.0}
 CHOICES = (*LEFT_BETTER, "skip")
@@ -45,9 +45,18 @@ class Label(NamedTuple):
     changed: float | None = None
 
     @property
+    def side(self) -> int:
+        """1 if the left clip won, -1 if the right one did, and else 0."""
+        return {"left": 1, "right": -1}.get(self.choice, 0)
+
+    @property
     def verdict(self) -> float:
         """How much it prefers the older of the two clips, whichever side that was on."""
         return LEFT_BETTER[self.choice] if self.left < self.right else 1 - LEFT_BETTER[self.choice]
+
+
+def labelled_clips(labels: Iterable[Label]) -> list[int]:
+    return sorted({clip_id for label in labels for clip_id in (label.left, label.right)})
 
 
 def people(counts: dict[str, int], labels: Sequence[Label]) -> list[dict[str, Any]]:

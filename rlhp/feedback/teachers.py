@@ -10,7 +10,6 @@ import abc
 import collections
 import logging
 import math
-import threading
 import time
 from concurrent import futures
 from typing import Callable
@@ -20,8 +19,9 @@ import numpy as np
 from rlhp.config import TeacherSettings
 from rlhp.feedback.clips import Clip
 from rlhp.feedback.labels import CHOICES
-from rlhp.system import importing
+from rlhp.system import threads, user_code
 from rlhp.system.errors import RunError
+from rlhp.system.printing import Reminder
 
 log = logging.getLogger(__name__)
 MEMORY = 100  # pairs for the skipping teacher, and clips for the coarse one
@@ -97,22 +97,15 @@ class _UsersOwn(Teacher):
 
     def __init__(self, settings: TeacherSettings, check: Callable[[], None]) -> None:
         super().__init__(settings)
-        self._function, self._check = importing.find(settings.teacher), check
+        self._function, self._check = user_code.find(settings.teacher), check
 
     def __call__(self, left: Clip, right: Clip) -> str:
-        name, answer = self._settings.teacher, futures.Future()  # type: ignore[var-annotated]
-
-        def ask() -> None:
-            try:
-                answer.set_result(self._function(left, right))
-            except BaseException as error:
-                answer.set_exception(error)
-
-        threading.Thread(target=ask, name="teacher", daemon=True).start()
+        name = self._settings.teacher
+        answer = threads.outcome_of("teacher", self._function, left, right)
         self._wait_for(answer)
         error = answer.exception()
         if error:
-            raise RunError(f"The teacher {name} raised {importing.last_words(error)}.") from error
+            raise RunError(f"The teacher {name} raised {user_code.last_words(error)}.") from error
         choice = answer.result()
         if not isinstance(choice, str) or choice not in CHOICES:
             raise RunError(
@@ -122,7 +115,7 @@ class _UsersOwn(Teacher):
 
     def _wait_for(self, answer: futures.Future[str]) -> None:
         name, limit = self._settings.teacher, self._settings.teacher_timeout
-        started, reminders = time.monotonic(), 1
+        started, reminder = time.monotonic(), Reminder(REMINDER_SECONDS)
         while not futures.wait([answer], 0.1).done:
             self._check()
             waited = time.monotonic() - started
@@ -131,6 +124,5 @@ class _UsersOwn(Teacher):
                     f"The teacher {name} gave no answer in {limit:g} s. If it is only slow, raise "
                     "--teacher_timeout."
                 )
-            if waited > reminders * REMINDER_SECONDS:
-                reminders += 1
+            if reminder.is_due():
                 log.info("Waiting for the teacher %s: %d s so far.", name, waited)

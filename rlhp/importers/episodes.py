@@ -8,7 +8,7 @@ from typing import Any, Iterator
 import numpy as np
 
 from rlhp import envs
-from rlhp.core.specs import EnvSpec, Frames
+from rlhp.core.specs import EnvSpec, Frames, select
 from rlhp.core.trajectory import Trajectory
 from rlhp.envs import nested, spaces
 from rlhp.feedback.clips import Clip, steps_per_picture
@@ -70,11 +70,9 @@ class Converter:
             )
         if (recording.actions is None) == bool(spec.n_actions):
             raise RunError(f"It has {'no ' * bool(spec.n_actions)}actions.")
-        actions = (
-            self._actions.encode_all(recording.actions)
-            if spec.n_actions
-            else np.zeros((steps, 0), np.float32)
-        )
+        actions = np.zeros((steps, 0), np.float32)
+        if spec.n_actions:
+            actions = self._actions.encode_all(recording.actions)
         rewards = recording.rewards
         if rewards is not None and (rewards.size != steps or not np.isfinite(rewards).all()):
             raise recording.refusal("its rewards must be one finite number for each step.")
@@ -82,17 +80,9 @@ class Converter:
         # With nothing to say which frames are results, all are.
         acted_on = bool(lengths or recording.cameras)
         order = linked_frames.frame_numbers(0, steps, spec.stack, count, acted_on)
-        is_last = (np.arange(steps) == steps - 1)[None]
-        ends = recording.terminated or recording.truncated
-        trajectory = Trajectory(
-            {part: array[order][None] for part, array in frames.items()},
-            actions[None],
-            is_last & recording.terminated,
-            is_last & (ends and not recording.terminated),
-            {part: array[-1:][: int(ends)] for part, array in frames.items()},
-            None if rewards is None else rewards.astype(np.float32).reshape(1, steps),
-        )
-        return Clip(trajectory=trajectory, episode=recording.name, stride=steps_per_picture(steps))
+        ends = recording.terminated, recording.truncated
+        trajectory = Trajectory.of_episode(select(frames, order), actions, rewards, *ends)
+        return Clip(trajectory, episode=recording.name, stride=steps_per_picture(steps))
 
     def _frames(self, recording: Recording) -> Frames:
         if recording.observations is None:

@@ -13,7 +13,7 @@ from rlhp.importers import survey
 from rlhp.importers.sources.recording import MAX_BYTES, Recording
 from rlhp.media.pictures import as_picture, tiled, views_of
 from rlhp.media.video_in import Video
-from rlhp.system import importing
+from rlhp.system import user_code
 
 Draw = Callable[[Any, Any], Any]
 
@@ -78,7 +78,7 @@ def _drawn(recording: Recording, steps: int, draw: Draw) -> Iterator[np.ndarray]
         try:
             picture = np.asarray(draw(observation, action))
         except Exception as error:
-            problem = f"raised {importing.last_words(error)}"
+            problem = f"raised {user_code.last_words(error)}"
         else:
             if picture.size and picture.ndim in (2, 3) and picture.shape[2:] in ((), (3,), (4,)):
                 yield as_picture(picture)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import dataclasses
 import importlib.util
 import logging
@@ -56,14 +55,12 @@ def import_episodes(
     spec = spec.with_frames(config.frame_size, config.frame_stack)
     with folders.made(folder), folders.locked(folder), folders.new_layout(folder) as new:
         store = LabelStore.create(new, spec, config.clip_steps)
-        with contextlib.closing(store), store.transaction():
+        with store, store.transaction():
             count = _add(source, store, draw)
             lengths = [steps for _, steps in store.episodes().values()]
             if "clip_steps" not in given:
-                store.clip_steps = min(
-                    config.clip_steps, max(min(lengths), SHORTEST_CLIP), max(lengths)
-                )
-                store.remember("clip_steps", store.clip_steps)
+                fitting = min(max(min(lengths), SHORTEST_CLIP), max(lengths))
+                store.set_clip_steps(min(config.clip_steps, fitting))
             if store.clip_steps > max(lengths):
                 raise UsageError(
                     f"The longest episode has {max(lengths)} steps. Lower --clip_steps."
@@ -116,15 +113,14 @@ def _into_existing(
                 "flag out, or import into a new folder."
             )
     source = open_source(name, keys or spec.spaces.get("keys", []))
-    with folders.locked(folder), contextlib.closing(LabelStore(folder)) as store:
+    with folders.locked(folder), LabelStore(folder) as store:
         with store.transaction():
             count = _add(source, store, draw)
             if count:
                 _draw_clips(store, config.seed)
         if "instructions" in given:
             metadata = folders.read_metadata(folder)
-            config = dataclasses.replace(metadata.config, instructions=given["instructions"])
-            dataclasses.replace(metadata, config=config).write(folder)
+            metadata.with_settings(instructions=given["instructions"]).write(folder)
     return count
 
 
@@ -230,5 +226,5 @@ def read_demonstrations(name: str, spec: EnvSpec) -> list[Clip]:
 
 def import_prefs(folder: Path, path: Path) -> dict[str, int]:
     folders.read_metadata(folder)
-    with folders.locked(folder), contextlib.closing(LabelStore(folder)) as store:
+    with folders.locked(folder), LabelStore(folder) as store:
         return label_import.import_labels(store, path)

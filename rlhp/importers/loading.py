@@ -11,6 +11,7 @@ from typing import Any
 from rlhp.config import ARCHITECTURE, PRETRAIN, Config
 from rlhp.core.bundle import Bundle
 from rlhp.core.specs import EnvSpec
+from rlhp.feedback.labels import labelled_clips
 from rlhp.feedback.store.label_store import LabelStore
 from rlhp.importers import original_weights
 from rlhp.importers.original import open_labels
@@ -82,7 +83,7 @@ class Loaded:
         found = (
             original_weights.load(prefix, kind, spec) if prefix else checkpoints.load(folder, kind)
         )
-        self._came_from(f"The checkpoint in {name}", EnvSpec.from_json(found.meta["spec"]), spec)
+        self._came_from(f"The checkpoint in {name}", EnvSpec(**found.meta["spec"]), spec)
         return found
 
     def _came_from(self, what: str, source: EnvSpec, spec: EnvSpec) -> None:
@@ -123,7 +124,7 @@ class Loaded:
         store, source = self.labels, config.load_prefs_dir
         if store is None:
             return config
-        ids = {i for x in store.window(config.max_prefs) for i in (x.left, x.right)}
+        ids = labelled_clips(store.window(config.max_prefs))
         for clip_id in counted(ids, len(ids), "Checking labelled clip"):
             store.clip(clip_id)  # finds damage now rather than in training
         count = store.n_labels

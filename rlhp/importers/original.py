@@ -14,6 +14,7 @@ from typing import Any, Iterator
 import numpy as np
 
 from rlhp.core.specs import EnvSpec
+from rlhp.core.trajectory import Trajectory
 from rlhp.envs import moving_dot
 from rlhp.feedback.clips import Clip
 from rlhp.feedback.labels import IMPORTED
@@ -118,15 +119,12 @@ def _clip(stacks: np.ndarray, spec: EnvSpec) -> Clip:
     """The files hold no true rewards, so the clip's are zero, and so are its Atari actions."""
     newest, steps = stacks[..., -1], len(stacks)
     if spec.image_shape:
-        frames = {
-            "image": np.concatenate([np.moveaxis(stacks[0, ..., :-1], 2, 0), newest])[..., None]
-        }
-        return Clip(
-            frames, np.zeros((steps, *spec.action_shape)), np.zeros(steps), np.zeros(steps, bool)
-        )
+        images = np.concatenate([np.moveaxis(stacks[0, ..., :-1], 2, 0), newest])[..., None]
+        actions = np.zeros((steps, *spec.action.shape))
+        return Clip(Trajectory.lacking_results({"image": images}, actions, np.zeros(steps)))
     actions, light = np.minimum(newest[:, 0, 0], spec.n_actions - 1), newest.astype(float)
     light[:, 0, 0] = 1e-6  # that pixel held the action
     along = np.stack([light.sum(axis=1), light.sum(axis=2)], axis=1)  # [steps, x and y, 84]
     centres = (along @ (np.arange(84) + 0.5)) / along.sum(axis=2) * moving_dot.SIZE / 84 - 0.5
     frames = {"vector": moving_dot.features(np.rint(centres))}
-    return Clip(frames, actions, np.zeros(steps), np.zeros(steps, bool))
+    return Clip(Trajectory.lacking_results(frames, actions, np.zeros(steps)))

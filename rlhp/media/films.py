@@ -46,8 +46,7 @@ class Film:
     @classmethod
     def read(cls, path: Path) -> Film:
         stored = json.loads(path.read_bytes())
-        about = [
-            *(stored[name] for name in ("rewards", "fps", "predicted", "step")),
-            stored.get("ending"),
-        ]
-        return cls([base64.b64decode(sheet) for sheet in stored["sheets"]], *about)
+        about = {
+            name: stored.get(name) for name in ("rewards", "fps", "predicted", "step", "ending")
+        }
+        return cls([base64.b64decode(sheet) for sheet in stored["sheets"]], **about)

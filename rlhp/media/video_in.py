@@ -11,13 +11,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Iterable, Iterator, Sequence, Union
 
-import imageio_ffmpeg
 import numpy as np
 from PIL import Image, ImageSequence
 
 from rlhp.media import decoding
 from rlhp.media.decoding import DamagedVideo, Timing
 from rlhp.media.pictures import MAX_PICTURE_SIDE, on_backdrop, tiled
+from rlhp.media.video_out import by_ffmpeg
 from rlhp.system.errors import UsageError
 
 GIF, ARRAY = ".gif", ".npz"  # the latter for an episode whose arrays hold its pictures
@@ -48,21 +48,9 @@ class Video:
 
     @classmethod
     def encoded(cls, pictures: Iterable[np.ndarray]) -> Video:
-        """From pictures that are taken one by one. The first sets their size."""
-        images = map(Image.fromarray, pictures)
-        first, count = next(images), 0
-        with tempfile.TemporaryDirectory() as scratch:
-            path, options = Path(scratch, "drawn.mp4"), ["-crf", "16", "-preset", "veryfast"]
-            quality = {"pix_fmt_out": "yuv444p", "quality": None, "output_params": options}
-            writer = imageio_ffmpeg.write_frames(
-                str(path), first.size, fps=ENCODED_FPS, macro_block_size=1, **quality
-            )
-            with contextlib.closing(writer):
-                writer.send(None)
-                for image in itertools.chain([first], images):
-                    writer.send(image.resize(first.size).tobytes())
-                    count += 1
-            return cls(".mp4", path.read_bytes(), count, ENCODED_FPS)
+        how = {"pix_fmt_out": "yuv444p", "output_params": ["-crf", "16", "-preset", "veryfast"]}
+        file = by_ffmpeg(pictures, ".mp4", fps=ENCODED_FPS, macro_block_size=1, quality=None, **how)
+        return cls(".mp4", *file, ENCODED_FPS)
 
     @property
     def content(self) -> bytes:

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 import math
 import tempfile
 from pathlib import Path
-from typing import Iterator
+from typing import Any, Iterable, Iterator
 
 import imageio_ffmpeg
 import numpy as np
@@ -14,50 +15,42 @@ from PIL import Image, ImageDraw
 
 from rlhp.media import endings, sheets
 from rlhp.media.films import MAX_FPS, Film
-from rlhp.system.errors import RunError, UsageError
+from rlhp.system.errors import RunError
 
 BY_PILLOW = {".gif": "GIF", ".webp": "WEBP", ".png": "PNG"}
 BY_FFMPEG = {".mp4": "libx264", ".webm": "libvpx"}
+ENDINGS = (*BY_PILLOW, *BY_FFMPEG)
 PANEL, MARGIN, MIN_HEIGHT = 260, 12, 160
 BACKGROUND, TEXT, AHEAD, BEHIND = "#12141b", "#eceef5", "#323748", "#8098ff"
 
 
-def require_writable(path: Path) -> None:
-    if path.suffix.lower() not in {**BY_PILLOW, **BY_FFMPEG}:
-        raise UsageError(
-            f"Cannot write {path}: end the name with {', '.join({**BY_PILLOW, **BY_FFMPEG})}."
-        )
-    if not path.parent.is_dir() or path.is_dir():
-        raise UsageError(f"Cannot write {path}: name a file in a folder that exists.")
-
-
 def of_film(film: Film, ending: str) -> bytes:
     """`ending` is that of the file's name."""
-    title, every = (
-        "predicted reward" if film.predicted else "true reward",
-        math.ceil(film.fps / MAX_FPS),
-    )
-    frames = _compose(film.pictures(), np.array(film.rewards), title, every)
-    return _encode(
-        ending.lower(), endings.held(frames, film.ending, film.fps / every), film.fps / every
-    )
-
-
-def _encode(ending: str, frames: Iterator[np.ndarray], fps: float) -> bytes:
+    title = "predicted reward" if film.predicted else "true reward"
+    ending, every = ending.lower(), math.ceil(film.fps / MAX_FPS)
+    frames, fps = _compose(film.pictures(), np.array(film.rewards), title, every), film.fps / every
+    frames = endings.held(frames, film.ending, fps)
     if ending in BY_PILLOW:
         return sheets.animate(frames, fps, BY_PILLOW[ending])
-    first = next(frames)
+    try:
+        return by_ffmpeg(frames, ending, fps=fps, quality=7, macro_block_size=2)[0]
+    except (OSError, RuntimeError) as error:
+        raise RunError(f"ffmpeg failed: {str(error).strip()} A .gif needs no ffmpeg.") from None
+
+
+def by_ffmpeg(pictures: Iterable[np.ndarray], ending: str, **how: Any) -> tuple[bytes, int]:
+    """The file, and how many pictures it has. They are taken one by one, and the first sets their size."""
+    images = map(Image.fromarray, pictures)
+    first, count = next(images), 0
     with tempfile.TemporaryDirectory() as scratch:
-        result = Path(scratch, f"video{ending}")
-        how = {"fps": fps, "codec": BY_FFMPEG[ending], "quality": 7, "macro_block_size": 2}
-        try:
-            writer = imageio_ffmpeg.write_frames(str(result), first.shape[1::-1], **how)
-            for frame in itertools.chain([None, first], frames):
-                writer.send(frame)
-            writer.close()
-            return result.read_bytes()
-        except (OSError, RuntimeError) as error:
-            raise RunError(f"ffmpeg failed: {str(error).strip()} A .gif needs no ffmpeg.") from None
+        path = Path(scratch, f"video{ending}")
+        writer = imageio_ffmpeg.write_frames(str(path), first.size, codec=BY_FFMPEG[ending], **how)
+        with contextlib.closing(writer):
+            writer.send(None)
+            for image in itertools.chain([first], images):
+                writer.send(image.resize(first.size).tobytes())
+                count += 1
+        return path.read_bytes(), count
 
 
 def _compose(
@@ -67,16 +60,14 @@ def _compose(
     scale = math.ceil(MIN_HEIGHT / first.shape[0])
     height, width = (scale * side for side in first.shape[:2])
     xs = np.linspace(width + MARGIN, width + PANEL - MARGIN, len(rewards))
-    ys = (
-        height - MARGIN - (height - 4 * MARGIN) * (rewards - rewards.min()) / (np.ptp(rewards) or 1)
-    )
+    shares = (rewards - rewards.min()) / (np.ptp(rewards) or 1)
+    ys = height - MARGIN - (height - 4 * MARGIN) * shares
     points = list(zip(xs.tolist(), ys.tolist()))
     # Video codecs want even sides.
     blank = Image.new("RGB", (width + PANEL + width % 2, height + height % 2), BACKGROUND)
     ImageDraw.Draw(blank).line(points, AHEAD)
-    for t, picture in itertools.islice(
-        enumerate(itertools.chain([first], pictures)), 0, None, every
-    ):
+    numbered = enumerate(itertools.chain([first], pictures))
+    for t, picture in itertools.islice(numbered, 0, None, every):
         frame, (x, y) = blank.copy(), points[t]
         frame.paste(Image.fromarray(picture).resize((width, height), Image.Resampling.NEAREST))
         draw = ImageDraw.Draw(frame)

@@ -33,13 +33,9 @@ def tokens(weights: Arrays, images: Any) -> Any:
         return x * weights[f"{name}.weight"] + weights[f"{name}.bias"]
 
     def attend(name: str, x: Any) -> Any:
-        queries, keys, values = (
-            tf.transpose(
-                tf.reshape(dense(f"{name}.attention.{part}", x), [-1, count, heads, HEAD_UNITS]),
-                [0, 2, 1, 3],
-            )
-            for part in ("query", "key", "value")
-        )
+        parts = (dense(f"{name}.attention.{part}", x) for part in ("query", "key", "value"))
+        by_head = (tf.reshape(part, [-1, count, heads, HEAD_UNITS]) for part in parts)
+        queries, keys, values = (tf.transpose(part, [0, 2, 1, 3]) for part in by_head)
         shares = tf.nn.softmax(tf.matmul(queries, keys, transpose_b=True) * HEAD_UNITS**-0.5)
         mixed = tf.reshape(tf.transpose(shares @ values, [0, 2, 1, 3]), [-1, units])
         return dense(f"{name}.output.dense", mixed)

@@ -96,10 +96,8 @@ def standardise(model: Model, name: str, x: Any) -> tuple[Any, Callable[[], Any]
 def batch_norm(model: Model, name: str, x: Any, is_training: bool) -> tuple[Any, Callable[[], Any]]:
     """As `standardise`, for feature maps, with the constants of `tf.layers`."""
     size = [int(x.shape[-1])]
-    gamma, beta = (
-        model.variable(f"{name}/gamma", size, 1.0),
-        model.variable(f"{name}/beta", size, 0.0),
-    )
+    gamma = model.variable(f"{name}/gamma", size, 1.0)
+    beta = model.variable(f"{name}/beta", size, 0.0)
     moving = [
         model.variable(f"{name}/moving_mean", size, 0.0, trainable=False),
         model.variable(f"{name}/moving_variance", size, 1.0, trainable=False),

@@ -14,6 +14,12 @@ from rlhp.system.errors import UsageError
 from tf1compat import tf
 
 
+def zeros(name: str, shape: list[int], trainable: bool) -> Any:
+    how = {"initializer": tf.zeros_initializer(), "trainable": trainable, "use_resource": True}
+    with tf.control_dependencies(None):
+        return tf.get_variable(name, shape, **how)
+
+
 class Model:
     """Subclasses make their operations in `_build`.
 
@@ -42,14 +48,7 @@ class Model:
     def variable(self, name: str, shape: list[int], initial: Any, trainable: bool = True) -> Any:
         """Get or make a weight. `initial` is a number, or a function of a generator and a shape."""
         if name not in self._weights:
-            with tf.control_dependencies(None):
-                self._weights[name] = tf.get_variable(
-                    name,
-                    shape,
-                    initializer=tf.zeros_initializer(),
-                    trainable=trainable,
-                    use_resource=True,
-                )
+            self._weights[name] = zeros(name, shape, trainable)
             value = initial(self.rng, shape) if callable(initial) else np.full(shape, initial)
             self._initial[name] = value.astype(np.float32)
         return self._weights[name]

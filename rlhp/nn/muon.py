@@ -6,6 +6,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
+from rlhp.nn.model import zeros
 from tf1compat import tf
 
 MOMENTUM = 0.9
@@ -41,15 +42,7 @@ def descend(gradient: Any, kernel: Any, rate: Any, decay: float = 0.0) -> Any:
     """One step for a dense or convolution kernel, whose last axis is its outputs. The kernel also
     shrinks by the share `rate * decay`."""
     shape = kernel.shape.as_list()
-    with tf.control_dependencies(None):
-        kept = tf.get_variable(
-            f"{kernel.op.name}/Muon",
-            shape,
-            tf.float32,
-            tf.zeros_initializer(),
-            trainable=False,
-            use_resource=True,
-        )
+    kept = zeros(f"{kernel.op.name}/Muon", shape, trainable=False)
     momentum = MOMENTUM * kept + gradient
     momentum *= tf.cast(tf.abs(momentum) > FADED, tf.float32)
     matrix = tf.reshape(gradient + MOMENTUM * momentum, [-1, shape[-1]])

@@ -12,7 +12,7 @@ import numpy as np
 from rlhp.config import ARCHITECTURE, RewardSettings
 from rlhp.core.bundle import Arrays, Bundle
 from rlhp.core.interfaces import RewardModel
-from rlhp.core.specs import EnvSpec, Frames
+from rlhp.core.specs import EnvSpec
 from rlhp.core.trajectory import Transitions
 from rlhp.feedback.clips import Clip
 from rlhp.reward.scale import Scale
@@ -94,23 +94,9 @@ class LearnedReward(RewardModel):
         self.ensemble, self.scale, self.version = ensemble, version.scale, version.number
         self.architecture = version.architecture
 
-    def members(
-        self,
-        observations: Frames,
-        actions: np.ndarray,
-        next_observations: Frames,
-        terminated: np.ndarray | None = None,
-    ) -> np.ndarray:
+    def members(self, steps: Transitions) -> np.ndarray:
         """`[members, runs, steps]`; the reward is their mean."""
-        ends = np.zeros(actions.shape[:2], bool) if terminated is None else terminated
-        steps = Transitions(observations, actions, next_observations, ends)
         return self.scale(self.ensemble.rewards(steps))
 
-    def __call__(
-        self,
-        observations: Frames,
-        actions: np.ndarray,
-        next_observations: Frames,
-        terminated: np.ndarray | None = None,
-    ) -> np.ndarray:
-        return self.members(observations, actions, next_observations, terminated).mean(axis=0)
+    def __call__(self, steps: Transitions) -> np.ndarray:
+        return self.members(steps).mean(axis=0)

@@ -105,6 +105,6 @@ class RewardTrainer(abc.ABC):
 
 def score(labels: Sequence[Label], margins: np.ndarray) -> tuple[int, int]:
     """Of the held-out labels that name a winner: how many were predicted, and how many there are."""
-    sides = np.array([{"left": 1, "right": -1}.get(label.choice, 0) for label in labels])
+    sides = np.array([label.side for label in labels])
     counted = (sides != 0) & ~np.isnan(margins)
     return int((sides[counted] * margins[counted] > 0).sum()), int(counted.sum())

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import logging
 from pathlib import Path
 
@@ -63,12 +64,10 @@ def load(folder: Path, kind: str) -> Bundle:
         return (migrations.policy_2 if kind == POLICY else migrations.predictors_2)(checkpoint)
     if kind == POLICY:
         return migrations.policy_1(checkpoint)
-    try:
-        return migrations.predictors_1(
-            checkpoint, _as_stored(folder_of(folder.parent, POLICY), POLICY)
-        )
-    except NoSoundCheckpoint:
-        return migrations.predictors_1(checkpoint)
+    policy = None
+    with contextlib.suppress(NoSoundCheckpoint):
+        policy = _as_stored(folder_of(folder.parent, POLICY), POLICY)
+    return migrations.predictors_1(checkpoint, policy)
 
 
 def _as_stored(folder: Path, kind: str) -> Bundle:

@@ -20,7 +20,7 @@ class Experience:
 
     def __init__(self, run_dir: Path, megabytes: int) -> None:
         self._folder, self._limit = run_dir / FOLDER, megabytes * 10**6
-        self.unsaved: list[Trajectory] = []
+        self._unsaved: list[Trajectory] = []
 
     def _files(self) -> list[Path]:
         return sorted(self._folder.glob(f"steps-{'[0-9]' * 12}.npz"))
@@ -28,13 +28,16 @@ class Experience:
     def _path(self, step: int) -> Path:
         return self._folder / f"steps-{step:012d}.npz"
 
+    def add(self, pieces: list[Trajectory]) -> None:
+        self._unsaved += pieces
+
     def save(self, step: int) -> None:
-        if not self.unsaved or self._path(step).exists():
+        if not self._unsaved or self._path(step).exists():
             return
         self._folder.mkdir(exist_ok=True)
         with replacing(self._path(step)) as file:
-            _CODEC.encode(self.unsaved).write(file)
-        self.unsaved, size = [], 0
+            _CODEC.encode(self._unsaved).write(file)
+        self._unsaved, size = [], 0
         for path in reversed(self._files()):
             size += path.stat().st_size
             if size > self._limit and path != self._path(step):
@@ -42,7 +45,7 @@ class Experience:
 
     def go_back_to(self, step: int) -> list[Trajectory]:
         """Forget what came after this step, and return the rest, oldest first."""
-        self.unsaved, pieces = [], []
+        self._unsaved, pieces = [], []
         for path in self._files():
             if path > self._path(step):
                 remove(path)

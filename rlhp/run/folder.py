@@ -30,20 +30,8 @@ CONFIG, SUMMARY, REPORT = metadata.FILE_NAME, "summary.json", REPORT_FILE
 EVALUATION = "evaluation.json"
 # What a run leaves, apart from its labels.
 _RESULTS = (
-    *(
-        CONFIG,
-        SUMMARY,
-        REPORT,
-        EVALUATION,
-        CURVES_FILE,
-        EPISODE_FILE,
-        FIRST_EPISODE_FILE,
-        experience.FOLDER,
-    ),
-    *(
-        checkpoints.folder_of(Path(), kind).name
-        for kind in (checkpoints.POLICY, checkpoints.REWARD)
-    ),
+    *(CONFIG, SUMMARY, REPORT, EVALUATION, CURVES_FILE, EPISODE_FILE, FIRST_EPISODE_FILE),
+    *(experience.FOLDER, f"{checkpoints.POLICY}_checkpoints", f"{checkpoints.REWARD}_checkpoints"),
     "events.out.tfevents.*",
 )
 _HIDDEN_WARNING = b'id="stale" hidden'
@@ -118,9 +106,8 @@ def _move_in(folder: Path) -> None:
     if (ready / _EARLIER).exists():
         for path in _found(folder, *_RESULTS):
             path.rename(ready / _EARLIER / path.name)
-        aside = next(
-            p for p in (folder / f"earlier-{n}" for n in itertools.count(1)) if not p.exists()
-        )
+        places = (folder / f"earlier-{number}" for number in itertools.count(1))
+        aside = next(place for place in places if not place.exists())
         (ready / _EARLIER).rename(aside)
         log.info("The earlier run's settings, curves and checkpoints are now in %s.", aside)
     for path in sorted(ready.iterdir(), key=lambda path: path.name == CONFIG):

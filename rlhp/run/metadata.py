@@ -32,39 +32,31 @@ class Metadata:
     @property
     def lesson(self) -> Lesson:
         config, first = self.config, self.config.n_initial_prefs
-        batches = config.n_initial_epochs * math.ceil(
-            min(first, config.max_prefs) / config.batch_pairs
-        )
-        return self.later_lesson or Lesson(
-            0, 0, first, batches * config.batch_pairs, 0, config.total_steps, config.n_prefs
-        )
+        batches = math.ceil(min(first, config.max_prefs) / config.batch_pairs)
+        pairs, usual = config.n_initial_epochs * batches * config.batch_pairs, config.n_prefs
+        return self.later_lesson or Lesson(0, 0, first, pairs, 0, config.total_steps, usual)
 
     @property
     def schedule(self) -> LabelSchedule:
         config, lesson = self.config, self.lesson
-        return LabelSchedule(
-            min(lesson.first, config.n_prefs),
-            config.n_prefs,
-            config.total_steps,
-            config.label_decay_steps,
-            config.sittings,
-            config.last_label_at,
-            lesson.step,
-        )
+        labels = min(lesson.first, config.n_prefs), config.n_prefs
+        steps = config.total_steps, config.label_decay_steps
+        return LabelSchedule(*labels, *steps, config.sittings, config.last_label_at, lesson.step)
 
     def learning_rate(self, step: int) -> float:
         zero_at, start = self.config.lr_zero_million_timesteps, self.lesson.step
         spent = max(0, step - start) / max(1, zero_at * 1e6 - start) if zero_at else 0.0
         return self.config.lr * max(0.0, 1 - spent)
 
+    def with_settings(self, **settings: Any) -> Metadata:
+        return dataclasses.replace(self, config=dataclasses.replace(self.config, **settings))
+
     def changed(self, settings: dict[str, Any], step: int, labels: int) -> Metadata:
-        before = {
-            k: getattr(self.config, k) for k, v in settings.items() if getattr(self.config, k) != v
-        }
+        """As `with_settings`, and the change is noted."""
+        old = vars(self.config)
+        before = {name: old[name] for name, value in settings.items() if old[name] != value}
         changes = self.changes + [{"step": step, "labels": labels, "before": before}] * bool(before)
-        return dataclasses.replace(
-            self, config=dataclasses.replace(self.config, **settings), changes=changes
-        )
+        return dataclasses.replace(self.with_settings(**settings), changes=changes)
 
     def write(self, folder: Path) -> None:
         history = {"lesson": self.later_lesson and vars(self.later_lesson), "changes": self.changes}
@@ -80,10 +72,8 @@ class Metadata:
         try:
             settings = {k: v for k, v in stored.items() if k not in files.METADATA_KEYS}
             lesson = Lesson(**stored["lesson"]) if stored.get("lesson") else None
-            config, spec = (
-                Config(**files.settings_in(settings, path)),
-                EnvSpec.from_json(stored["spec"]),
-            )
+            config = Config(**files.settings_in(settings, path))
+            spec = EnvSpec(**stored["spec"])
             return cls(config, spec, lesson, list(stored.get("changes", ())))
         except (KeyError, TypeError) as error:
             raise UsageError(f"{path} is damaged: {type(error).__name__}: {error}.") from None

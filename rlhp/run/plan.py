@@ -6,16 +6,12 @@ What a new run loads is copied in, so from then on a new run and a resumed one s
 from __future__ import annotations
 
 import contextlib
-import dataclasses
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from rlhp import envs
-from rlhp.config import (
-    Config,
-    EnvSettings,
-)
+from rlhp.config import Config, EnvSettings
 from rlhp.core.bundle import Bundle
 from rlhp.core.progress import read_curves
 from rlhp.core.specs import EnvSpec
@@ -74,12 +70,10 @@ class Plan:
         folders.require_free(self.folder, self.in_place)
         with folders.new_layout(self.folder) as new:
             self._lay_out_store(new, self.beginning.labels, self.beginning.demos)
-            for kind, checkpoint in (
-                (checkpoints.POLICY, self.beginning.policy),
-                (checkpoints.REWARD, self.beginning.reward),
-            ):
-                if checkpoint:
-                    checkpoints.save(new, kind, 0, checkpoint)
+            if self.beginning.policy:
+                checkpoints.save(new, checkpoints.POLICY, 0, self.beginning.policy)
+            if self.beginning.reward:
+                checkpoints.save(new, checkpoints.REWARD, 0, self.beginning.reward)
             self.metadata.write(new)
 
     def _lay_out_store(self, new: Path, labels: LabelStore | None, demos: list[Clip]) -> None:
@@ -102,11 +96,7 @@ class Plan:
 
 
 def existing_run(folder: Path, changes: dict[str, Any]) -> Plan:
-    metadata = folders.read_metadata(folder)
-    return Plan(
-        folder,
-        dataclasses.replace(metadata, config=dataclasses.replace(metadata.config, **changes)),
-    )
+    return Plan(folder, folders.read_metadata(folder).with_settings(**changes))
 
 
 def found_again(metadata: Metadata, pictures: bool, what: str) -> EnvSpec:
@@ -118,6 +108,7 @@ def found_again(metadata: Metadata, pictures: bool, what: str) -> EnvSpec:
     return spec
 
 
-def with_spaces(metadata: Metadata) -> EnvSpec:
-    """The run's spec. Format 1 did not describe the spaces, so there the environment is asked."""
+def spec_of(folder: Path, changes: dict[str, Any]) -> EnvSpec:
+    """With its spaces. Format 1 did not describe them, so there the environment is asked."""
+    metadata = existing_run(folder, changes).metadata
     return metadata.spec if metadata.spec.spaces else found_again(metadata, False, "The run")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 from pathlib import Path
 from typing import Any
 
@@ -22,10 +21,7 @@ CALIBRATION_CLIPS = 64
 
 
 def new_policy(config: Config, spec: EnvSpec, device: Any, seed: int = 0) -> Policy:
-    """One that only acts, and takes the mean of its numbers."""
-    policy = POLICIES[config.algo](spec, config.section(AgentSettings), device, seed)
-    policy.explores = False
-    return policy
+    return POLICIES[config.algo](spec, config.section(AgentSettings), device, seed, explores=False)
 
 
 def load_policy(folder: Path, device: Any, seed: int = 0) -> tuple[Policy, int]:
@@ -42,7 +38,7 @@ def load_reward(folder: Path, device: Any) -> LearnedReward:
     ensemble = make_predictors(spec, Architecture(**checkpoint.meta["architecture"]), device)
     scale = Scale.stored_in(checkpoint, config.reward_std)
     if scale is None:
-        with contextlib.closing(LabelStore(folder, read_only=True)) as store:
+        with LabelStore(folder, read_only=True) as store:
             clips = [*map(store.clip, store.typical_clips(CALIBRATION_CLIPS))]
         if not clips:
             raise UsageError(f"{folder} has neither a policy nor clips to scale its reward by.")

@@ -29,6 +29,12 @@ def program() -> str:
     )
 
 
+def child_environment() -> dict[str, str]:
+    """For a child that is to find the same modules, and to write the same commands."""
+    path = os.pathsep.join(map(os.path.abspath, sys.path))
+    return {**os.environ, "PYTHONPATH": path, VARIABLE: program()}
+
+
 def command(*words: object) -> str:
     """`command("resume", folder)` gives the whole line."""
     return f"{program()} {_quote(*words)}"

@@ -6,9 +6,20 @@ import contextlib
 import json
 import os
 from pathlib import Path
-from typing import IO, Any, Iterator
+from typing import IO, Any, Collection, Iterator
+
+from rlhp.system.errors import UsageError
 
 OWNER_ONLY, USUAL_MODE = 0o600, 0o666
+
+
+def require_writable(path: Path, endings: Collection[str]) -> str:
+    """Before the work that fills the file. Return which of the endings it has."""
+    if path.suffix.lower() not in endings:
+        raise UsageError(f"Cannot write {path}: end the name with {' or '.join(endings)}.")
+    if not path.parent.is_dir() or path.is_dir():
+        raise UsageError(f"Cannot write {path}: name a file in a folder that exists.")
+    return path.suffix.lower()
 
 
 def write_atomically(path: Path, data: bytes, mode: int = USUAL_MODE) -> None:

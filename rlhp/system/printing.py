@@ -27,11 +27,22 @@ def say(line: str) -> None:
         print(line.encode(encoding, "backslashreplace").decode(encoding), flush=True)
 
 
+class Reminder:
+    """For a long wait. It is due once in every so many seconds."""
+
+    def __init__(self, seconds: float) -> None:
+        self._seconds, self._last = seconds, time.monotonic()
+
+    def is_due(self) -> bool:
+        is_due = time.monotonic() > self._last + self._seconds
+        self._last = time.monotonic() if is_due else self._last
+        return is_due
+
+
 def counted(items: Iterable[Item], total: int, doing: str) -> Iterator[Item]:
     """The items. While they take long, a line such as "Importing episode 7 of 200." is logged."""
-    reminded = time.monotonic()
+    reminder = Reminder(REMINDER_SECONDS)
     for number, item in enumerate(items, 1):
-        if time.monotonic() > reminded + REMINDER_SECONDS:
-            reminded = time.monotonic()
+        if reminder.is_due():
             log.info("%s %d of %d.", doing, number, total)
         yield item

@@ -10,7 +10,6 @@ import multiprocessing
 import os
 import signal
 import sys
-import threading
 import time
 import traceback
 from typing import Any, Callable
@@ -20,6 +19,7 @@ import loky
 import psutil
 from loky.backend import get_context
 
+from rlhp.system import threads
 from rlhp.system.errors import RunError, UsageError
 
 LAUNCH_SECONDS = 120  # for the interpreter and its imports, before any of the user's code runs
@@ -111,9 +111,7 @@ class Worker:
 
 
 def _follow_parent(parent: int, winds_up: bool) -> None:
-    if (
-        sys.platform == "linux" and not winds_up
-    ):  # this works even while C code holds the interpreter's lock
+    if sys.platform == "linux" and not winds_up:  # this works while C code holds the GIL too
         ctypes.CDLL(None).prctl(1, signal.SIGKILL)  # PR_SET_PDEATHSIG
 
     def watch() -> None:
@@ -124,7 +122,7 @@ def _follow_parent(parent: int, winds_up: bool) -> None:
         time.sleep(WIND_UP_SECONDS * winds_up)
         os._exit(1)
 
-    threading.Thread(target=watch, daemon=True).start()
+    threads.started("watcher", watch)
 
 
 def _leave_signals_to_parent() -> None:

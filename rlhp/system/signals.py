@@ -32,6 +32,15 @@ class Stop:
             raise Interrupted
 
     @contextlib.contextmanager
+    def catching(self) -> Iterator[None]:
+        """Around a role's work: a stop ends it quietly, and a failure stops the other roles."""
+        try:
+            with contextlib.suppress(Interrupted):
+                yield
+        except Exception as error:
+            self.fail(error)
+
+    @contextlib.contextmanager
     def on_signals(self) -> Iterator[None]:
         """Turn Ctrl-C, SIGTERM and a closed terminal into a request to save and stop."""
         numbers = [signal.SIGINT, signal.SIGTERM]

@@ -21,8 +21,8 @@ from rlhp.run import folder as folders
 from rlhp.system.commands import command
 from rlhp.system.errors import UsageError
 from rlhp.system.signals import Stop
-from rlhp.training import pages
 from rlhp.training.status import display
+from rlhp.training.status.next_steps import next_commands
 from rlhp.web import server
 from rlhp.web.site import Site
 
@@ -42,21 +42,19 @@ def browse(folder: Path, changes: dict[str, Any]) -> str:
     with contextlib.ExitStack() as stack:
         stack.enter_context(stop.on_signals())
         stack.enter_context(folders.locked(folder))
-        store = stack.enter_context(contextlib.closing(LabelStore(folder)))
+        store = stack.enter_context(LabelStore(folder))
         _require_something_to_see(store)
         collector = Collector(store, config.section(LabelSettings), NO_BUDGET)
         summary = folders.read_summary(folder) or {}
         collector.allow(NO_BUDGET, summary.get("steps", 0))
-        rng, topped_up = (
-            np.random.default_rng([config.seed, store.n_labels]),
-            store.n_labels - TOP_UP * bool(store.n_labels),
-        )
+        rng = np.random.default_rng([config.seed, store.n_labels])
+        topped_up = store.n_labels - TOP_UP * bool(store.n_labels)
         source = EpisodeClips(store, rng) if store.spec.kind == RECORDED else None
         progress = Progress(
             "browsing", curves=read_curves(folder), advice=summary.get("advice", [])
         )
         listener = stack.enter_context(server.listen(config, folder))
-        commands = pages.next_commands(folder.resolve(), metadata)
+        commands = next_commands(folder.resolve(), metadata)
         site = Site(folder, config, metadata.spec, progress, collector, stop.fail, commands)
 
         def goes_on() -> bool:

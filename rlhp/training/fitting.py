@@ -93,10 +93,8 @@ class Fitting:
         if self._progress.url and time.monotonic() > self._score_at:
             self._score()
         right, scored = self._progress.held_out
-        return {
-            **self.trainer.metrics(),
-            **({"predictor/held_out_accuracy": right / scored} if scored else {}),
-        }
+        accuracy = {"predictor/held_out_accuracy": right / scored} if scored else {}
+        return {**self.trainer.metrics(), **accuracy}
 
     def _score(self) -> None:
         began, now = time.monotonic(), (self.trainer.batches, self._store.revision)

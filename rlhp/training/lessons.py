@@ -83,13 +83,10 @@ def carried_on(
     first_share = max(LEAST_FIRST_SHARE, old.n_initial_prefs / max(1, lesson.usual_labels))
     if start >= config.total_steps:
         first_share = 1.0
-    first = (
-        now.labels + math.ceil(min(1.0, first_share) * (config.n_prefs - now.labels)) * asks_more
-    )
-    pairs = (
-        now.pairs
-        + max(config.n_initial_epochs, LEAST_EPOCHS) * min(first, config.max_prefs) * has_news
-    )
+    to_come = (config.n_prefs - now.labels) * asks_more
+    first = now.labels + math.ceil(min(1.0, first_share) * to_come)
+    epochs = max(config.n_initial_epochs, LEAST_EPOCHS) * has_news
+    pairs = now.pairs + epochs * min(first, config.max_prefs)
     focus = now.next_position if asks_more else lesson.focus
     later = Lesson(start, now.labels, first, pairs, focus, lesson.usual_steps, lesson.usual_labels)
     return dataclasses.replace(metadata, later_lesson=later)

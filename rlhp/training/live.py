@@ -20,15 +20,15 @@ from rlhp.reward.kinds import RewardLoader
 from rlhp.reward.model import LearnedReward, RewardVersion
 from rlhp.run import folder as folders
 from rlhp.run.plan import Plan
-from rlhp.system import importing, runtime
+from rlhp.system import runtime, threads, user_code
 from rlhp.system.commands import command
-from rlhp.system.errors import Interrupted, RunError
+from rlhp.system.errors import RunError
 from rlhp.system.files import write_json
 from rlhp.system.printing import say
 from rlhp.system.signals import Stop
-from rlhp.training import pages
 from rlhp.training.fitting import Fitting
 from rlhp.training.status import advice
+from rlhp.training.status.next_steps import next_commands
 from rlhp.web import server
 from rlhp.web.site import Site
 
@@ -59,7 +59,7 @@ class LiveTrainer:
         self._progress = progress = Progress("live", asks=config.asks_people)
         self._reading = threading.Lock()  # held while a fit reads the clips
         if teacher:
-            config = dataclasses.replace(config, teacher=importing.name_of(teacher))
+            config = dataclasses.replace(config, teacher=user_code.name_of(teacher))
         device = "cpu"
         if config.reward_model != LINEAR:
             runtime.load_tensorflow(config.debug, config.op_threads)
@@ -69,7 +69,7 @@ class LiveTrainer:
             stack.enter_context(folders.made(plan.folder))
             stack.enter_context(folders.locked(plan.folder))
             plan.lay_out()
-            self._store = store = stack.enter_context(contextlib.closing(LabelStore(plan.folder)))
+            self._store = store = stack.enter_context(LabelStore(plan.folder))
             settings = dataclasses.replace(config.section(LabelSettings), sittings=0)
             self._collector = Collector(store, settings, config.n_prefs, config.seed)
             self._fitting = Fitting(plan.folder, config, store, device, progress, self._stop.check)
@@ -84,18 +84,12 @@ class LiveTrainer:
             self._published: tuple[int, RewardVersion | None] = (0, None)
             self._reward: LearnedReward | None = None
             self._fit()
-            commands = pages.next_commands(plan.folder.resolve(), plan.metadata)
-            commands = {
-                "Look into the reward": command("inspect", plan.folder.resolve()),
-                **commands,
-            }
-            shown = dataclasses.replace(config, mode=GATHER)
-            site = Site(
-                plan.folder, shown, plan.spec, progress, self._collector, self._stop.fail, commands
-            )
+            commands = {"Look into the reward": command("inspect", plan.folder.resolve())}
+            commands.update(next_commands(plan.folder.resolve(), plan.metadata))
+            shown, fail = dataclasses.replace(config, mode=GATHER), self._stop.fail
+            site = Site(plan.folder, shown, plan.spec, progress, self._collector, fail, commands)
             self._url = stack.enter_context(server.serving(site, listener))
-            self._thread = threading.Thread(target=self._work, name="fitter", daemon=True)
-            self._thread.start()
+            self._thread = threads.started("fitter", self._work)
             self._closing = stack.pop_all()
 
     def __call__(self, request: tuple[Any, ...]) -> Any:
@@ -134,10 +128,10 @@ class LiveTrainer:
         assert version is not None
         if not self._reward or self._reward.version != version.number:
             self._reward = self._load(version)
-        return self._reward(*steps)
+        return self._reward(steps)
 
     def _work(self) -> None:
-        try:
+        with self._stop.catching():
             while True:
                 self._stop.check()
                 self._ask()
@@ -146,10 +140,6 @@ class LiveTrainer:
                         self._fit()
                 else:
                     time.sleep(IDLE_SECONDS)
-        except Interrupted:
-            pass
-        except Exception as error:
-            self._stop.fail(error)
 
     def _ask(self) -> None:
         """People answer when they like. A teacher keeps to the schedule, so that labels are left for

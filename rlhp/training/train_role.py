@@ -23,13 +23,14 @@ from rlhp.system import runtime
 from rlhp.system.errors import Interrupted
 from rlhp.system.files import remove, write_json
 from rlhp.system.signals import Stop
-from rlhp.training import lessons, loop, pages
+from rlhp.training import lessons, loop
 from rlhp.training.fitting import Fitting
 from rlhp.training.questions import Questions
 from rlhp.training.rollouts.dispatch import Actors
 from rlhp.training.rollouts.pool import ActorPool
 from rlhp.training.status import display
 from rlhp.training.status.monitor import Feedback, Monitor
+from rlhp.training.status.next_steps import next_commands
 from rlhp.web import server
 from rlhp.web.site import Site
 
@@ -50,14 +51,11 @@ def run(
     with contextlib.ExitStack() as stack:
         stack.enter_context(runtime.quick_thread_switches())
         stack.enter_context(showing(role.progress))
-        status = "finished"
-        try:
+        status = "interrupted"
+        with stop.catching():
             role.open(stack, listener)
             role.work()
-        except Interrupted:
-            status = "interrupted"
-        except Exception as error:
-            stop.fail(error)
+            status = "finished"
         stop.failure = stop.failure and runtime.explained(stop.failure, plan.folder)
         pool.close()
         # On a full disk, the failure that ended the run is the one to tell.
@@ -91,13 +89,18 @@ class _TrainRole:
         folder, metadata, progress, stop = self._folder, self._metadata, self.progress, self._stop
         config, shown, endless = metadata.config, [], False
         if config.has_labels or config.demos:
-            self._store = store = stack.enter_context(contextlib.closing(LabelStore(folder)))
+            self._store = store = stack.enter_context(LabelStore(folder))
             shown = [clip.trajectory for clip in store.demonstrations()] if config.demos else []
         if config.has_labels:
             settings = config.section(LabelSettings)
             self._collector = Collector(store, settings, config.n_prefs, config.seed)
         if listener:
-            self._site = pages.site_for(folder, metadata, progress, self._collector, stop)
+            self._site = Site(
+                *(folder, config, metadata.spec, progress, self._collector, stop.fail),
+                next_commands(folder.resolve(), metadata),
+                teaches_more=config.asks_people and config.trains_policy,
+                suggested_labels=max(1, metadata.lesson.usual_labels),
+            )
             stack.enter_context(server.serving(self._site, listener))
         if config.has_labels:
             self._fitting = Fitting(folder, config, store, self._device, progress, stop.check)

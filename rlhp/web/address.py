@@ -48,9 +48,7 @@ def published(folder: Path, url: str, port: int) -> Iterator[None]:
     finally:
         remove(folder / URL_FILE)
         remove(folder / SIGNPOST)
-        with contextlib.suppress(
-            OSError
-        ):  # on a full disk, the run's own failure is the one to tell
+        with contextlib.suppress(OSError):  # on a full disk, the run's own failure is told
             leave_signpost(folder)
 
 

@@ -38,13 +38,11 @@ class Guard:
         matches = [hmac.compare_digest(part.encode(), self._token.encode()) for part in parts]
         if not any(matches):
             way = f"Open {self._url} or, behind a proxy, end its address with /{self._token}/"
-            return self._refuse(environ, NO_TOKEN, f"without the token. {way}")(
-                environ, start_response
-            )
+            app = self._refuse(environ, NO_TOKEN, f"without the token. {way}")
+            return app(environ, start_response)
         if _is_foreign(environ):
-            return self._refuse(environ, FOREIGN, f"from {environ['HTTP_ORIGIN']!r}. {FOREIGN}")(
-                environ, start_response
-            )
+            app = self._refuse(environ, FOREIGN, f"from {environ['HTTP_ORIGIN']!r}. {FOREIGN}")
+            return app(environ, start_response)
         inside = matches.index(True) + 1
         if inside == len(parts):
             # Relative, as only the browser knows the address that it used.

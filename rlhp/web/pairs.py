@@ -39,10 +39,8 @@ def _side(store: LabelStore, clip_id: int) -> _Side:
 
 def describe(store: LabelStore, pair: Pair | Label) -> dict[str, Any]:
     """`frames` and `fps` make one time line for both clips, which may differ in length and rate."""
-    address, sides = (
-        f"api/pairs/{pair.pair_id}",
-        [_side(store, pair.left), _side(store, pair.right)],
-    )
+    address = f"api/pairs/{pair.pair_id}"
+    sides = [_side(store, pair.left), _side(store, pair.right)]
     fps = max(side.fps for side in sides)
     return {
         "pair_id": pair.pair_id,

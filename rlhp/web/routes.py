@@ -107,9 +107,8 @@ def status() -> Any:
     site.note_visit()
     answer = {k: v for k, v in vars(site.progress).items() if k not in ("url", "curves")}
     for key, name in (("episode", EPISODE_FILE), ("first_episode", FIRST_EPISODE_FILE)):
-        answer[key] = (
-            (site.folder / name).stat().st_mtime if (site.folder / name).exists() else None
-        )
+        path = site.folder / name
+        answer[key] = path.stat().st_mtime if path.exists() else None
     answer.update(
         run=site.identity,
         env=site.spec.name,
@@ -161,10 +160,8 @@ def film(ending: str) -> Any:
     if not (site.folder / EPISODE_FILE).exists():
         abort(404, "The agent has not been filmed yet.")
     try:
-        return _download(
-            video_out.of_film(Film.read(site.folder / EPISODE_FILE), f".{ending}"),
-            f"agent.{ending}",
-        )
+        video = video_out.of_film(Film.read(site.folder / EPISODE_FILE), f".{ending}")
+        return _download(video, f"agent.{ending}")
     except RunError as error:  # which is no reason to end the run
         abort(503, str(error))
 

@@ -7,7 +7,6 @@ import json
 import logging
 import os
 import socket
-import threading
 import time
 from pathlib import Path
 from typing import Iterator
@@ -16,6 +15,7 @@ import waitress
 from waitress import channel, task, wasyncore
 
 from rlhp.config import PageSettings
+from rlhp.system import threads
 from rlhp.system.errors import UsageError
 from rlhp.web import address, bodies, guard
 from rlhp.web.routes import make_app
@@ -93,8 +93,7 @@ def serving(site: Site, listener: socket.socket) -> Iterator[str]:
         max_request_body_size=2**26,
     )
     server.channel_class = _Channel
-    thread = threading.Thread(target=server.run, name="page", daemon=True)
-    thread.start()
+    thread = threads.started("page", server.run)
     try:
         with address.published(site.folder, url, port):
             site.progress.url = url

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import secrets
 import time
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Callable, Mapping
 
@@ -14,30 +15,25 @@ from rlhp.feedback.collector import Collector
 from rlhp.web.visitors import Visitors
 
 
+@dataclass
 class Site:
     """`fail` is told of any error that is not the request's own fault. `commands` are what a user
     may want to type next, by purpose. A run that `teaches_more` takes requests for a lesson, for
     which the page proposes `suggested_labels`."""
 
-    def __init__(
-        self,
-        folder: Path,
-        config: Config,
-        spec: EnvSpec,
-        progress: Progress,
-        collector: Collector | None,
-        fail: Callable[[BaseException], None],
-        commands: Mapping[str, str] | None = None,
-        teaches_more: bool = False,
-        suggested_labels: int = 0,
-    ) -> None:
-        self.folder, self.config, self.spec = folder, config, spec
-        self.progress, self.collector, self.fail = progress, collector, fail
-        self.commands = dict(commands or {})
-        self.teaches_more, self.suggested_labels = teaches_more, suggested_labels
-        self.identity = collector.store.identity() if collector else secrets.token_hex(8)
-        self.visitors = Visitors()
-        self._lingers, self._last_visit = False, float("-inf")
+    folder: Path
+    config: Config
+    spec: EnvSpec
+    progress: Progress
+    collector: Collector | None
+    fail: Callable[[BaseException], None]
+    commands: Mapping[str, str] = field(default_factory=dict)
+    teaches_more: bool = False
+    suggested_labels: int = 0
+
+    def __post_init__(self) -> None:
+        self.identity = self.collector.store.identity() if self.collector else secrets.token_hex(8)
+        self.visitors, self.lingers, self._last_visit = Visitors(), False, float("-inf")
         self._labels_wanted: int | None = None
 
     def note_visit(self) -> None:
@@ -62,16 +58,12 @@ class Site:
             self._labels_wanted = None
         return labels
 
-    @property
-    def lingers(self) -> bool:
-        return self._lingers
-
     def linger(self, goes_on: Callable[[], bool]) -> None:
         """Wait until the visitors are done or want a lesson, or `goes_on`, called often, says no."""
         self.visitors.start_over()
-        self._lingers = True
+        self.lingers = True
         try:
             while goes_on() and not (self.visitors.are_done or self.wants_lesson):
                 time.sleep(0.05)
         finally:
-            self._lingers = False
+            self.lingers = False

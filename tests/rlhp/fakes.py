@@ -4,7 +4,8 @@ import dataclasses
 
 import numpy as np
 
-from rlhp.config import AgentSettings, RewardSettings, presets
+from rlhp import envs
+from rlhp.config import AgentSettings, EnvSettings, RewardSettings, presets
 from rlhp.core.specs import EnvSpec
 from rlhp.core.trajectory import Trajectory
 from rlhp.envs import moving_dot
@@ -18,6 +19,10 @@ PONG = EnvSpec("PongNoFrameskip-v4", "atari", 6, image_shape=(84, 84, 1))
 SMALL_PONG = PONG.with_frames(42, 3)
 PLAIN = {"dropout": 0.0, "batchnorm": False, "reward_predictor_learning_rate": 1e-3}
 LESSON = Lesson(step=0, known=0, first=0, pairs=0, focus=0, usual_steps=1, usual_labels=1)
+
+
+def spec_of(name, pictures=False, timeout=60):
+    return envs.find(EnvSettings(name, env_timeout=timeout), pictures)
 
 
 def config_for(spec=DOT, **given):
@@ -57,14 +62,14 @@ def random_steps(spec, rng, runs=1, steps=5, end_chance=0.0):
         if spec.vector_size
         else rng.normal(size=(runs, steps))
     )
-    actions = spec.action.sample(rng, runs * steps).reshape(runs, steps, *spec.action_shape)
+    actions = spec.action.sample(rng, runs * steps).reshape(runs, steps, *spec.action.shape)
     terminated, truncated = rng.random((2, runs, steps)) < end_chance
     final = random_frames(spec, rng, np.count_nonzero(terminated | truncated))
     return Trajectory(frames, actions, terminated, truncated, final, rewards.astype(np.float32))
 
 
 def random_clip(spec, rng, steps=5, step=0, end_chance=0.0):
-    return Clip(trajectory=random_steps(spec, rng, 1, steps, end_chance), step=step)
+    return Clip(random_steps(spec, rng, 1, steps, end_chance), step=step)
 
 
 def labelled_store(folder, count, spec=DOT, steps=5, worth=lambda clip: clip.rewards.sum()):

@@ -110,10 +110,8 @@ class AtariGame(SingleEnv):
 
     def __init__(self, name: str, seed: int, like: EnvSpec | None = None) -> None:
         rom = rom_of(name)
-        self._ale, self._rng = (
-            _emulator(rom, seed, sticky=not name.endswith("-v4")),
-            np.random.default_rng(seed),
-        )
+        self._ale = _emulator(rom, seed, sticky=not name.endswith("-v4"))
+        self._rng = np.random.default_rng(seed)
         self._actions = self._ale.getMinimalActionSet()
         spec = EnvSpec(name, "atari", len(self._actions), (SIDE, SIDE, 1), signs_only=True)
         self.spec = spec.seen_as(like) if like else spec

@@ -27,7 +27,7 @@ def pack(clip: Clip, spec: EnvSpec) -> list[Any]:
 
     return [
         *(clip.step, clip.stride, clip.episode, clip.start),
-        *(blob(spec.action_dtype, run.actions), blob(np.float32, run.rewards)),
+        *(blob(spec.action.dtype, run.actions), blob(np.float32, run.rewards)),
         *(blob(bool, run.terminated), blob(bool, run.truncated)),
         *(
             blob(dtype, run.frames[k], run.final[k]) if k in run.frames else None
@@ -45,7 +45,7 @@ def unpack(clip_id: int, row: Sequence[Any], spec: EnvSpec) -> Clip:
         return np.frombuffer(zlib.decompress(arrays[name]), dtype)
 
     terminated, rewards = read("terminated", bool), read("rewards", np.float32)
-    actions = read("actions", spec.action_dtype).reshape(len(terminated), *spec.action_shape)
+    actions = read("actions", spec.action.dtype).reshape(len(terminated), *spec.action.shape)
     frames = {k: read(k, DTYPES[k]).reshape(-1, *shape) for k, shape in spec.shapes.items()}
     if "image" in frames and not len(frames["image"]):
         frames["image"] = linked_frames.unread(len(actions) + spec.stack)
@@ -61,6 +61,4 @@ def unpack(clip_id: int, row: Sequence[Any], spec: EnvSpec) -> Clip:
             select(frames, np.s_[count:]),
             rewards[None] if len(rewards) else None,
         )
-    return Clip(
-        trajectory=trajectory, step=step, stride=stride, id=clip_id, episode=episode, start=start
-    )
+    return Clip(trajectory, step=step, stride=stride, id=clip_id, episode=episode, start=start)

@@ -9,13 +9,15 @@ import sqlite3
 import threading
 import zlib
 from pathlib import Path
-from typing import Any, Iterable, Iterator
+from typing import Any, Iterable, Iterator, TypeVar
 
 from rlhp.core.specs import EnvSpec
 from rlhp.feedback.clips import Clip
 from rlhp.feedback.store import clip_rows, database, linked_frames
 from rlhp.media.video_in import LinkedVideo, Video
 from rlhp.system.errors import UsageError
+
+Store = TypeVar("Store", bound="ClipStore")
 
 
 class ClipStore:
@@ -41,11 +43,17 @@ class ClipStore:
 
     def _read_counts(self) -> None:
         self.meta = {key: json.loads(value) for key, value in self._rows("SELECT * FROM meta")}
-        self.spec, self.clip_steps = EnvSpec.from_json(self.meta["spec"]), self.meta["clip_steps"]
+        self.spec, self.clip_steps = EnvSpec(**self.meta["spec"]), self.meta["clip_steps"]
 
     def close(self) -> None:
         with self._lock:
             self._closing.close()
+
+    def __enter__(self: Store) -> Store:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
 
     def _rows(self, query: str, *values: Any) -> list[Any]:
         with self._lock:
@@ -71,6 +79,10 @@ class ClipStore:
         with self.transaction():
             self._db.execute("INSERT OR REPLACE INTO meta VALUES (?, ?)", (key, json.dumps(value)))
             self.meta[key] = value
+
+    def set_clip_steps(self, steps: int) -> None:
+        self.remember("clip_steps", steps)
+        self.clip_steps = steps
 
     def add_clips(
         self, clips: Iterable[Clip], drop_before: int = 0, pooled: bool = True

@@ -66,12 +66,8 @@ CREATE TABLE {_EPISODES};"""
 
 
 def _added_after(version: int) -> dict[str, dict[str, str]]:
-    return {
-        table: columns
-        for number, tables in _ADDED.items()
-        for table, columns in tables.items()
-        if number > version
-    }
+    later = (tables for number, tables in _ADDED.items() if number > version)
+    return {table: columns for tables in later for table, columns in tables.items()}
 
 
 def _additions(version: int) -> str:

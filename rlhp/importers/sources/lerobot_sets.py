@@ -17,7 +17,7 @@ from rlhp.importers.sources.recording import Recording, Source
 from rlhp.media import decoding
 from rlhp.media.pictures import MAX_PICTURE_SIDE
 from rlhp.system.errors import UsageError
-from rlhp.system.importing import extra
+from rlhp.system.user_code import extra
 
 INFO = "meta/info.json"
 ACTION, REWARD, KEYS = "action", "next.reward", ("index", "episode_index")

@@ -16,7 +16,7 @@ from rlhp.nn import dinov2
 from rlhp.nn.model import Model
 from rlhp.system.errors import UsageError
 from rlhp.system.files import write_atomically
-from rlhp.system.importing import extra
+from rlhp.system.user_code import extra
 from tf1compat import tf
 
 log = logging.getLogger(__name__)

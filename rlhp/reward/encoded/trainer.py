@@ -9,14 +9,14 @@ import numpy as np
 
 from rlhp.config import RewardSettings
 from rlhp.core.bundle import Bundle
-from rlhp.feedback.labels import Label
+from rlhp.feedback.labels import Label, labelled_clips
 from rlhp.feedback.schedule import Lesson
 from rlhp.feedback.store.label_store import LabelStore
 from rlhp.reward.encoded import features
 from rlhp.reward.encoded.encoder import Encoder
 from rlhp.reward.encoded.predictors import Encoded, EncodedPredictors
 from rlhp.reward.linear.basis import Basis, Steps
-from rlhp.reward.linear.trainer import LinearTrainer, clips_of
+from rlhp.reward.linear.trainer import LinearTrainer
 from rlhp.system.printing import counted
 
 FOLDER = "encoded_frames"
@@ -48,14 +48,14 @@ class EncodedTrainer(LinearTrainer):
         return self._encoded(clip_id).read(self._arrays)
 
     def _typical_clips(self, count: int) -> list[int]:
-        return (sorted(clips_of(self._window())) or self._store.typical_clips(2))[-count:]
+        return (labelled_clips(self._window()) or self._store.typical_clips(2))[-count:]
 
     def returns_of(self, ids: Sequence[int]) -> np.ndarray:
         return np.transpose([self.ensemble.of_steps(self._steps(i)).sum(axis=1) for i in ids])
 
     def fit(self, lesson: Lesson, step: int) -> Iterator[bool]:
         if not self._is_fitted(lesson):
-            ids = sorted(clips_of(self._window()))
+            ids = labelled_clips(self._window())
             for clip_id in counted(ids, len(ids), "Encoding clip"):
                 self._encoded(clip_id)
                 yield False

@@ -218,12 +218,8 @@ def _clusters(points: np.ndarray, count: int, rng: np.random.Generator) -> np.nd
             break
         centres = np.concatenate([centres, points[rng.choice(len(points), 1, p=gaps / gaps.sum())]])
     for _ in range(5):
-        inside = np.unique(_squared_distances(points, centres).argmin(axis=1), return_inverse=True)[
-            1
-        ]
-        centres = np.array(
-            [points[inside == index].mean(axis=0) for index in range(inside.max() + 1)]
-        )
+        nearest = _squared_distances(points, centres).argmin(axis=1)
+        centres = np.array([points[nearest == index].mean(axis=0) for index in np.unique(nearest)])
     return centres
 
 

@@ -20,9 +20,7 @@ def steps_of(action: ActionSpec, transitions: Transitions) -> Steps:
     """`[runs, steps]` transitions, one run after another."""
     observations, actions, results, terminated = transitions
     count = terminated.size
-    columns = actions.reshape(count, int(np.prod(action.shape)))
-    picks = [columns[:, [index]] == np.arange(n) for index, n in enumerate(action.choices)]
-    numbers = columns[:, len(picks) :].astype(np.float32)
+    picks, numbers = action.split(actions.reshape(count, *action.shape))
     nothing = numbers[:, :0]
     before, after = (
         x["vector"][:, :, -1].reshape(count, -1) if "vector" in x else nothing
@@ -69,7 +67,7 @@ class LinearPredictors(Predictors):
         return steps_of(self._action, steps)
 
     def rewards(self, steps: Transitions) -> np.ndarray:
-        return self.of_steps(self.read(steps)).reshape(-1, *steps.terminated.shape)
+        return self.of_steps(self.read(steps)).reshape(-1, *steps.shape)
 
     def clip_rewards(self, clips: Sequence[Clip]) -> np.ndarray:
         return self.of_steps(joined(self.read(x.trajectory.transitions()) for x in clips))

@@ -11,7 +11,7 @@ from scipy import special
 
 from rlhp.config import RewardSettings
 from rlhp.core.bundle import Bundle
-from rlhp.feedback.labels import LEFT_BETTER, Label
+from rlhp.feedback.labels import LEFT_BETTER, Label, labelled_clips
 from rlhp.feedback.schedule import Lesson
 from rlhp.feedback.store.label_store import LabelStore
 from rlhp.reward.linear import posterior
@@ -69,10 +69,8 @@ class LinearTrainer(RewardTrainer):
         return self._store.typical_clips(count)
 
     def _is_fitted(self, lesson: Lesson) -> bool:
-        return self.has_scale and (self._store.revision, lesson.focus) == (
-            self.revision,
-            self.focus,
-        )
+        is_current = self.revision == self._store.revision and self.focus == lesson.focus
+        return self.has_scale and is_current
 
     @property
     def has_scale(self) -> bool:
@@ -107,7 +105,7 @@ class LinearTrainer(RewardTrainer):
         return posterior.infer(evidence, *groups, self.architecture.n_preds, passes, rng)
 
     def _new_basis(self, labels: Sequence[Label], rng: np.random.Generator) -> Basis:
-        ids = {*self._typical_clips(BASIS_CLIPS), *clips_of(labels)}
+        ids = {*self._typical_clips(BASIS_CLIPS), *labelled_clips(labels)}
         most = min(BASIS_STEPS, BASIS_NUMBERS // max(1, self._store.spec.vector_size))
         order = rng.permutation(sorted(ids)).tolist()
         last_states = [x.after[x.ends[:, 0] > 0] for x in map(self._steps, order[:BASIS_CLIPS])]
@@ -128,7 +126,7 @@ class LinearTrainer(RewardTrainer):
     def _measured(self, basis: Basis, labels: Sequence[Label]) -> Evidence:
         sums = {
             clip_id: sum(map(basis.summed, in_parts(self._steps(clip_id))))
-            for clip_id in clips_of(labels)
+            for clip_id in labelled_clips(labels)
         }
         rows = [sums[x.left] - sums[x.right] for x in labels]
         return Evidence(
@@ -162,7 +160,7 @@ class LinearTrainer(RewardTrainer):
         """
         steps = self._some_steps(self._typical_clips(SCALE_CLIPS)[::-1], SCALE_STEPS)
         raw, ends = ensemble.of_steps(steps), steps.ends[:, 0] > 0
-        has_ended = ends.any() or any(self._steps(i).ends.any() for i in clips_of(labels))
+        has_ended = ends.any() or any(self._steps(i).ends.any() for i in labelled_clips(labels))
         has_ended = has_ended or bool(self._inherited and self._inherited.differences[:, -2:].any())
         zeros = raw.mean(axis=1, dtype=float) * (not has_ended)
         raw = raw - zeros[:, None]
@@ -209,10 +207,6 @@ class LinearTrainer(RewardTrainer):
         checkpoint.put("evidence", self._evidence._asdict())
         checkpoint.meta.update(pairs=self._pairs)
         return checkpoint
-
-
-def clips_of(labels: Sequence[Label]) -> set[int]:
-    return {clip_id for label in labels for clip_id in (label.left, label.right)}
 
 
 def _loss(labels: Sequence[Label], margins: np.ndarray) -> float:

@@ -32,13 +32,9 @@ class Batcher:
         whole = np.array([len(next(iter(clip.values()))) for clip in clips])
         lengths = np.minimum(whole, self._most_steps)
         steps = np.arange(self._clip_steps if self._cache else lengths.max())
-        for index in np.flatnonzero(
-            whole != len(steps)
-        ):  # padding repeats a step, and weighs nothing
-            chosen = (steps + rng.random()) * whole[index] / lengths[index]
-            clips[index] = specs.select(
-                clips[index], np.minimum(chosen.astype(int), whole[index] - 1)
-            )
+        for at in np.flatnonzero(whole != len(steps)):  # padding repeats a step, and weighs nothing
+            chosen = (steps + rng.random()) * whole[at] / lengths[at]
+            clips[at] = specs.select(clips[at], np.minimum(chosen.astype(int), whole[at] - 1))
         if self._cache:
             slots = [self._cache.slot(i, clip["image"]) for i, clip in zip(ids, clips)]
             clips = [

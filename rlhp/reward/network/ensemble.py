@@ -73,9 +73,8 @@ class Ensemble(Model, Predictors):
         sees_result = self.architecture.sees_result
         arrays = {"terminated": terminated} if self.architecture.knows_endings else {}
         if "image" in observations:
-            arrays["image"] = (results if sees_result else observations)["image"][
-                :, :, -self._frames :
-            ]
+            images = (results if sees_result else observations)["image"]
+            arrays["image"] = images[:, :, -self._frames :]
         if "vector" in observations:
             arrays["vector"] = observations["vector"]
             if sees_result:
@@ -182,7 +181,7 @@ class Ensemble(Model, Predictors):
     def rewards(self, steps: Transitions) -> np.ndarray:
         count, arrays = steps.terminated.size, self.arrange(steps)
         rows = {name: array.reshape(count, *array.shape[2:]) for name, array in arrays.items()}
-        return self._predict(rows).T.reshape(self.n_members, *steps.terminated.shape)
+        return self._predict(rows).T.reshape(self.n_members, *steps.shape)
 
     def _predict(self, rows: Arrays) -> np.ndarray:
         count, found = len(next(iter(rows.values()))), []

@@ -15,9 +15,8 @@ import numpy as np
 
 from rlhp import envs
 from rlhp.agents.a2c import overlaps
-from rlhp.agents.holds import Holds
+from rlhp.agents.exploration import Holds, Visits
 from rlhp.agents.learners import LEARNERS
-from rlhp.agents.novelty import Visits
 from rlhp.agents.policy import mean_of
 from rlhp.config import WITH_TRUE_REWARDS, AgentSettings
 from rlhp.core.interfaces import Agent, RewardModel
@@ -33,9 +32,7 @@ from rlhp.training.rollouts.episodes import Episodes
 from rlhp.training.rollouts.messages import Gather, Imitate, Order, Report, Start, State, Train
 
 IMITATION_RATE = 1e-3
-GATHERED_SHARE = (
-    0.5  # of random play that is recorded, so that the first clips reach further into it
-)
+GATHERED_SHARE = 0.5  # of random play that is recorded, so that the first clips reach far into it
 NOVELTY = 0.5  # the size of its reward at first, in that of the learned one
 NOVELTY_STEPS = 2000  # after which it is measured anew
 RARE_REWARDS = 0.005  # a share of the steps
@@ -58,13 +55,10 @@ class Actor(ClipSource):
                 seed = int(rng.integers(2**30))
                 groups.append(envs.make(spec, len(share), seed, *how))
                 stack.callback(groups[-1].close)
-            kind = {"endless": start.endless, "imitates": bool(start.demonstrations)}
-            learner = LEARNERS[config.algo](
-                spec, settings, device, config.seed, config.debug, **kind
-            )
-            stack.callback(learner.close)
-            learner.rng = rng
-            self._agent: Agent = learner
+            kind = {"endless": start.endless, "imitates": bool(start.demonstrations), "rng": rng}
+            learner = LEARNERS[config.algo]
+            self._agent: Agent = learner(spec, settings, device, config.seed, config.debug, **kind)
+            stack.callback(self._agent.close)
             self._load_reward = RewardLoader(spec, device)
             stack.callback(self._load_reward.close)
             self._player = Player(groups, check)
@@ -115,13 +109,13 @@ class Actor(ClipSource):
         for rate in task.rates:
             explore = functools.partial(agent.explore, boldness=self._boldness(task))
             played, scores = self._play(explore, self._config.n_steps, task.recorded)
-            rewards = self._reward(*played.transitions()) if self._reward else self._scaled(played)
+            rewards = self._reward(played.transitions()) if self._reward else self._scaled(played)
             bonus = self._bonus(task.boldness)
             if agent.replays:  # it asks for the newest reward whenever it draws a step
                 self._observe(played.with_rewards(None if self._reward else rewards))
                 learned = agent.learn(rate, [self._reward, *bonus] if self._reward else bonus)
             else:
-                more = [term(*played.transitions()) for term in bonus]
+                more = [term(played.transitions()) for term in bonus]
                 self._observe(played.with_rewards(sum(more, rewards)))
                 learned = agent.learn(rate)
             if self._demonstrations:
@@ -160,9 +154,8 @@ class Actor(ClipSource):
     def clips(self, count: int) -> list[Clip]:
         """Play without learning."""
         while len(self._report.clips) < count:
-            played, scores = self._play(
-                self._play_randomly, self._config.clip_steps, GATHERED_SHARE
-            )
+            steps = self._config.clip_steps
+            played, scores = self._play(self._play_randomly, steps, GATHERED_SHARE)
             self._observe(played.with_rewards(None))
             self._episodes.follow(played, scores, np.zeros_like(scores))
             self._episodes.disown()

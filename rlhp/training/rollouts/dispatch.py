@@ -180,14 +180,8 @@ class Actors:
         start = None
         if not self._has_actors:
             old_steps = self._experience.go_back_to(self.step)
-            start = Start(
-                self._config,
-                self._spec,
-                [self.step, self._salt()],
-                old_steps,
-                self._demonstrations,
-                self._endless,
-            )
+            seed, shown = [self.step, self._salt()], self._demonstrations
+            start = Start(self._config, self._spec, seed, old_steps, shown, self._endless)
         state = self.state if self._state_is_news else None
         if reward and reward.number == self._reward_sent:
             reward = None
@@ -214,7 +208,7 @@ class Actors:
             log.warning("An actor was restarted. Carrying on from step %d.", self.step)
             return []
         self.step += min(report.updates for report in reports) * self.stride
-        self._experience.unsaved += [piece for report in reports for piece in report.experience]
+        self._experience.add([piece for report in reports for piece in report.experience])
         states = [report.state for report in reports if report.state]
         if states:
             self.state = State(
@@ -226,12 +220,9 @@ class Actors:
     def save(self) -> None:
         if not self.state:
             return
-        architecture = {
-            name: getattr(self._config, name) for name in ("algo", *POLICY_ARCHITECTURE)
-        }
-        checkpoint = Bundle(
-            {"step": self.state_step, "spec": vars(self._spec), "architecture": architecture}
-        )
+        shape = {name: getattr(self._config, name) for name in ("algo", *POLICY_ARCHITECTURE)}
+        meta = {"step": self.state_step, "spec": vars(self._spec), "architecture": shape}
+        checkpoint = Bundle(meta)
         for group, arrays in vars(self.state).items():
             checkpoint.put(group, arrays)
         self._experience.save(self.state_step)

@@ -5,9 +5,9 @@ from __future__ import annotations
 import abc
 import contextlib
 import queue
-import threading
 from typing import Any, Sequence
 
+from rlhp.system import threads
 from rlhp.system.errors import Interrupted
 from rlhp.system.signals import Stop
 from rlhp.training.rollouts.actor import Actor
@@ -46,8 +46,7 @@ class ThreadPool(ActorPool):
         self._device = device
         self._orders: queue.Queue[Order | None] = queue.Queue()
         self._reports: queue.Queue[Report] = queue.Queue()
-        self._thread = threading.Thread(target=self._work, args=(stop,), name="actor", daemon=True)
-        self._thread.start()
+        self._thread = threads.started("actor", self._work, stop)
 
     def _work(self, stop: Stop) -> None:
         actor = None

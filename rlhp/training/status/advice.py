@@ -10,7 +10,7 @@ from scipy import special
 from rlhp.core.specs import ActionSpec
 from rlhp.feedback.clips import Clip
 from rlhp.feedback.familiarity import Familiarity, seen_in
-from rlhp.feedback.labels import Label
+from rlhp.feedback.labels import Label, labelled_clips
 from rlhp.feedback.store.label_store import LabelStore
 from rlhp.reward.trainer import RewardTrainer
 
@@ -57,7 +57,7 @@ def findings(
     if trainer is None:
         return found
     labels = [x for x in store.window(10**6, given_only=True) if x.position >= trainer.since]
-    ids = sorted({clip_id for label in labels for clip_id in (label.left, label.right)})
+    ids = labelled_clips(labels)
     ids = ids[:: len(ids) // LABELLED_CLIPS + 1]
     newest = [clip_id for clip_id, made in store.newest_clips(RECENT_CLIPS) if made]
     if step and min(len(newest), len(ids)) >= FEWEST:
@@ -70,10 +70,8 @@ def findings(
             found += ["unseen"] * bool(np.concatenate([*unfamiliar]).mean() > UNSEEN_SHARE)
     if is_over and labels:
         winners = sum(label.choice != "equal" for label in labels)
-        is_few = winners < FEWEST or not is_settled(
-            trainer.returns_of(ids), *trainer.held_out_score()
-        )
-        found += ["few"] * is_few
+        if winners < FEWEST or not is_settled(trainer.returns_of(ids), *trainer.held_out_score()):
+            found.append("few")
     return found
 
 
@@ -90,9 +88,8 @@ def _summaries(action: ActionSpec, clips: Sequence[Clip]) -> list[np.ndarray]:
         return np.concatenate([*seen_in(clip).values()], 1)
 
     def done(clip: Clip) -> np.ndarray:
-        columns = clip.actions.reshape(len(clip), -1)
-        picks = [columns[:, [index]] == np.arange(n) for index, n in enumerate(action.choices)]
-        return np.concatenate([*picks, columns[:, len(picks) :]], 1)
+        picks, numbers = action.split(clip.actions)
+        return np.concatenate([*picks, numbers], 1)
 
     return [
         np.array([[x.mean(axis=0), x.std(axis=0)] for x in map(read, clips)])

@@ -6,7 +6,7 @@ import contextlib
 import re
 import threading
 import time
-from typing import Any, Callable, ContextManager, Iterator
+from typing import Callable, ContextManager, Iterator
 
 from rich.console import Console, Group
 from rich.live import Live
@@ -15,6 +15,7 @@ from rich.table import Table
 from rich.text import Text
 
 from rlhp.core.progress import PHASES, Progress
+from rlhp.system import threads
 from rlhp.system.printing import say
 
 Showing = Callable[[Progress], ContextManager[None]]
@@ -40,17 +41,12 @@ def _title(progress: Progress) -> str:
         return f"Waiting for labels at {progress.url} ({progress.labels:,} so far)"
     if progress.url and progress.phase == "finished":
         return f"Finished; the page at {progress.url} waits for Done, or Ctrl-C here"
-    if progress.url and progress.phase == "training" and progress.asks and missing > 0:
-        return f"{PHASES[progress.phase]}; {missing} label(s) are due at {progress.url}"
-    if (
-        progress.phase == "training"
-        and progress.url
-        and progress.asks
-        and progress.sitting
-        and progress.next_sitting is not None
-    ):
-        coming = f"{progress.sitting} label(s) in about {_about(progress.next_sitting)}"
-        return f"{PHASES[progress.phase]}; next sitting: {coming}"
+    if progress.url and progress.phase == "training" and progress.asks:
+        if missing > 0:
+            return f"{PHASES[progress.phase]}; {missing} label(s) are due at {progress.url}"
+        if progress.sitting and progress.next_sitting is not None:
+            coming = f"{progress.sitting} label(s) in about {_about(progress.next_sitting)}"
+            return f"{PHASES[progress.phase]}; next sitting: {coming}"
     return PHASES[progress.phase]
 
 
@@ -97,8 +93,7 @@ def showing(progress: Progress) -> Iterator[None]:
             yield
         return
     done = threading.Event()
-    thread = threading.Thread(target=_print_lines, args=(progress, done), daemon=True)
-    thread.start()
+    thread = threads.started("display", _print_lines, progress, done)
     try:
         yield
     finally:
@@ -127,30 +122,3 @@ def _print_lines(progress: Progress, done: threading.Event) -> None:
         if progress.phase != phase or time.monotonic() - printed >= patience:
             phase, line, printed = progress.phase, plain_line(progress), time.monotonic()
             say(line)
-
-
-def comparison_table(rows: list[dict[str, Any]]) -> str:
-    table = Table(
-        *rows[0]["settings"],
-        "runs",
-        "mean",
-        "95% interval",
-        "worst (seed)",
-        "labels",
-        "seconds",
-        box=None,
-    )
-    for row in rows:
-        interval = "" if row["low"] is None else "{low:.1f} to {high:.1f}".format(**row)
-        figures = (
-            "{runs}|{mean:.1f}|{0}|{worst:.1f} ({worst_seed})|{labels:.0f}|{seconds:.0f}".format(
-                interval, **row
-            )
-        )
-        table.add_row(
-            *(Text(str(cell)) for cell in (*row["settings"].values(), *figures.split("|")))
-        )
-    console = Console(width=400)
-    with console.capture() as captured:
-        console.print(table)
-    return captured.get().rstrip()

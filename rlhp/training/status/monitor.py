@@ -20,7 +20,7 @@ from rlhp.training.questions import Questions
 from rlhp.training.rollouts.dispatch import Actors, Watcher
 from rlhp.training.rollouts.messages import Report
 from rlhp.training.status import advice
-from rlhp.training.status.filming import Filmer
+from rlhp.training.status.previews import Filmer
 
 log = logging.getLogger(__name__)
 TIE_WINDOW = 200

@@ -5,7 +5,7 @@ import dataclasses
 import numpy as np
 import pytest
 
-from rlhp.agents.holds import Holds
+from rlhp.agents.exploration import Holds
 from rlhp.agents.learners import LEARNERS, POLICIES
 from rlhp.core.specs import EnvSpec, select
 from tests.rlhp.fakes import DOT, agent_settings, random_steps
@@ -48,16 +48,14 @@ def test_it_learns_and_its_state_carries_on_elsewhere(algo, kind, optimizer):
         seen.append(play(agent, spec, rng))
         agent.observe(seen[-1])
         metrics = agent.learn(3e-3)
-    assert seen[-1].actions.dtype == spec.action_dtype and "value_loss" in metrics
+    assert seen[-1].actions.dtype == spec.action.dtype and "value_loss" in metrics
     assert seen[0].rewards.mean() < 0.7 and play(agent, spec, rng).rewards.mean() > 0.8
 
     other, player = LEARNERS[algo](spec, settings, seed=2), POLICIES[algo](spec, settings, seed=3)
     for steps in seen * agent.replays:
         other.observe(steps)
-    (
-        agent.observe(seen[0].with_rewards(None).cut(0, 0, 1)),
-        other.observe(seen[0].with_rewards(None).cut(0, 0, 1)),
-    )
+    for learner in (agent, other):
+        learner.observe(seen[0].with_rewards(None).cut(0, 0, 1))
     for model in (other, player):
         model.load(agent.state())
     assert play(player, spec, rng).rewards.mean() > 0.8
@@ -75,16 +73,15 @@ def test_it_imitates(algo, kind):
     shown = random_steps(spec, rng, 1, 300)
     side = shown.frames["vector"][0, :-1, 0] > 0
     shown.actions.reshape(300, -1)[:, 0] = side if spec.action.choices else side * 1.6 - 0.8
-    agent = LEARNERS[algo](spec, SETTINGS, imitates=True)
+    agent = LEARNERS[algo](spec, SETTINGS, imitates=True, explores=False)
     agent.imitate([shown], 200, 3e-3)
-    agent.explores = False
     assert play(agent, spec, rng).rewards.mean() > 0.85
 
 
 @pytest.mark.parametrize("spec", [DOT, EnvSpec("arm", "other", 1, vector_size=2, continuous=True)])
 def test_held_actions_last_for_times_of_every_scale_and_leave_the_rest_to_the_policy(spec):
     holds, rng = Holds(spec.action, 4000), np.random.default_rng(0)
-    own = np.full((4000, *spec.action_shape), 9)
+    own = np.full((4000, *spec.action.shape), 9)
     held = np.array([holds(own, step == 0, rng) != 9 for step in range(101)]).reshape(101, -1)
     # The chance of a length of at least n is about 1 / n, up to 100.
     assert held.mean(axis=1)[[0, 1, 9, 100]] == pytest.approx([1, 0.495, 0.091, 0], abs=0.02)

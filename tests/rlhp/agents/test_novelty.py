@@ -2,13 +2,15 @@ import numpy as np
 import pytest
 
 import rlhp
-from rlhp.agents.novelty import KEPT, Novelty, Visits
+from rlhp.agents.exploration import KEPT, Novelty, Visits
+from rlhp.core.trajectory import Transitions
 from tests.rlhp.envs import samples
 
 
 def rewards_of(novelty, vectors):
     reached = {"vector": np.asarray(vectors, np.float32)[None, :, None]}
-    return novelty(reached, np.zeros((1, len(vectors))), reached)[0]
+    zeros = np.zeros((1, len(vectors)))
+    return novelty(Transitions(reached, zeros, reached, zeros > 0))[0]
 
 
 @pytest.mark.parametrize("seed", range(3))

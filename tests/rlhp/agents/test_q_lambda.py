@@ -14,8 +14,8 @@ class Constant:
     def __init__(self, version):
         self.version = version
 
-    def __call__(self, observations, actions, results, terminated):
-        return np.full(actions.shape, self.version / 10)
+    def __call__(self, steps):
+        return np.full(steps.shape, self.version / 10)
 
 
 def rounds(rng, ending):

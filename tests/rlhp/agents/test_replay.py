@@ -14,8 +14,8 @@ class Scaled(RewardModel):
     def __init__(self, version):
         self.version = version
 
-    def __call__(self, observations, actions, next_observations, terminated):
-        return self.version * next_observations["vector"][..., -1, 0]
+    def __call__(self, steps):
+        return self.version * steps.next_observations["vector"][..., -1, 0]
 
 
 @pytest.mark.parametrize("middle", [1, 2, 3])

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from rlhp import Run
+from rlhp import Run, compare
+from rlhp.run.folder import read_metadata
 from tests.commands import is_alive, summary, wait_for
 from tests.rlhp.fakes import contents
 
@@ -41,9 +42,16 @@ def test_a_study_runs_its_grid_carries_on_and_is_compared(rlhp, tmp_path):
     )
     with (folder / "comparison.csv").open() as table:
         assert [row["lr"] for row in csv.DictReader(table)] == ["0.001", "0.003"]
-    assert Image.open(folder / "comparison.png").width > 400 and "95% interval" in rlhp(
-        "compare", folder
-    )
+    assert Image.open(folder / "comparison.png").width > 400
+    assert "95% interval" in rlhp("compare", folder)
+
+    # Budgets of labels are put in the order of their numbers, and a run that is unfinished is left out.
+    for name, labels in (("lr=0.001,seed=0", 1000), ("lr=0.001,seed=1", 900)):
+        read_metadata(folder / name).with_settings(n_prefs=labels).write(folder / name)
+    (folder / "the-copy/summary.json").unlink()
+    table = compare(folder / "lr=0.001,seed=0", folder / "lr=0.001,seed=1", folder / "the-copy")
+    assert [row["settings"]["n_prefs"] for row in table["rows"]] == [900, 1000]
+    assert table["left_out"] == [str(folder / "the-copy")]
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ import pytest
 from rlhp.core.specs import EnvSpec
 from rlhp.run.metadata import with_config_file
 from rlhp.system.errors import UsageError
-from rlhp.training import planning
+from rlhp.training import preflight
 from tests.rlhp.fakes import DOT, PONG, config_for
 
 ARM = EnvSpec("arm", "other", 2, vector_size=10, continuous=True)
@@ -46,14 +46,16 @@ def test_the_learner_does_not_change_the_labels():
 )
 def test_a_flag_that_would_have_no_effect_is_refused_with_the_way_out(tmp_path, given, way_out):
     with pytest.raises(UsageError, match=way_out):
-        planning.new_run({"synthetic_prefs": True, "log_dir": str(tmp_path), **given})
+        preflight.new_run({"synthetic_prefs": True, "log_dir": str(tmp_path), **given})
 
 
 def test_a_runs_own_settings_start_another_although_they_name_every_flag(tmp_path):
-    first = planning.new_run({"teacher": "coarse", "log_dir": str(tmp_path / "first")})
+    first = preflight.new_run({"teacher": "coarse", "log_dir": str(tmp_path / "first")})
     first.folder.mkdir()
     first.lay_out()
     file = first.folder / "config.json"
-    again = planning.new_run(with_config_file({"config": file, "log_dir": str(tmp_path / "again")}))
+    again = preflight.new_run(
+        with_config_file({"config": file, "log_dir": str(tmp_path / "again")})
+    )
     assert "ppo_clip" in json.loads(file.read_text())
     assert dataclasses.replace(again.config, log_dir=first.config.log_dir) == first.config

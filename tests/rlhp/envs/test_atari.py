@@ -7,13 +7,12 @@ from rlhp import envs
 from rlhp.envs.atari import emulator
 from rlhp.envs.atari.score_regions import SCORE_REGIONS
 from rlhp.system.errors import UsageError
+from tests.rlhp.fakes import spec_of
 
 
 @pytest.mark.parametrize("pictures", [False, True])
 def test_enduro_hides_its_speedometer(pictures):
-    with contextlib.closing(
-        envs.make(envs.describe("EnduroNoFrameskip-v4"), 2, 0, pictures)
-    ) as env:
+    with contextlib.closing(envs.make(spec_of("EnduroNoFrameskip-v4"), 2, 0, pictures)) as env:
         env.reset()
         for t in range(20):
             env.send(np.array([1, 1]), np.array([pictures and t == 5, False]))
@@ -45,7 +44,7 @@ def test_frames_are_those_of_ale_pys_own_preprocessing(monkeypatch, side):
     theirs = AtariVectorEnv(
         "breakout", 1, stack_num=1, noop_max=0, repeat_action_probability=0.0, **size
     )
-    ours = emulator.AtariGame(name, 0, envs.describe(name).with_frames(side, 1))
+    ours = emulator.AtariGame(name, 0, spec_of(name).with_frames(side, 1))
     theirs.reset(seed=0), ours.reset()
     for action in np.random.default_rng(0).integers(4, size=100):
         difference = (
@@ -66,7 +65,7 @@ def test_frames_are_those_of_ale_pys_own_preprocessing(monkeypatch, side):
     ],
 )
 def test_every_id_of_a_game_keeps_its_sticky_actions(name, known_as, stickiness):
-    spec = envs.describe(name)
+    spec = spec_of(name)
     assert (spec.name, spec.n_actions) == (known_as, 6)
     setting = "repeat_action_probability"
     ale = emulator.AtariGame(spec.name, 0)._ale
@@ -80,9 +79,9 @@ def test_nearly_every_game_has_its_score_located():
 
 def test_an_unknown_name_gets_close_matches():
     with pytest.raises(UsageError, match="Did you mean PongNoFrameskip-v4"):
-        envs.describe("PongNoFrameSkip-v4")
+        spec_of("PongNoFrameSkip-v4")
 
 
 @pytest.mark.skipif(not emulator.HAS_ALE_PY, reason="atari-py lacks the game")
 def test_a_game_whose_id_has_capitals_of_its_own():
-    assert envs.describe("ALE/TicTacToe3D-v5").kind == "atari"
+    assert spec_of("ALE/TicTacToe3D-v5").kind == "atari"

@@ -18,14 +18,14 @@ from rlhp.system.errors import UsageError
 from tests.commands import ROOT, is_alive, wait_for
 from tests.rlhp.envs import samples
 from tests.rlhp.envs.samples import spaces
-from tests.rlhp.fakes import config_for
+from tests.rlhp.fakes import config_for, spec_of
 
 HOME = samples.__name__
 
 
 @pytest.mark.parametrize("name", ["Guess", "OldGuess"])
 def test_both_apis_step_end_and_render_alike(name):
-    spec = envs.describe(f"{HOME}:{name}", pictures=True)
+    spec = spec_of(f"{HOME}:{name}", pictures=True)
     assert (spec.vector_size, spec.n_actions, spec.fps) == (2, 2, 4)
     with contextlib.closing(envs.make(spec, 3, 0, pictures=True)) as env:
         env.reset()
@@ -40,7 +40,7 @@ def test_both_apis_step_end_and_render_alike(name):
 
 
 def test_staggered_copies_end_their_episodes_apart_and_are_cut_only_once():
-    spec, ends = envs.describe("MountainCar-v0"), []
+    spec, ends = spec_of("MountainCar-v0"), []
     with contextlib.closing(envs.make(spec, 8, 0, stagger=True)) as env:
         env.reset()
         for _ in range(400):
@@ -105,13 +105,13 @@ def test_actions_go_there_and_back(space):
 )
 def test_a_faulty_environment_is_named_before_training(name, message):
     with pytest.raises(UsageError, match=message):
-        envs.describe(name, pictures=True)
+        spec_of(name, pictures=True)
 
 
 def test_a_factory_is_found_in_the_current_folder(tmp_path, monkeypatch):
     (tmp_path / "my_world.py").write_text(f"from {HOME} import Blind as make\n")
     monkeypatch.chdir(tmp_path)
-    assert envs.describe("my_world:make").n_actions == 2
+    assert spec_of("my_world:make").n_actions == 2
 
 
 def test_arguments_and_the_parts_of_an_observation_are_chosen_by_the_user():
@@ -132,24 +132,22 @@ def test_arguments_and_the_parts_of_an_observation_are_chosen_by_the_user():
 
 
 def test_a_large_action_costs_the_sum_of_its_parts():
-    assert envs.describe(f"{HOME}:Mixed").n_actions == 30 + 40 + 2 + 2
+    assert spec_of(f"{HOME}:Mixed").n_actions == 30 + 40 + 2 + 2
 
 
 def test_a_factory_that_takes_any_keyword_is_asked_to_render():
-    assert envs.describe(f"{HOME}:takes_any_keyword", pictures=True).n_actions == 2
+    assert spec_of(f"{HOME}:takes_any_keyword", pictures=True).n_actions == 2
 
 
 def test_a_users_own_id_wins_over_a_game_and_an_unknown_one_mentions_its_module():
     samples.gym.register("Bowling-v5", entry_point=f"{HOME}:Registered")
-    assert (
-        envs.describe("Bowling-v5").vector_size == 2 and envs.describe("Bowling-v4").kind == "atari"
-    )
+    assert spec_of("Bowling-v5").vector_size == 2 and spec_of("Bowling-v4").kind == "atari"
     with pytest.raises(UsageError, match="module:Id"):
-        envs.describe("Nowhere-v0")
+        spec_of("Nowhere-v0")
 
 
 def test_numpys_global_generator_gives_the_same_run_on_any_number_of_cores(monkeypatch):
-    spec, runs = envs.describe(f"{HOME}:Guess"), []
+    spec, runs = spec_of(f"{HOME}:Guess"), []
     for cores in (1, 3):
         monkeypatch.setattr("rlhp.envs.workers.usable_cores", lambda cores=cores: cores)
         with contextlib.closing(envs.make(spec, 3, 0)) as env:
@@ -158,7 +156,7 @@ def test_numpys_global_generator_gives_the_same_run_on_any_number_of_cores(monke
 
 
 def test_a_worker_that_is_stuck_in_c_dies_with_its_parent(start):
-    code = f"from rlhp import envs; envs.describe('{HOME}:StuckInC')"
+    code = f"from tests.rlhp.fakes import spec_of; spec_of('{HOME}:StuckInC')"
     command = start(program=(sys.executable, "-c", code), cwd=ROOT)
     command.until(
         lambda: any(
@@ -200,7 +198,7 @@ def test_the_backflips_hopper_renders_and_its_clips_last_long_enough(
     mujoco_without_display, monkeypatch
 ):
     monkeypatch.syspath_prepend(ROOT / "examples")
-    spec = envs.describe("backflip:hopper", pictures=True)
+    spec = spec_of("backflip:hopper", pictures=True)
     assert config_for(spec).clip_steps * 0.008 == pytest.approx(1.5, abs=0.01)
 
 
@@ -225,22 +223,22 @@ def test_an_environment_can_start_a_process_and_end_it(tmp_path):
 
 def test_one_that_allows_one_copy_in_a_process_gets_a_process_for_each(monkeypatch):
     monkeypatch.setattr("rlhp.envs.workers.usable_cores", lambda: 1)
-    assert rewards_of(envs.describe(f"{HOME}:Alone"), 2).shape == (2, 5)
+    assert rewards_of(spec_of(f"{HOME}:Alone"), 2).shape == (2, 5)
 
 
 def test_a_reset_that_takes_any_keyword_gets_the_seed():
-    rewards = rewards_of(envs.describe(f"{HOME}:KeywordReset"), 1, seed=7)
+    rewards = rewards_of(spec_of(f"{HOME}:KeywordReset"), 1, seed=7)
     assert rewards[0] == pytest.approx(np.random.default_rng(7).random(5))
 
 
 def test_pictures_may_come_late_or_from_a_render_with_an_optional_mode():
     samples.gym.register("OptionalMode-v0", entry_point=f"{HOME}:OptionalMode")
     for name in ("OptionalMode-v0", f"{HOME}:DarkAtFirst"):
-        assert envs.describe(name, pictures=True).n_actions == 2
+        assert spec_of(name, pictures=True).n_actions == 2
 
 
 def test_a_stack_of_colour_frames_is_an_image_unless_a_run_stored_it_as_a_vector():
-    spec, seen = envs.describe(f"{HOME}:StackedColour"), samples.StackedColour().observe()
+    spec, seen = spec_of(f"{HOME}:StackedColour"), samples.StackedColour().observe()
     assert (spec.image_shape, spec.vector_size) == ((84, 84, 6), 0)
     assert (envs.reader(spec).encode(seen)["image"] == [1, 2, 3, 4, 5, 6]).all()
     part = {k: v for k, v in spec.spaces["observation"][0].items() if k != "is_image"}

@@ -4,6 +4,7 @@ from hypothesis import strategies as st
 
 from rlhp import envs
 from rlhp.envs import moving_dot
+from tests.rlhp.fakes import spec_of
 
 
 def step(env, actions, film=False):
@@ -31,7 +32,7 @@ def test_a_step_is_four_frames_with_the_sign_of_their_rewards(x, y, action):
 
 
 def test_heading_for_the_centre_returns_23_in_an_episode_of_1000_frames():
-    env = envs.make(envs.describe("MovingDot-v0"), 2000, 0)
+    env = envs.make(spec_of("MovingDot-v0"), 2000, 0)
     env.reset()
     total = 0
     for t in range(250):

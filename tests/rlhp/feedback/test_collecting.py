@@ -1,4 +1,3 @@
-import dataclasses
 import threading
 import time
 
@@ -10,6 +9,7 @@ from hypothesis import strategies as st
 from rlhp.config import LabelSettings
 from rlhp.core.trajectory import Trajectory
 from rlhp.feedback.choosing import selection
+from rlhp.feedback.clips import Clip
 from rlhp.feedback.collector import AlreadyLabelled, Collector
 from rlhp.feedback.cutter import ClipCutter
 from rlhp.feedback.schedule import LabelSchedule
@@ -17,7 +17,12 @@ from rlhp.feedback.store.label_store import LabelStore
 from rlhp.feedback.teachers import make_teacher
 from rlhp.media import sheets
 from rlhp.system.errors import RunError
-from tests.rlhp.fakes import DOT, config_for, random_clip
+from tests.rlhp.fakes import DOT, config_for, random_clip, random_steps
+
+
+def terminating(clip):
+    ends = np.arange(len(clip)) == len(clip) - 1
+    return Clip(Trajectory.lacking_results(clip.frames, clip.actions, clip.rewards, ends))
 
 
 def numbered_rollout(first, steps, cutter, share):
@@ -78,7 +83,7 @@ def test_recent_clips_are_favoured_and_sides_are_random(tmp_path):
 @pytest.mark.parametrize("members", [0, 64])
 def test_a_clip_that_a_time_limit_cut_short_meets_no_longer_one(tmp_path, members):
     store, rng = LabelStore.create(tmp_path, DOT, 5), np.random.default_rng(0)
-    fallen = dataclasses.replace(random_clip(DOT, rng, 2), terminated=np.array([False, True]))
+    fallen = terminating(random_clip(DOT, rng, 2))
     kinds = dict(enumerate(["whole", "cut", "fallen"] * 8, 1))
     store.add_clips([random_clip(DOT, rng, 5), random_clip(DOT, rng, 3), fallen] * 8)
     chooser = selection.Chooser(store, 100, rng)
@@ -146,9 +151,8 @@ def test_leases_keep_labellers_apart_and_expire(tmp_path):
 
 
 def clip_scoring(*rewards):
-    return dataclasses.replace(
-        random_clip(DOT, np.random.default_rng(0), len(rewards)), rewards=np.array(rewards)
-    )
+    steps = random_steps(DOT, np.random.default_rng(0), 1, len(rewards))
+    return Clip(steps.with_rewards(np.array([rewards])))
 
 
 @pytest.mark.parametrize(
@@ -217,7 +221,7 @@ def test_a_teacher_and_the_page_never_deadlock(tmp_path):
 
 def test_teachers_go_by_the_rewards_shown_and_add_nothing_for_an_ending():
     poor, rich = clip_scoring(1, 1), clip_scoring(1, 1, 0.5)
-    fallen = dataclasses.replace(rich, terminated=np.arange(3) == 2)
+    fallen = terminating(rich)
     perfect, inverted = (make_teacher(config_for(teacher=name)) for name in ("perfect", "inverted"))
     assert [perfect(x, poor) for x in (rich, poor, fallen)] == ["left", "equal", "left"]
     assert perfect(fallen, rich) == "equal" and inverted(rich, poor) == "right"

@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from rlhp.core.trajectory import Trajectory
 from rlhp.feedback.clips import Clip
 from rlhp.feedback.store import database
 from rlhp.feedback.store.label_store import LabelStore
@@ -32,7 +33,7 @@ def test_clips_come_back_unchanged(tmp_path, spec):
 def test_frames_are_stored_once_and_compressed(tmp_path):
     image = np.random.default_rng(0).integers(2, size=(28, 84, 84, 1), dtype=np.uint8)
     store = LabelStore.create(tmp_path, PONG, 25)
-    store.add_clips([Clip({"image": image}, *np.zeros((3, 25)))] * 20)
+    store.add_clips([Clip(Trajectory.lacking_results({"image": image}, *np.zeros((3, 25))))] * 20)
     store.close()
     assert store.path.stat().st_size < 20 * image.nbytes / 3
 

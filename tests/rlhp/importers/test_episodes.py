@@ -21,7 +21,7 @@ def imported(tmp_path):
             (tmp_path / name).mkdir(exist_ok=True)
             np.savez(tmp_path / name / f"{name}.npz", **arrays)
             import_episodes(tmp_path / name, tmp_path / "run", draw=draw)
-            return stack.enter_context(contextlib.closing(LabelStore(tmp_path / "run", True)))
+            return stack.enter_context(LabelStore(tmp_path / "run", True))
 
         yield run
 
@@ -137,7 +137,7 @@ def test_episodes_that_come_later_get_their_share_of_the_clips(tmp_path):
         for path in (tmp_path / name).iterdir():
             path.rename(path.with_name(f"{name}_{path.name}"))
         import_episodes(tmp_path / name, tmp_path / "run")
-    with contextlib.closing(LabelStore(tmp_path / "run")) as store:
+    with LabelStore(tmp_path / "run") as store:
         names = [store.clip(clip_id).episode for clip_id, _ in store.newest_clips(1000)]
     assert collections.Counter(name[:4] for name in names)["late"] == pytest.approx(100, abs=25)
     with pytest.raises(UsageError, match=r"--clip_steps .*cannot change"):
@@ -149,7 +149,7 @@ def test_videos_of_different_rates_look_alike_to_the_reward(tmp_path):
     for name, fps in (("fast.mp4", 30), ("slow.MOV", 10)):
         write_video(tmp_path / "videos" / name, greys(np.arange(fps) * 180 // fps), fps)
     assert import_episodes(tmp_path / "videos", tmp_path / "run").spec.fps == 10
-    with contextlib.closing(LabelStore(tmp_path / "run")) as store:
+    with LabelStore(tmp_path / "run") as store:
         for name in ("fast", "slow"):
             seen = episode(store, name).next_frames["image"].mean((1, 2, 3))
             assert seen == pytest.approx(18 * np.arange(10), abs=9)

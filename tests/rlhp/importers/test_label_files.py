@@ -1,4 +1,3 @@
-import contextlib
 import csv
 import random
 import shutil
@@ -113,7 +112,7 @@ def choices(run):
 
 def change_on_the_page(run, choice, **more):
     first = next(run.preferences())
-    with contextlib.closing(LabelStore(run.folder)) as store:
+    with LabelStore(run.folder) as store:
         store.put_label(first.pair_id, choice, first.labeller, **more)
 
 

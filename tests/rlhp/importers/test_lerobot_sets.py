@@ -1,6 +1,5 @@
 """Sets that LeRobot's own writer made. make_lerobot_sets.py has the values that went in."""
 
-import contextlib
 import json
 import shutil
 import tarfile
@@ -43,7 +42,7 @@ def test_the_reward_and_people_get_both_cameras_the_state_and_the_task(sets, tmp
     top, wrist = clip.next_frames["image"][:, 5, 5, ::3].T
     assert top == pytest.approx(128 + 8 * steps, abs=3)
     assert wrist == pytest.approx(127 - 8 * steps, abs=3)
-    with contextlib.closing(LabelStore(run.folder, read_only=True)) as store:
+    with LabelStore(run.folder, read_only=True) as store:
         pictures = sheets.decode(playback.sheet_of(store, clip.id), 4)
         assert store.task("episode_2") == "Öffne die Tür"
         assert [x["name"] for x in store.meta["features"]] == ["elbow", "gripper"]

@@ -35,7 +35,7 @@ def test_it_opens_with_the_same_labels_actions_and_rewards_and_is_left_as_it_is(
     ]
     steps = Trajectory.side_by_side([clip.trajectory for clip in clips]).transitions()
     np.testing.assert_allclose(
-        saved.load_reward(run.folder, "cpu")(*steps), expected["rewards"], atol=2e-4
+        saved.load_reward(run.folder, "cpu")(steps), expected["rewards"], atol=2e-4
     )
     if "policy_outputs" in expected:
         seen = join([select(steps.observations, number) for number in range(3)])

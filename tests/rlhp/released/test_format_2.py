@@ -1,7 +1,5 @@
 """Runs of commit 392e395, against what that commit read from them: see make_format_2.py."""
 
-import contextlib
-
 import numpy as np
 import pytest
 
@@ -107,7 +105,7 @@ def test_recordings_are_fitted_again_with_all_their_labels(old, name, tmp_path):
 def test_people_see_its_videos_before_and_after_its_store_is_migrated(old):
     run, _ = old("videos")
     for read_only in (True, False):
-        with contextlib.closing(LabelStore(run.folder, read_only)) as store:
+        with LabelStore(run.folder, read_only) as store:
             sheet = playback.sheet_of(store, store.episodes()["e3"][0])
         widths = (sheets.decode(sheet, 13)[:, 20, :, 0] > 200).sum(axis=1)
         assert widths.tolist() == [1 + 2 * step for step in range(13)]

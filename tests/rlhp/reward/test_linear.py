@@ -96,7 +96,7 @@ def ending_store(folder, worth):
             ends = (np.arange(steps) == steps - 1)[None] & (steps < 10)
             final = {"vector": whole.frames["vector"][:, 1:][ends]}
             ended = dataclasses.replace(whole, terminated=ends, final=final)
-            clips.append(Clip(trajectory=ended))
+            clips.append(Clip(ended))
         choice = ["right", "equal", "left"][1 + int(np.sign(worth(clips[0]) - worth(clips[1])))]
         store.put_label(store.add_pair(*store.add_clips(clips)).pair_id, choice, "synthetic")
     return store
@@ -106,9 +106,9 @@ def worths_of_going_on_and_of_endings(folder, worth):
     reward = RewardLoader(ARM)(
         fitted(make_trainer(ending_store(folder, worth), SETTINGS)).version()
     )
-    *step, never = random_steps(ARM, np.random.default_rng(1), 1, 200).transitions()
-    going_on = reward(*step, never)[0]
-    return going_on, reward(*step, ~never)[0] - going_on, step[2]["vector"][0, :, 0, 0]
+    steps = random_steps(ARM, np.random.default_rng(1), 1, 200).transitions()
+    going_on, ending = reward(steps)[0], reward(steps._replace(terminated=~steps.terminated))[0]
+    return going_on, ending - going_on, steps.next_observations["vector"][0, :, 0, 0]
 
 
 @pytest.mark.parametrize("sign", [1, -1])
@@ -128,7 +128,7 @@ def test_a_task_that_never_terminates_has_a_centred_reward_that_is_small_while_i
     def rewards(count):
         store = labelled_store(tmp_path / str(count), count, ARM, worth=GOALS["more"])
         reward = RewardLoader(ARM)(fitted(make_trainer(store, SETTINGS)).version())
-        return reward(*random_steps(ARM, np.random.default_rng(1), 1, 2000).transitions())
+        return reward(random_steps(ARM, np.random.default_rng(1), 1, 2000).transitions())
 
     sure, unsure = rewards(100), rewards(4)
     assert (sure.mean(), sure.std()) == pytest.approx((0, 1), abs=0.1) and unsure.std() < 0.5
@@ -141,7 +141,7 @@ def test_the_units_of_a_feature_do_not_matter(tmp_path):
         larger = [
             dataclasses.replace(x, frames={"vector": 1024 * x.frames["vector"]}) for x in steps
         ]
-        clips = [Clip(trajectory=x) for x in larger]
+        clips = [Clip(x) for x in larger]
         scaled.put_label(
             scaled.add_pair(*scaled.add_clips(clips)).pair_id, label.choice, "synthetic"
         )

@@ -209,7 +209,7 @@ def test_every_version_and_checkpoint_has_the_scale_of_its_own_weights(tmp_path)
         restored = NetworkTrainer(store, settings, trainer.checkpoint(), seed=1)
         assert restored.has_scale
         for version in (trainer.version(), restored.version()):
-            rewards = load(version)(*steps[0].side_by_side(steps).transitions())
+            rewards = load(version)(steps[0].side_by_side(steps).transitions())
             assert (rewards.mean(), rewards.std()) == pytest.approx((0, 0.3), abs=1e-4)
 
 

@@ -9,6 +9,7 @@ from scipy.special import expit
 
 from rlhp.core import specs
 from rlhp.core.specs import EnvSpec
+from rlhp.core.trajectory import Trajectory
 from rlhp.feedback.choosing.selection import Chooser
 from rlhp.feedback.clips import Clip
 from rlhp.feedback.store.label_store import LabelStore
@@ -85,7 +86,7 @@ def flashing(rng, bright, rows):
     frames[np.arange(9), rng.integers(20, size=9), rng.integers(20, size=9)] = 60
     for at in rng.choice([3, 5, 7], bright, replace=False):
         frames[at, rng.choice(rows), rng.integers(20)] = 250
-    return Clip({"image": frames}, np.zeros(7, int))
+    return Clip(Trajectory.lacking_results({"image": frames}, np.zeros(7, int)))
 
 
 def test_an_event_is_known_in_places_where_it_was_never_labelled_despite_slips(tmp_path):

@@ -10,7 +10,7 @@ import pytest
 
 from rlhp import Run, UsageError, train
 from rlhp.run import checkpoints
-from rlhp.training import planning
+from rlhp.training import preflight
 from tests.commands import MAIN_JOB
 from tests.rlhp.fakes import contents
 
@@ -36,7 +36,7 @@ def test_a_stage_in_its_own_folder_survives_a_failure_of_each_write(
         loads = dict.fromkeys(
             ("log_dir", "load_prefs_dir", "load_reward_predictor_ckpt_dir"), str(folder)
         )
-        planned = planning.new_run({"seed": 7, **QUICK, **loads})
+        planned = preflight.new_run({"seed": 7, **QUICK, **loads})
 
         def failing(function):
             def call(*args, **more):

@@ -17,7 +17,7 @@ SETTINGS = RewardSettings(reward_model="linear", n_preds=64, n_initial_epochs=40
 def clip_near(place, rng, step=0):
     frames = {"vector": np.float32(place + 0.02 * rng.normal(size=(5, 2)))}
     steps = Trajectory.lacking_results(frames, DOT.action.sample(rng, 5))
-    return Clip(trajectory=steps, step=step)
+    return Clip(steps, step=step)
 
 
 def findings(folder, now, labels=60, undecided=0, is_over=True):

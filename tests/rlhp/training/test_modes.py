@@ -145,7 +145,7 @@ def test_the_learner_never_sees_true_rewards(rlhp, tmp_path, monkeypatch):
 @pytest.mark.slow
 def test_labels_come_in_sittings(rlhp, tmp_path):
     rlhp(MAIN_JOB, *QUICK, "--sittings", 3, "--log_dir", tmp_path)
-    with contextlib.closing(LabelStore(tmp_path)) as store:
+    with LabelStore(tmp_path) as store:
         steps = [label.step for label in reversed(store.history())]
     assert (
         steps[:8] == [0] * 8 and len(set(steps[8:])) == 3 and min(steps[8:]) > 0

@@ -9,7 +9,7 @@ import pytest
 from benchmarks.labeller import dot_path, teach
 from rlhp import Run, import_episodes
 from rlhp.media.films import Film
-from rlhp.training import planning
+from rlhp.training import preflight
 from tests.commands import MAIN_JOB, summary
 from tests.rlhp.fakes import labelled_store
 from tests.rlhp.importers.recordings import write_table, write_walks
@@ -76,7 +76,7 @@ def test_a_run_that_loads_labels_keeps_their_instructions(tmp_path):
     run.import_prefs(write_table(tmp_path / "labels.csv", [("000", "001", "left")]))
     given = {"mode": "pretrain_reward_predictor", "load_prefs_dir": str(run.folder)}
     for more, expected in (({}, "Prefer the higher."), ({"instructions": "Low!"}, "Low!")):
-        plan = planning.new_run({**given, "log_dir": str(run.folder), **more})
+        plan = preflight.new_run({**given, "log_dir": str(run.folder), **more})
         plan.beginning.labels.close()
         assert plan.config.instructions == expected
 

@@ -12,7 +12,7 @@ from rlhp import Run
 from rlhp.core.progress import read_curves
 from rlhp.feedback.store.label_store import LabelStore
 from rlhp.run import checkpoints
-from rlhp.training import planning
+from rlhp.training import preflight
 from tests.commands import MAIN_JOB, ROOT, summary
 
 pytestmark = pytest.mark.slow
@@ -76,11 +76,11 @@ def test_a_damaged_newest_checkpoint_falls_back_with_a_warning(rlhp, tmp_path):
 
 def test_a_lengthened_run_keeps_a_learning_rate(tmp_path):
     given = {"env": "MountainCarContinuous-v0", "teacher": "perfect", "million_timesteps": 0.1}
-    planning.new_run({**given, "log_dir": str(tmp_path)}).lay_out()
-    assert planning.resumed_run(tmp_path, {}).config.lr_zero_million_timesteps == pytest.approx(
+    preflight.new_run({**given, "log_dir": str(tmp_path)}).lay_out()
+    assert preflight.resumed_run(tmp_path, {}).config.lr_zero_million_timesteps == pytest.approx(
         0.105
     )
-    longer = planning.resumed_run(tmp_path, {"million_timesteps": 1.0})
+    longer = preflight.resumed_run(tmp_path, {"million_timesteps": 1.0})
     assert longer.config.lr_zero_million_timesteps == pytest.approx(1.05)
 
 

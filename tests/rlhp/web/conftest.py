@@ -49,7 +49,7 @@ def filmed(clip_id, steps=FRAMES, ending=None, stride=1):
             played, **last, final={"vector": played.frames["vector"][:, -1]}
         )
     sheet = sheets.encode([picture(clip_id, frame) for frame in range(0, steps, stride)])
-    return Clip(trajectory=played, sheet=sheet, stride=stride)
+    return Clip(played, sheet=sheet, stride=stride)
 
 
 class Run:
@@ -69,7 +69,7 @@ class Run:
 
     def start(self):
         self._stack = contextlib.ExitStack()
-        self.store = self._stack.enter_context(contextlib.closing(LabelStore(self.folder)))
+        self.store = self._stack.enter_context(LabelStore(self.folder))
         self.collector = Collector(self.store, self.config, self.config.n_prefs)
         self.collector.allow(self.config.n_prefs)
         self.progress = Progress("labelling", labels_due=50, budget=self.config.n_prefs)

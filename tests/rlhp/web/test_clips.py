@@ -24,7 +24,7 @@ def ramp(top, steps, episode):
     never = np.zeros((1, steps), bool)
     actions = np.zeros((1, steps, 0), np.float32)
     played = Trajectory({"vector": vectors}, actions, never, never, {"vector": vectors[0, :0]})
-    return Clip(trajectory=played, episode=episode)
+    return Clip(played, episode=episode)
 
 
 def sides(run, pair_id):

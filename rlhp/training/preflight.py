@@ -39,29 +39,18 @@ from rlhp.run import checkpoints
 from rlhp.run import folder as folders
 from rlhp.run.metadata import Metadata, over
 from rlhp.run.plan import Beginning, Plan, existing_run, found_again
-from rlhp.system import importing
+from rlhp.system import user_code
 from rlhp.system.commands import command
 from rlhp.system.errors import UsageError
 from rlhp.training import lessons
 
 log = logging.getLogger(__name__)
 _STORED_WITH_DATA = ("mode", "frame_size", "frame_stack", "clip_steps", "demos")
-_KEPT_WHEN_LIVE = (
-    "frame_size",
-    "frame_stack",
-    "clip_steps",
-    "instructions",
-    "reward_std",
-    *ARCHITECTURE,
-)
+_KEPT_WHEN_LIVE = ("frame_size", "frame_stack", "clip_steps", "instructions", "reward_std")
 _LIVE_SETTINGS = {
     *("seed", "device", "threads", "debug", "million_timesteps", "test_mode"),
     *("observation_keys", "frame_size", "frame_stack", "host", "port", "instructions"),
-    *(
-        f.name
-        for kind in (LabelSettings, TeacherSettings, RewardSettings)
-        for f in dataclasses.fields(kind)
-    ),
+    *(name for kind in (LabelSettings, TeacherSettings, RewardSettings) for name in vars(kind())),
 } - {"run_ahead"}
 
 
@@ -70,17 +59,15 @@ def _find(given: dict[str, Any]) -> EnvSpec:
         check_setting(name, value)
     mode = given.get("mode", WITH_PREFERENCES)
     if mode == PRETRAIN and "env" not in given and given.get("load_prefs_dir"):
-        with contextlib.closing(labels_in(given["load_prefs_dir"])) as store:
+        with labels_in(given["load_prefs_dir"]) as store:
             if store.spec.n_actions or store.spec.kind == envs.RECORDED:
                 return store.spec
         raise UsageError("The original's labels do not say which game they are of. Name it as ENV.")
     asks = mode in (WITH_PREFERENCES, GATHER) and given.get("n_prefs") != 0
     asks = asks and not given.get("synthetic_prefs", "teacher" in given)
     is_filmed = (asks or given.get("render_episodes", False)) and given.get("job") != "ps"
-    names = (setting.name for setting in dataclasses.fields(EnvSettings))
-    return envs.find(
-        EnvSettings(**{name: given[name] for name in names if name in given}), is_filmed
-    )
+    named = {name: given[name] for name in vars(EnvSettings()) if name in given}
+    return envs.find(EnvSettings(**named), is_filmed)
 
 
 def _resolve(given: dict[str, Any], spec: EnvSpec) -> Metadata:
@@ -147,7 +134,8 @@ def live_run(
         spec.seen_as(stored.spec).require_fit(stored.spec, f"The run in {folder}")
         reward = _own(folder, stored, checkpoints.REWARD)
         _require_changeable(stored.config, given, None, reward)
-        spec, kept = stored.spec, {name: getattr(stored.config, name) for name in _KEPT_WHEN_LIVE}
+        kept = {name: getattr(stored.config, name) for name in (*_KEPT_WHEN_LIVE, *ARCHITECTURE)}
+        spec = stored.spec
     else:
         folders.require_free(folder, False)
     metadata = _resolve({"reward_std": 1.0, **kept, **given}, spec)
@@ -158,10 +146,7 @@ def live_run(
     _require_fitting_models(config, spec)
     if config.asks_people and "n_prefs" not in given:
         config = dataclasses.replace(config, n_prefs=NO_BUDGET)
-    metadata = dataclasses.replace(
-        metadata, config=dataclasses.replace(metadata.config, mode=GATHER)
-    )
-    return Plan(folder, metadata, None if kept else Beginning()), config
+    return Plan(folder, metadata.with_settings(mode=GATHER), None if kept else Beginning()), config
 
 
 def _with_loaded_labels(given: dict[str, Any]) -> dict[str, Any]:
@@ -193,15 +178,13 @@ def _is_a_restarted_task(plan: Plan) -> bool:
 
 def _require_fitting_models(config: Config, spec: EnvSpec) -> None:
     action = spec.action
-    takes, suits = {
-        "sac": (
-            "one choice, or numbers with bounds",
-            not (action.shape and (action.choices or action.unbounded)),
-        ),
-        **dict.fromkeys(("dqn", "qlambda"), ("choices alone", not action.reals)),
-    }.get(config.algo, ("", True))
-    if config.trains_policy and not suits:
-        raise UsageError(f"--algo {config.algo} takes {takes}, not {action}. Use --algo ppo.")
+    algo, takes = config.algo * config.trains_policy, None
+    if algo == "sac" and action.shape and (action.choices or action.unbounded):
+        takes = "one choice, or numbers with bounds"
+    if algo in ("dqn", "qlambda") and action.reals:
+        takes = "choices alone"
+    if takes:
+        raise UsageError(f"--algo {algo} takes {takes}, not {action}. Use --algo ppo.")
     if config.reward_model == LINEAR and spec.image_shape:
         raise UsageError(
             f"--reward_model {LINEAR} reads no images, and {spec.name} has some. Leave it out, or "
@@ -222,9 +205,9 @@ def _require_fitting_models(config: Config, spec: EnvSpec) -> None:
 
 def _require_users_code(config: Config) -> None:
     if ":" in config.teacher:
-        importing.find(config.teacher)
+        user_code.find(config.teacher)
     for name in ("env", "teacher"):
-        if importing.is_importable(getattr(config, name)):
+        if user_code.is_importable(getattr(config, name)):
             continue
         problem = f"Another process cannot import the {name}, {getattr(config, name)}"
         if config.cluster != "local":
@@ -246,16 +229,12 @@ def resumed_run(folder: Path, changes: dict[str, Any]) -> Plan:
         changes = {"a2c_device": None, "train_device": None, **changes}
     metadata = folders.read_metadata(folder)
     with folders.locked(folder), contextlib.ExitStack() as stack:
-        policy, reward = (
-            _own(folder, metadata, kind) for kind in (checkpoints.POLICY, checkpoints.REWARD)
-        )
+        policy = _own(folder, metadata, checkpoints.POLICY)
+        reward = _own(folder, metadata, checkpoints.REWARD)
         _require_changeable(metadata.config, changes, policy, reward)
-        store = LabelStore(folder, read_only=True) if metadata.config.has_labels else None
-        if store:
-            stack.callback(store.close)
-        now = lessons.Standing.of(
-            policy.meta["step"] if policy else 0, store, reward.meta if reward else None
-        )
+        has_labels, step = metadata.config.has_labels, policy.meta["step"] if policy else 0
+        store = stack.enter_context(LabelStore(folder, read_only=True)) if has_labels else None
+        now = lessons.Standing.of(step, store, reward.meta if reward else None)
     metadata = lessons.carried_on(metadata, changes, now)
     _require_users_code(metadata.config)
     require_effect(changes, metadata.config)

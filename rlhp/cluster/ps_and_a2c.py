@@ -42,7 +42,7 @@ def serve(task: Task, config: Config, spec: EnvSpec) -> str:
         life = _Life(heartbeats, stop)
         try:
             if task.job == "ps":
-                heartbeats.about["device"] = str(device)
+                heartbeats.beat(device=str(device))
                 life.wait_for_the_end(lambda: None)
             else:
                 life.act(config)
@@ -91,7 +91,7 @@ class _Life:
     def act(self, config: Config) -> None:
         task = self._heartbeats.task
         device = runtime.choose_device(task.device(config))
-        self._heartbeats.about["device"] = str(device)
+        self._heartbeats.beat(device=str(device))
         log.info("%s acts on %s (%s).", task.name, device, device.reason)
         with contextlib.suppress(Interrupted):
             self._heartbeats.wait_for_all()

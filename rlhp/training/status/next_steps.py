@@ -1,4 +1,4 @@
-"""Give the page what it needs of a run's folder."""
+"""The commands that a run's page proposes."""
 
 from __future__ import annotations
 
@@ -6,30 +6,9 @@ import json
 from pathlib import Path
 
 from rlhp.config import PRETRAIN, WITH_PREFERENCES
-from rlhp.core.progress import Progress
 from rlhp.envs import RECORDED
-from rlhp.feedback.collector import Collector
 from rlhp.run.metadata import Metadata
 from rlhp.system.commands import command
-from rlhp.system.signals import Stop
-from rlhp.web.site import Site
-
-
-def site_for(
-    folder: Path, metadata: Metadata, progress: Progress, collector: Collector | None, stop: Stop
-) -> Site:
-    config = metadata.config
-    return Site(
-        folder,
-        config,
-        metadata.spec,
-        progress,
-        collector,
-        stop.fail,
-        next_commands(folder.resolve(), metadata),
-        teaches_more=config.asks_people and config.trains_policy,
-        suggested_labels=max(1, metadata.lesson.usual_labels),
-    )
 
 
 def next_commands(folder: Path, metadata: Metadata) -> dict[str, str]:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import logging
 import queue
-import threading
 import time
 from pathlib import Path
 from typing import NamedTuple
@@ -17,6 +16,7 @@ from rlhp.reward.kinds import RewardLoader
 from rlhp.reward.model import RewardVersion
 from rlhp.run import saved
 from rlhp.run.metadata import Metadata
+from rlhp.system import threads
 from rlhp.system.errors import Interrupted
 from rlhp.system.signals import Stop
 
@@ -39,18 +39,15 @@ class Filmer:
     changes nothing in the training. Every film starts from the same state."""
 
     def __init__(self, folder: Path, metadata: Metadata, stop: Stop) -> None:
-        self._folder, self._config, self._spec, self._stop = (
-            folder,
-            metadata.config,
-            metadata.spec,
-            stop,
-        )
+        self._folder = folder
+        self._config = metadata.config
+        self._spec = metadata.spec
+        self._stop = stop
         self._subjects: queue.Queue[_Subject | None] = queue.Queue()
         self._is_closed = False
         self._ready_at, self._filmed_step = 0.0, 0
         self._lacks_first = not (folder / FIRST_EPISODE_FILE).exists()
-        self._thread = threading.Thread(target=self._work, name="filmer", daemon=True)
-        self._thread.start()
+        self._thread = threads.started("filmer", self._work)
 
     @property
     def is_ready(self) -> bool:
@@ -92,15 +89,8 @@ class Filmer:
                     policy.load(subject.weights)
                 reward = load_reward(subject.reward) if subject.reward else None
                 began = time.monotonic()  # the graphs are built only once
-                film = camera.shoot(
-                    spec,
-                    policy.act,
-                    reward,
-                    config.seed,
-                    config.env_timeout,
-                    subject.step,
-                    self._check,
-                )
+                how = config.seed, config.env_timeout, subject.step, self._check
+                film = camera.shoot(spec, policy.act, reward, *how)
                 film.write(self._folder / (EPISODE_FILE if subject.weights else FIRST_EPISODE_FILE))
             except Interrupted:
                 pass
