@@ -32,7 +32,7 @@ def test_functions_serve_as_environment_and_teacher(tmp_path, monkeypatch, caplo
     assert [preference.choice for preference in run.preferences()] == ["right"] * 16
     assert run.evaluate(2)["episodes"] == 2
     assert "name it again with `env=` or --env" in caplog.text
-    monkeypatch.setattr("rlhp.system.importing._NAMED", {})  # as in a new process
+    monkeypatch.setattr("rlhp.system.user_code._NAMED", {})  # as in a new process
     with pytest.raises(rlhp.UsageError, match="Name it again"):
         run.evaluate(2)
     assert run.evaluate(2, env=samples.Guess)["episodes"] == 2
