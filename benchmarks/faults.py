@@ -104,7 +104,7 @@ def _soak() -> dict[str, Any]:
 
 
 def _launched() -> dict[str, Any]:
-    from tests.tf1compat.forked import Forked
+    from tests.forked import Forked
     from tests.tf1compat.tally import WAYS, tally
 
     found, start = {}, functools.partial(Forked, "counting.py", launcher={})

@@ -68,11 +68,13 @@ class Command:
         self.until(lambda: " at http://" in self.output)
         return Page((Path(folder) / "ui.url").read_text().strip())
 
+    def _status(self, seconds):
+        with contextlib.suppress(psutil.TimeoutExpired):
+            return self.process.wait(seconds)
+
     def finish(self, expected=0, seconds=180):
-        try:
-            status = self.process.wait(seconds)
-        except psutil.TimeoutExpired:
-            raise AssertionError(f"still running after {seconds} s:\n{self.output}") from None
+        status = self._status(seconds)
+        assert status is not None, f"still running after {seconds} s:\n{self.output}"
         assert status == expected, f"exit status {status}:\n{self.output}"
         return self.output
 
@@ -81,7 +83,7 @@ class Command:
             for process in [*self.process.children(recursive=True), self.process]:
                 with contextlib.suppress(psutil.NoSuchProcess):
                     process.kill()
-            self.process.wait(10)
+            self._status(10)
 
 
 class Page:

@@ -1,3 +1,4 @@
+import functools
 import gc
 import logging
 import os
@@ -25,6 +26,7 @@ def pytest_collection_modifyitems(items):
     long = {item.path for item in items if item.get_closest_marker("slow")}
     items.sort(key=lambda item: item.path not in long)
     gc.freeze()  # what has been imported never dies, so later sweeps may skip it
+    gc.set_threshold(50_000)  # a graph under construction is many objects, and little garbage
 
 
 @pytest.fixture(autouse=True)
@@ -37,13 +39,19 @@ def plain_logging():
 
 @pytest.fixture
 def start():
-    """Start `run.py` in a child process; whatever is left of it is ended after the test."""
-    from tests.commands import Command
+    """Start `run.py` in a child process; whatever is left of it is ended after the test.
+
+    It is forked, with TensorFlow imported, unless it is to be `fresh` or is another `program`.
+    """
+    from tests.commands import ROOT, Command
+    from tests.forked import Forked
 
     commands = []
 
-    def start(*args, **options):
-        commands.append(Command(*args, **options))
+    def start(*args, fresh=False, **options):
+        is_fresh = fresh or "program" in options
+        kind = Command if is_fresh else functools.partial(Forked, ROOT / "run.py")
+        commands.append(kind(*args, **options))
         return commands[-1]
 
     yield start

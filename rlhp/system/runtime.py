@@ -31,20 +31,22 @@ def load_tensorflow(debug: bool = False, threads: int | None = None) -> None:
     if debug:
         os.environ["CUDA_LAUNCH_BLOCKING"] = "1"
     is_ours = owns_process and not {"tensorflow", _KERAS} & {*sys.modules}
-    with _without_keras() if is_ours else contextlib.nullcontext():
+    with _quickly() if is_ours else contextlib.nullcontext():
         tf1compat.load(quiet=not debug)
-    if is_ours:
-        gc.freeze()  # TensorFlow's many objects never die, so later sweeps may skip them
 
 
 @contextlib.contextmanager
-def _without_keras() -> Iterator[None]:
-    """TensorFlow imports Keras if it can, which takes time and memory. rlhp has no use for it."""
+def _quickly() -> Iterator[None]:
+    """TensorFlow imports Keras if it can, which rlhp has no use for. Its many objects never die, so the
+    garbage collector may skip them, during the import and afterwards."""
     sys.modules[_KERAS] = None  # type: ignore[assignment]
+    gc.disable()
     try:
         yield
     finally:
         del sys.modules[_KERAS]
+        gc.freeze()
+        gc.enable()
 
 
 @contextlib.contextmanager

@@ -1,6 +1,9 @@
+import shutil
+
 import pytest
 
 from rlhp import cli
+from tests.commands import MAIN_JOB
 
 
 @pytest.fixture
@@ -14,3 +17,17 @@ def rlhp(capsys):
         return printed
 
     return run
+
+
+@pytest.fixture(scope="session")
+def _finished_run(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("finished")
+    words = [MAIN_JOB, "--synthetic_prefs", "--test_mode", "--policy_ckpt_interval", "20"]
+    assert cli.main([*words, "--log_dir", str(folder)]) == 0
+    return folder
+
+
+@pytest.fixture
+def dot_run(_finished_run, tmp_path_factory):
+    """A copy of a short run on MovingDot, with 16 synthetic labels."""
+    return shutil.copytree(_finished_run, tmp_path_factory.mktemp("copy") / "dot")

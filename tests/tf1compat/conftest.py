@@ -2,7 +2,7 @@ import logging
 
 import pytest
 
-from tests.tf1compat.forked import Forked
+from tests.forked import Forked
 from tests.tf1compat.rig import Rig, fresh_name
 from tf1compat import tf
 

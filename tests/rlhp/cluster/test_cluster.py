@@ -76,6 +76,7 @@ def test_two_actors_learn_one_policy_and_ctrl_c_saves_it(start, rlhp, tmp_path):
     command = start(
         *("train_policy_with_original_rewards", "MovingDot-v0", "--cluster", "ps", "--n_actors", 2),
         *("--algo", "a2c", "--gamma", 0.9, "--million_timesteps", 100, "--log_dir", tmp_path),
+        fresh=True,
         start_new_session=True,
     )
     command.until(lambda: list(tmp_path.glob("policy_checkpoints/*.npz")))
@@ -110,7 +111,7 @@ def test_repeated_death_ends_the_run_with_the_cause(start, tmp_path):
 
 
 def test_killing_the_supervisor_leaves_no_orphans(start, tmp_path):
-    command = start(MAIN_JOB, "--cluster", "ps", "--port", 0, "--log_dir", tmp_path)
+    command = start(MAIN_JOB, "--cluster", "ps", "--port", 0, "--log_dir", tmp_path, fresh=True)
     command.until_it_says("Started a2c:0")
     children = command.process.children(recursive=True)
     command.process.kill()
@@ -131,7 +132,7 @@ def test_separate_tasks_under_injected_faults_give_the_one_process_weights(start
         for name in ("ps", "a2c"):
             (tmp_path / name).mkdir()
         others = [
-            start(*flags, env={**os.environ, "TF_CONFIG": tf_config}, cwd=tmp_path / "ps"),
+            start(*flags, env={"TF_CONFIG": tf_config}, cwd=tmp_path / "ps"),
             start(*flags, "--cluster", file, "--job", "a2c", cwd=tmp_path / "a2c"),
         ]
         rlhp(*flags, "--cluster", file, "--job", "train", "--log_dir", tmp_path / "train")

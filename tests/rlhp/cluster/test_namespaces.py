@@ -1,15 +1,16 @@
 """Each job on a host of its own, made of network namespaces that reach nothing but each other."""
 
+import ctypes
+import functools
 import json
 import os
 import shutil
 import subprocess
-import sys
 import time
 
 import pytest
 
-from tests.commands import MAIN_JOB, ROOT, summary
+from tests.commands import MAIN_JOB, summary
 
 CLUSTER = {"ps": ["10.77.1.1:2222"], "train": ["10.77.1.2:2222"], "a2c": ["10.77.2.9:2222"]}
 ADMIT = ("--admit", "10.77.2.2")  # the a2c host is not at the address that the file gives it
@@ -17,6 +18,11 @@ ADMIT = ("--admit", "10.77.2.2")  # the a2c host is not at the address that the 
 
 def ip(command):
     subprocess.run(["ip", *command.split()], check=True, capture_output=True, text=True)
+
+
+def enter(host):
+    with open(f"/run/netns/{host}") as namespace:
+        assert ctypes.CDLL(None).setns(namespace.fileno(), 0) == 0
 
 
 @pytest.fixture
@@ -57,7 +63,7 @@ def test_the_run_finishes_although_a_link_is_cut_for_a_while(start, hosts, tmp_p
             *(MAIN_JOB, "--synthetic_prefs", "--test_mode", "--million_timesteps", 0.006),
             *("--policy_ckpt_interval", 10, "--cluster", "../cluster.json", "--job", job),
             *("--n_preds", 1, "--log_dir", "run", *ADMIT),
-            program=("ip", "netns", "exec", host, sys.executable, ROOT / "run.py"),
+            prepare=functools.partial(enter, host),
             cwd=tmp_path / job,
         )
     train = tasks["train"]

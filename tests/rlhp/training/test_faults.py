@@ -6,7 +6,6 @@ import time
 import numpy as np
 import pytest
 
-from rlhp import cli
 from rlhp.envs.moving_dot import MovingDot
 from rlhp.feedback.store.label_store import LabelStore
 from rlhp.reward.linear.trainer import LinearTrainer
@@ -17,13 +16,6 @@ from tf1compat.session import devices
 
 QUICK = ("--synthetic_prefs", "--test_mode")
 ENDLESS = ("--million_timesteps", 1000, "--policy_ckpt_interval", 5)
-
-
-@pytest.fixture(scope="module")
-def dot_run(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("dot")
-    assert cli.main([MAIN_JOB, *QUICK, "--log_dir", str(folder)]) == 0
-    return folder
 
 
 @pytest.mark.parametrize(
@@ -125,14 +117,20 @@ def test_nan_stops_the_run_and_keeps_the_last_good_checkpoint(rlhp, tmp_path, mo
     )
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize(
+    "number, how",
+    [
+        (signal.SIGINT, {"fresh": True, "start_new_session": True}),
+        (signal.SIGTERM, {"prepare": os.setsid}),
+    ],
+)
 @pytest.mark.slow
-def test_signals_save_and_leave_no_process(start, tmp_path, number):
+def test_signals_save_and_leave_no_process(start, tmp_path, number, how):
     command = start(
         *(MAIN_JOB, "Pong-v4", "--test_mode", "--run_ahead", "--port", 0, "--million_timesteps", 1),
         *("--n_initial_prefs", 2, "--policy_ckpt_interval", 10**6, "--log_dir", tmp_path),
         *("--n_preds", 1, "--n_envs", 2),
-        start_new_session=True,
+        **how,
     )
     page = command.page(tmp_path)
     assert [page.label(page.pair()) for _ in range(2)] == [201, 201]

@@ -90,9 +90,8 @@ def test_gather_pretrain_and_train_in_one_folder(rlhp, tmp_path):
 
 
 @pytest.mark.slow
-def test_loaded_weights_are_used_and_nothing_is_asked(rlhp, tmp_path):
-    first, second = tmp_path / "first", tmp_path / "second"
-    rlhp(MAIN_JOB, *QUICK, "--log_dir", first)
+def test_loaded_weights_are_used_and_nothing_is_asked(rlhp, dot_run, tmp_path):
+    first, second = dot_run, tmp_path
     loads = ("--load_reward_predictor_ckpt_dir", first, "--load_policy_ckpt_dir", first)
     printed = rlhp(
         MAIN_JOB,
@@ -117,13 +116,12 @@ def test_loaded_weights_are_used_and_nothing_is_asked(rlhp, tmp_path):
 
 
 @pytest.mark.slow
-def test_the_learner_never_sees_true_rewards(rlhp, tmp_path, monkeypatch):
-    rlhp(MAIN_JOB, *QUICK, "--log_dir", tmp_path / "teacher")
+def test_the_learner_never_sees_true_rewards(rlhp, dot_run, tmp_path, monkeypatch):
     frozen = (
         MAIN_JOB,
         "--test_mode",
         "--load_reward_predictor_ckpt_dir",
-        tmp_path / "teacher",
+        dot_run,
         "--n_prefs",
         0,
     )
@@ -160,7 +158,9 @@ def test_a_tiny_pool_of_clips_does_not_stall_the_run(rlhp, tmp_path):
 
 def test_pong_trains_with_16_environments_and_no_start_up_noise(start, tmp_path):
     size = ("--n_envs", 16, "--million_timesteps", 0.0008, "--n_preds", 1)
-    command = start(MAIN_JOB, "PongNoFrameskip-v4", *QUICK, *size, "--log_dir", tmp_path)
+    command = start(
+        MAIN_JOB, "PongNoFrameskip-v4", *QUICK, *size, "--log_dir", tmp_path, fresh=True
+    )
     lines = command.finish().splitlines()
     assert lines[0].startswith("Run folder") and lines[1].startswith("Device: ")
     assert not [
@@ -182,9 +182,10 @@ def test_an_actor_without_a_reward_never_falls_back_on_the_true_one():
 
 
 @pytest.mark.slow
-def test_a_loaded_reward_that_had_set_labels_aside_learns_from_all_of_the_new_runs(rlhp, tmp_path):
-    first, second = tmp_path / "first", tmp_path / "second"
-    rlhp(MAIN_JOB, *QUICK, "--log_dir", first)
+def test_a_loaded_reward_that_had_set_labels_aside_learns_from_all_of_the_new_runs(
+    rlhp, dot_run, tmp_path
+):
+    first, second = dot_run, tmp_path
     saved = checkpoints.load(first, checkpoints.REWARD)
     saved.meta.update(since=500, focus=500)
     checkpoints.save(first, checkpoints.REWARD, 10**6, saved)

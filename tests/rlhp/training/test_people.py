@@ -53,10 +53,9 @@ def test_the_policy_waits_for_people_unless_told_to_run_ahead(start, tmp_path, r
 
 
 @pytest.mark.slow
-def test_label_serves_a_finished_runs_clips(start, rlhp, tmp_path):
-    rlhp(MAIN_JOB, "--synthetic_prefs", "--test_mode", "--log_dir", tmp_path)
-    command = start("label", tmp_path, "--port", 0, "--instructions", "Up!")
-    page = command.page(tmp_path)
+def test_label_serves_a_finished_runs_clips(start, rlhp, dot_run):
+    command = start("label", dot_run, "--port", 0, "--instructions", "Up!", fresh=True)
+    page = command.page(dot_run)
     pair = page.pair()
     assert dot_path(page, pair, 0).shape == (22, 2) and page.label(pair) == 201
     status = page.get("api/status")
@@ -64,8 +63,8 @@ def test_label_serves_a_finished_runs_clips(start, rlhp, tmp_path):
         "points"
     ]
     assert not any("tensorflow" in area.path for area in command.process.memory_maps())
-    assert "Another process is using" in rlhp("label", tmp_path, status=2)
-    assert "Wrote 17 labels" in rlhp("export_prefs", tmp_path, tmp_path / "while_live.csv")
+    assert "Another process is using" in rlhp("label", dot_run, status=2)
+    assert "Wrote 17 labels" in rlhp("export_prefs", dot_run, dot_run / "while_live.csv")
     command.process.send_signal(signal.SIGINT)
     command.finish(130)
 

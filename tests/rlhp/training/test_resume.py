@@ -65,13 +65,12 @@ def test_a_run_that_filled_its_disk_carries_on(start, rlhp, tmp_path):
     assert (summary(tmp_path)["status"], summary(tmp_path)["labels"]) == ("finished", 40)
 
 
-def test_a_damaged_newest_checkpoint_falls_back_with_a_warning(rlhp, tmp_path):
-    rlhp(MAIN_JOB, *QUICK, "--policy_ckpt_interval", 20, "--log_dir", tmp_path)
-    newest, older, _ = saved_steps(tmp_path)
+def test_a_damaged_newest_checkpoint_falls_back_with_a_warning(rlhp, dot_run):
+    newest, older, _ = saved_steps(dot_run)
     newest.write_bytes(newest.read_bytes()[:1000])
-    assert f"Falling back to {older.name}" in rlhp("resume", tmp_path)
-    assert checkpoints.load(tmp_path, "policy").meta["step"] == summary(tmp_path)["steps"] == 2016
-    assert "is not a run's folder" in rlhp("resume", tmp_path / "policy_checkpoints", status=2)
+    assert f"Falling back to {older.name}" in rlhp("resume", dot_run)
+    assert checkpoints.load(dot_run, "policy").meta["step"] == summary(dot_run)["steps"] == 2016
+    assert "is not a run's folder" in rlhp("resume", dot_run / "policy_checkpoints", status=2)
 
 
 def test_a_lengthened_run_keeps_a_learning_rate(tmp_path):
@@ -115,11 +114,10 @@ def test_a_seeded_cpu_run_repeats_exactly(rlhp, tmp_path, flags):
     assert len({tuple(p.choice for p in Run(tmp_path / name).preferences()) for name in "ab"}) == 1
 
 
-def test_the_video_shows_the_episode_beside_its_predicted_reward(rlhp, tmp_path):
-    rlhp(MAIN_JOB, *QUICK, "--log_dir", tmp_path)
-    assert "end the name with .gif" in rlhp("evaluate", tmp_path, "--video", "agent.avi", status=2)
-    rlhp("evaluate", tmp_path, "--episodes", 1, "--video", tmp_path / "agent.gif")
-    video = Image.open(tmp_path / "agent.gif")
+def test_the_video_shows_the_episode_beside_its_predicted_reward(rlhp, dot_run):
+    assert "end the name with .gif" in rlhp("evaluate", dot_run, "--video", "agent.avi", status=2)
+    rlhp("evaluate", dot_run, "--episodes", 1, "--video", dot_run / "agent.gif")
+    video = Image.open(dot_run / "agent.gif")
     video.seek(200)
     pixels = np.asarray(video.convert("RGB"))
     assert pixels.shape == (210, 420, 3) and 9 <= (pixels[:, :160].min(axis=2) > 200).sum() <= 25

@@ -20,9 +20,9 @@ from tests.rlhp.fakes import DOT, config_for, random_clip
 from tests.rlhp.web.firefox import Firefox
 
 FRAMES = 7
-CHROMIUM = os.environ.get("CHROMIUM") or next(
-    filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None
-)
+# The first has no windows to draw, and so takes far less time.
+BROWSERS = "chromium-headless-shell", "chromium", "chromium-browser", "google-chrome"
+CHROMIUM = os.environ.get("CHROMIUM") or next(filter(None, map(shutil.which, BROWSERS)), None)
 OFFLINE = [
     "--disable-quic",
     "--disable-background-networking",

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from tests.commands import ROOT
-from tests.tf1compat.forked import PROGRAMS
+from tests.forked import PROGRAMS
 from tests.tf1compat.proxy import Proxy
 from tests.tf1compat.rig import plain_server
 from tf1compat import Cluster, tf

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from tests.tf1compat.forked import Forked
+from tests.forked import Forked
 from tests.tf1compat.hosts import become_a_host, require_namespaces
 from tf1compat import Cluster, ClusterError
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.tf1compat.forked import Forked
+from tests.forked import Forked
 
 
 def run_tasks(name, folder, *arguments):

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.commands import ROOT
-from tests.tf1compat.forked import PROGRAMS
+from tests.forked import PROGRAMS
 from tf1compat import legacy
 
 PROGRAM = PROGRAMS / "old" / "old_gym_program.py"

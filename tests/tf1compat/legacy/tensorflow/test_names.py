@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from tests.commands import ROOT
-from tests.tf1compat.forked import PROGRAMS
+from tests.forked import PROGRAMS
 from tf1compat.core.runtime import is_tf1
 from tf1compat.launcher import Options
 from tf1compat.legacy.tensorflow import moves

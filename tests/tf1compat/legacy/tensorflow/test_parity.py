@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 from tests.commands import ROOT
-from tests.tf1compat.forked import PROGRAMS
+from tests.forked import PROGRAMS
 from tf1compat.core.runtime import is_tf1
 
 OLD_PYTHON = ROOT / ".venv-legacy" / "bin" / "python"
