@@ -69,4 +69,21 @@ def mountain_car(scratch: Path) -> Iterator[Figure]:
             )
 
 
-ALL = [*map(_study, STUDIES), mountain_car]
+def short_lessons(scratch: Path) -> Iterator[Figure]:
+    """Three lessons of a few seconds each: with DQN, with PPO, and from a teacher of the user's own."""
+    from tests.rlhp.envs import samples
+
+    def taught(name: str, env: Any, thousands: int, teacher: Any, **more: Any) -> rlhp.Run:
+        size = {"million_timesteps": thousands / 1000, "n_prefs": 60}
+        return rlhp.train(env, teacher=teacher, log_dir=scratch / name, **size, **more)
+
+    run = taught("dqn", "MovingDot-v0", 10, "perfect", gamma=0.9)
+    yield Figure("MovingDot: return", run.evaluate(48)["mean_return"], at_least=8)
+    run = taught("ppo", samples.OldGuess, 12, "perfect", algo="ppo", n_initial_prefs=50)
+    yield Figure("PPO, on an old gym task: return", run.evaluate(8)["mean_return"], at_least=16)
+    run = taught("own", samples.Guess, 8, samples.prefers_action_one, n_initial_prefs=60)
+    actions = list(map(run.policy(samples.Guess()).act, [0, 1] * 50))
+    yield Figure("own teacher: share of its action", actions.count(1) / 100, at_least=0.8)
+
+
+ALL = [*map(_study, STUDIES), mountain_car, short_lessons]

@@ -9,6 +9,8 @@ import pytest
 import tf1compat
 
 os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
+# Tests run side by side, so each sizes its threads and its environments' processes for one core.
+os.environ.setdefault("LOKY_MAX_CPU_COUNT", "1")
 tf1compat.load(quiet=True)
 hypothesis.settings.register_profile(
     "quick",

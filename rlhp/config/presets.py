@@ -51,6 +51,7 @@ _TEST_MODE = {
     "n_initial_epochs": 1,
     "batch_pairs": 4,
     "log_interval": 10,
+    "replay_megabytes": 16,
 }
 
 

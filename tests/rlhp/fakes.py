@@ -30,7 +30,7 @@ def config_for(spec=DOT, **given):
 
 
 def agent_settings(**given):
-    return AgentSettings(**{"optimizer": "adam", **given})
+    return AgentSettings(**{"optimizer": "adam", "replay_megabytes": 16, **given})
 
 
 def reward_settings(**given):

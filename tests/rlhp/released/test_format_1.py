@@ -96,7 +96,7 @@ def test_a_new_run_builds_on_all_that_an_old_one_stored(old, tmp_path):
     loads = dict.fromkeys(
         ("load_prefs_dir", "load_policy_ckpt_dir", "load_reward_predictor_ckpt_dir"), run.folder
     )
-    size = {"million_timesteps": 0.0002, "n_prefs": 20, "n_steps": 8, "n_envs": 2}
+    size = {"million_timesteps": 0.0002, "n_prefs": 20, "n_steps": 32, "n_envs": 2, "ppo_epochs": 1}
     new = rlhp.train(
         "Pong-v4", teacher="perfect", test_mode=True, log_dir=tmp_path / "new", **loads, **size
     )

@@ -20,6 +20,7 @@ def test_a_program_can_end_without_closing_its_worker():
 
 def test_a_containers_cpu_limit_counts(monkeypatch):
     exists, limit = os.path.exists, "/sys/fs/cgroup/cpu.max"
+    monkeypatch.delenv("LOKY_MAX_CPU_COUNT")
     monkeypatch.setattr("os.cpu_count", lambda: 64)
     monkeypatch.setattr("os.sched_getaffinity", lambda pid: set(range(32)), raising=False)
     monkeypatch.setattr("os.path.exists", lambda path: path == limit or exists(path))

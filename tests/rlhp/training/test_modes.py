@@ -24,12 +24,11 @@ def mean_return(rlhp, folder):
     return json.loads(rlhp("evaluate", folder, "--episodes", 48, "--json"))["mean_return"]
 
 
-@pytest.mark.parametrize("teacher, sign", [("perfect", 1), ("inverted", -1)])
 @pytest.mark.slow
-def test_the_policy_learns_what_the_labels_say(rlhp, tmp_path, teacher, sign):
+def test_the_policy_learns_what_the_labels_say_even_against_the_true_reward(rlhp, tmp_path):
     size = ("--million_timesteps", 0.01, "--n_prefs", 60, "--gamma", 0.9)
-    assert "exploiting" not in rlhp(MAIN_JOB, "--teacher", teacher, *size, "--log_dir", tmp_path)
-    assert sign * mean_return(rlhp, tmp_path) > 8
+    assert "exploiting" not in rlhp(MAIN_JOB, "--teacher", "inverted", *size, "--log_dir", tmp_path)
+    assert mean_return(rlhp, tmp_path) < -8
     result = summary(tmp_path)
     assert (result["status"], result["labels"], result["cluster"]) == ("finished", 60, "local")
     assert result["steps"] >= 10_000 and result["steps_per_second"] > 0 and result["retries"] == 0
@@ -156,7 +155,9 @@ def test_a_tiny_pool_of_clips_does_not_stall_the_run(rlhp, tmp_path):
     assert summary(tmp_path)["labels"] >= 8
 
 
-def test_pong_trains_with_16_environments_and_no_start_up_noise(start, tmp_path):
+def test_pong_trains_with_16_environments_and_no_start_up_noise(start, tmp_path, monkeypatch):
+    for name in ("LOKY_MAX_CPU_COUNT", "TF_NUM_INTRAOP_THREADS"):  # on all the cores
+        monkeypatch.delenv(name, raising=False)
     size = ("--n_envs", 16, "--million_timesteps", 0.0008, "--n_preds", 1)
     command = start(
         MAIN_JOB, "PongNoFrameskip-v4", *QUICK, *size, "--log_dir", tmp_path, fresh=True

@@ -16,10 +16,18 @@ def mean_return(rlhp, folder):
     return json.loads(rlhp("evaluate", folder, "--episodes", 8, "--json"))["mean_return"]
 
 
-@pytest.mark.parametrize("algo", ["a2c", "ppo"])
 @pytest.mark.slow
-def test_both_learners_learn_a_users_environment_from_labels(rlhp, tmp_path, algo):
-    flags = ("--algo", algo, "--million_timesteps", 0.012, "--n_prefs", 60, "--n_initial_prefs", 50)
+def test_a2c_learns_a_users_environment_from_labels(rlhp, tmp_path):
+    flags = (
+        "--algo",
+        "a2c",
+        "--million_timesteps",
+        0.012,
+        "--n_prefs",
+        60,
+        "--n_initial_prefs",
+        50,
+    )
     rlhp(MAIN_JOB, f"{HOME}:OldGuess", "--synthetic_prefs", *flags, "--log_dir", tmp_path)
     assert mean_return(rlhp, tmp_path) > 16  # of 20; chance gives 10
 
@@ -34,19 +42,21 @@ def test_images_dictionaries_and_continuous_actions_train(rlhp, tmp_path, algo):
 
 
 @pytest.mark.slow
-def test_a_users_own_teacher_decides_what_is_learned(rlhp, tmp_path):
-    flags = ("--million_timesteps", 0.008, "--n_prefs", 40, "--n_initial_prefs", 40)
+def test_a_users_own_teacher_decides_what_is_rewarded(rlhp, tmp_path):
+    flags = ("--teacher", f"{HOME}:prefers_action_one", "--test_mode", "--n_initial_prefs", 16)
     rlhp(
         MAIN_JOB,
         f"{HOME}:Guess",
-        "--teacher",
-        f"{HOME}:prefers_action_one",
         *flags,
+        "--million_timesteps",
+        1e-4,
+        "--n_initial_epochs",
+        40,
         "--log_dir",
         tmp_path,
     )
-    agent = Run(tmp_path).policy(samples.Guess())
-    assert sum(agent.act(side) for side in [0, 1] * 50) > 80
+    zero, one = (Run(tmp_path).reward([0, 1], [action] * 2, [1, 0]).mean(0) for action in (0, 1))
+    assert (one > zero).all()
 
 
 @pytest.mark.slow
