@@ -11,7 +11,7 @@ import tf1compat
 os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
 # Tests run side by side, so each sizes its threads and its environments' processes for one core.
 os.environ.setdefault("LOKY_MAX_CPU_COUNT", "1")
-tf1compat.load(quiet=True)
+tf1compat.load(quiet=True, keras=False)
 hypothesis.settings.register_profile(
     "quick",
     derandomize=True,

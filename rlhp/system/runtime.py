@@ -18,7 +18,6 @@ from tf1compat.core.packages import python_command
 
 log = logging.getLogger(__name__)
 _FULL_DISK = re.compile("No space left|disk is full|Disk quota|File too large|disk I/O error")
-_KERAS = "keras.src.optimizers"
 owns_process = False  # the command sets it; a library leaves its caller's interpreter alone
 
 
@@ -30,23 +29,10 @@ def load_tensorflow(debug: bool = False, threads: int | None = None) -> None:
     os.environ.setdefault("TF_NUM_INTRAOP_THREADS", str(usable_cores()))
     if debug:
         os.environ["CUDA_LAUNCH_BLOCKING"] = "1"
-    is_ours = owns_process and not {"tensorflow", _KERAS} & {*sys.modules}
-    with _quickly() if is_ours else contextlib.nullcontext():
-        tf1compat.load(quiet=not debug)
-
-
-@contextlib.contextmanager
-def _quickly() -> Iterator[None]:
-    """TensorFlow imports Keras if it can, which rlhp has no use for. Its many objects never die, so the
-    garbage collector may skip them, during the import and afterwards."""
-    sys.modules[_KERAS] = None  # type: ignore[assignment]
-    gc.disable()
-    try:
-        yield
-    finally:
-        del sys.modules[_KERAS]
-        gc.freeze()
-        gc.enable()
+    is_ours = owns_process and "tensorflow" not in sys.modules
+    tf1compat.load(quiet=not debug, keras=not is_ours)
+    if is_ours:
+        gc.freeze()  # TensorFlow's many objects never die, so later sweeps may skip them
 
 
 @contextlib.contextmanager

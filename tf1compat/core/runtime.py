@@ -11,16 +11,24 @@ import tempfile
 import warnings
 from typing import Any, Iterator
 
+_KERAS = "keras.src.optimizers"
 
-def load(quiet: bool = False) -> Any:
+
+def load(quiet: bool = False, keras: bool = True) -> Any:
     """Return TensorFlow's version 1 API in graph mode, whichever TensorFlow is installed.
 
-    `quiet` hides the start-up messages, unless the import fails.
+    `quiet` hides the start-up messages, unless the import fails. TensorFlow imports Keras if it can,
+    which takes a second or two; without `keras`, that is left to whatever needs it.
     """
     if quiet:
         os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
         os.environ.setdefault("GRPC_VERBOSITY", "NONE")
-    with _no_sweeping(), _held_back_stderr() if quiet else contextlib.nullcontext():
+    with _no_sweeping(), contextlib.ExitStack() as stack:
+        if quiet:
+            stack.enter_context(_held_back_stderr())
+        if not keras and _KERAS not in sys.modules:
+            sys.modules[_KERAS] = None  # type: ignore[assignment]
+            stack.callback(sys.modules.pop, _KERAS)
         import tensorflow
 
         tf = tensorflow.compat.v1

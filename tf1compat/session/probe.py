@@ -7,6 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from tf1compat.core.runtime import load
+
+if __name__ == "__main__":
+    load(keras=False)
+
 from tf1compat.core.backend import tf
 from tf1compat.session.devices import DeviceError, pinned_graph
 from tf1compat.session.session import Session

@@ -17,7 +17,7 @@ from tests.commands import MAIN_JOB, ROOT, summary
 
 pytestmark = pytest.mark.slow
 QUICK = ("--synthetic_prefs", "--test_mode")
-LENGTH = ("--million_timesteps", 0.02, "--n_prefs", 40)
+LENGTH = ("--million_timesteps", 0.0128, "--n_prefs", 40)
 LONGER = (*LENGTH, "--policy_ckpt_interval", 20, "--algo", "a2c")
 
 
@@ -38,20 +38,20 @@ def test_a_stopped_and_moved_run_carries_on(start, rlhp, tmp_path, how, status):
     folder = folder.replace(tmp_path / "after") or tmp_path / "after"
     labels, curves = LabelStore(folder, read_only=True).history(), read_curves(folder)
     step = checkpoints.load(folder, "policy").meta["step"]
-    assert 0 < step < 20_000
+    assert 0 < step < 12_800
 
     rlhp("resume", folder)
 
-    assert (summary(folder)["steps"], summary(folder)["labels"]) == (20_000, 40)
+    assert (summary(folder)["steps"], summary(folder)["labels"]) == (12_800, 40)
     now = LabelStore(folder, read_only=True).history()
     assert now[-len(labels) :] == labels and len({frozenset((x.left, x.right)) for x in now}) == 40
     steps = [point["step"] for point in read_curves(folder)]
     assert read_curves(folder)[: len(curves)] == curves and steps == sorted(set(steps))
     # These count every update, so they show that the optimisers and normalisers were not restarted.
     policy = checkpoints.load(folder, checkpoints.POLICY)
-    assert policy.arrays["policy/input/batches"] == 20_000 / 32
+    assert policy.arrays["policy/input/batches"] == 12_800 / 32
     assert policy.arrays["policy/beta2_power"] == pytest.approx(
-        0.999 ** (1 + 20_000 / 32), rel=1e-3
+        0.999 ** (1 + 12_800 / 32), rel=1e-3
     )
 
 

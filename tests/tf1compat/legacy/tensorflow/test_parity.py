@@ -1,9 +1,9 @@
-"""The same programs on real TensorFlow 1.15 and under the launcher on the current runtime."""
+"""Old programs under the launcher, against what real TensorFlow 1.15 made of them."""
 
-import gzip
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 
@@ -11,11 +11,8 @@ import numpy as np
 import pytest
 
 from tests.commands import ROOT
-from tests.forked import PROGRAMS
+from tests.tf1compat.legacy.tensorflow.make_saved_by_1_15 import ARCHIVE, PROGRAM, digest
 from tf1compat.core.runtime import is_tf1
-
-OLD_PYTHON = ROOT / ".venv-legacy" / "bin" / "python"
-PROGRAM = PROGRAMS / "old" / "old_models.py"
 
 
 def listed(name, program):
@@ -26,39 +23,23 @@ def listed(name, program):
 MODELS = listed("MODELS", PROGRAM.name) + listed("ESTIMATORS", "old_estimators.py")
 HELPERS = listed("HELPERS", "old_helpers.py")
 
-pytestmark = [
-    pytest.mark.skipif(is_tf1(), reason="TensorFlow 1.15 is the reference"),
-    pytest.mark.skipif(not OLD_PYTHON.exists(), reason="needs scripts/setup --legacy"),
-]
-
-
-def write_digits(folder):
-    random = np.random.RandomState(0)
-    for part in ("train", "t10k"):
-        for kind, shape in [("images-idx3", (9, 2, 3)), ("labels-idx1", (9,))]:
-            header = bytes([0, 0, 8, len(shape)]) + np.array(shape, ">u4").tobytes()
-            content = header + random.randint(10, size=shape, dtype=np.uint8).tobytes()
-            (folder / f"{part}-{kind}-ubyte.gz").write_bytes(gzip.compress(content))
+pytestmark = pytest.mark.skipif(is_tf1(), reason="TensorFlow 1.15 is the reference")
 
 
 @pytest.fixture(scope="module")
 def results(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("parity")
-    write_digits(folder)
-
-    def run(mode, *python):
-        done = subprocess.run(
-            [*python, PROGRAM, "--rate", "0.1", mode, folder],
-            # TensorFlow 2 has set this in our environment, and 1.15 would obey it.
-            env={**os.environ, "TF2_BEHAVIOR": "0"},
-            cwd=ROOT,
-            capture_output=True,
-            text=True,
-        )
-        assert done.returncode == 0, done.stderr
-        return json.loads((folder / f"{mode}.json").read_text())
-
-    return run("save", OLD_PYTHON), run("restore", sys.executable, "-m", "tf1compat", "run")
+    folder = tmp_path_factory.mktemp("parity") / "saved"
+    shutil.unpack_archive(str(ARCHIVE), str(folder.parent))
+    assert (folder / "digest").read_text() == digest(), "run make_saved_by_1_15.py again"
+    done = subprocess.run(
+        [sys.executable, "-m", "tf1compat", "run", PROGRAM, "--rate", "0.1", "restore", folder],
+        env={**os.environ, "TF2_BEHAVIOR": "0"},  # TensorFlow 2 has set it in our environment
+        cwd=ROOT,
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stderr
+    return [json.loads((folder / f"{mode}.json").read_text()) for mode in ("save", "restore")]
 
 
 @pytest.mark.parametrize("model", MODELS)
