@@ -28,8 +28,8 @@ from rlhp.feedback.cutter import ClipCutter
 from rlhp.reward.kinds import RewardLoader
 from rlhp.reward.scale import TrueRewardScale
 from rlhp.system.errors import Interrupted, RunError
-from rlhp.training.rollouts.episodes import Episodes
 from rlhp.training.rollouts.messages import Gather, Imitate, Order, Report, Start, State, Train
+from rlhp.training.rollouts.returns import Episodes
 
 IMITATION_RATE = 1e-3
 GATHERED_SHARE = 0.5  # of random play that is recorded, so that the first clips reach far into it
