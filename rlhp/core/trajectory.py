@@ -79,12 +79,9 @@ class Trajectory:
         cls, frames: Frames, actions: np.ndarray, rewards: Any, terminated: bool, truncated: bool
     ) -> Trajectory:
         """One run, from `[steps + stack, ...]` frames. Only its last step may end it."""
-        is_last, is_over = (
-            np.arange(len(actions))[None] == len(actions) - 1,
-            terminated or truncated,
-        )
-        ends = is_last & terminated, is_last & (truncated and not terminated)
-        final = {part: array[-1:][: int(is_over)] for part, array in frames.items()}
+        is_last = np.arange(len(actions))[None] == len(actions) - 1
+        ends = is_last & terminated, is_last & truncated
+        final = select(frames, np.s_[-1:] if terminated or truncated else np.s_[:0])
         rewards = None if rewards is None else np.asarray(rewards, np.float32).reshape(1, -1)
         return cls(select(frames, None), actions[None], *ends, final, rewards)
 

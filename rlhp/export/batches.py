@@ -66,7 +66,7 @@ class BatchReader:
                 "one after the last."
             )
         frames = select(frames, np.arange(1 - spec.stack, count + 1).clip(0))
-        return Trajectory.of_episode(frames, actions, rewards, bool(terminated), True)
+        return Trajectory.of_episode(frames, actions, rewards, bool(terminated), not terminated)
 
     def _is_encoded(self, batch: Any) -> bool:
         """Whether it is already what the networks see, like a clip's frames."""

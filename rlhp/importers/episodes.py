@@ -80,7 +80,7 @@ class Converter:
         # With nothing to say which frames are results, all are.
         acted_on = bool(lengths or recording.cameras)
         order = linked_frames.frame_numbers(0, steps, spec.stack, count, acted_on)
-        ends = recording.terminated, recording.truncated
+        ends = recording.terminated, recording.truncated and not recording.terminated
         trajectory = Trajectory.of_episode(select(frames, order), actions, rewards, *ends)
         return Clip(trajectory, episode=recording.name, stride=steps_per_picture(steps))
 

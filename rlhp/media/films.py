@@ -46,7 +46,6 @@ class Film:
     @classmethod
     def read(cls, path: Path) -> Film:
         stored = json.loads(path.read_bytes())
-        about = {
-            name: stored.get(name) for name in ("rewards", "fps", "predicted", "step", "ending")
-        }
-        return cls([base64.b64decode(sheet) for sheet in stored["sheets"]], **about)
+        decoded = [base64.b64decode(sheet) for sheet in stored["sheets"]]
+        about = {name: stored[name] for name in ("rewards", "fps", "predicted", "step")}
+        return cls(decoded, **about, ending=stored.get("ending"))

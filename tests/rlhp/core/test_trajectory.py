@@ -1,6 +1,7 @@
 import dataclasses
 
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -47,3 +48,13 @@ def test_messages_keep_their_types_over_the_wire():
     (back,) = sent(messages.Report(clips=[clip])).clips
     assert isinstance(back, Clip) and back.sheet == b"png"
     np.testing.assert_equal(vars(back.trajectory), vars(clip.trajectory))
+
+
+@pytest.mark.parametrize("terminated", [False, True])
+@pytest.mark.parametrize("truncated", [False, True])
+def test_an_episode_keeps_both_of_its_flags_on_its_last_step(terminated, truncated):
+    frames = {"vector": np.float32([[0], [1], [2]])}
+    episode = Trajectory.of_episode(frames, np.zeros(2, int), None, terminated, truncated)
+    assert episode.terminated.tolist() == [[False, terminated]]
+    assert episode.truncated.tolist() == [[False, truncated]]
+    assert episode.final["vector"].tolist() == ([[2]] if terminated or truncated else [])
