@@ -49,12 +49,8 @@ def _labels(rewards: np.ndarray, rng: np.random.Generator) -> Iterator[tuple[obj
         episodes = rng.choice(len(rewards), 2, replace=False)
         starts = rng.integers(rewards.shape[1] - CLIP_STEPS + 1, size=2)
         parts = (rewards[x, start : start + CLIP_STEPS] for x, start in zip(episodes, starts))
-        choice = teacher(
-            *(
-                Clip(Trajectory.lacking_results({"vector": nothing}, nothing, part))
-                for part in parts
-            )
-        )
+        steps = (Trajectory.lacking_results({"vector": nothing}, nothing, part) for part in parts)
+        choice = teacher(*map(Clip, steps))
         yield (*(f"{x:03}" for x in episodes), choice, *starts, CLIP_STEPS)
 
 

@@ -1,7 +1,5 @@
 """Deep reinforcement learning from human preferences (Christiano et al. 2017)."""
 
-# ruff: noqa: F405
-
 from __future__ import annotations
 
 import importlib
@@ -11,7 +9,18 @@ from rlhp.core import VERSION
 from rlhp.system.errors import RunError, UsageError
 
 if TYPE_CHECKING:
-    from rlhp.api import *  # noqa: F403
+    from rlhp.api import (
+        Agent,
+        Clip,
+        LiveReward,
+        Preference,
+        Run,
+        compare,
+        import_episodes,
+        start,
+        study,
+        train,
+    )
 
 __version__ = VERSION
 __all__ = [

@@ -63,10 +63,7 @@ class Novelty(RewardModel):
             nearest.append(squares + np.square(some).sum(axis=1))
         return np.log1p(np.sqrt(np.concatenate(nearest).clip(0)))
 
-    def __call__(
-        self,
-        steps: Transitions,
-    ) -> np.ndarray:
+    def __call__(self, steps: Transitions) -> np.ndarray:
         reached = steps.next_observations["vector"][:, :, -1]
         distances = self._distances(reached.reshape(-1, reached.shape[-1]))
         return (self._gain * (distances - self._usual)).reshape(steps.shape).astype(np.float32)

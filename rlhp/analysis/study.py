@@ -112,8 +112,9 @@ def _carry_out(run: Path, settings: dict[str, Any], stop: Stop) -> bool:
     program = [sys.executable, "-m", "rlhp.cli.study_child", *map(str, words)]
     (run / "output.txt").touch(OWNER_ONLY)  # it may get the page's token
     with (run / "output.txt").open("ab") as output:
-        streams: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": output, "stderr": output}
-        process = subprocess.Popen(program, env=child_environment(), **streams)
+        process = subprocess.Popen(
+            program, env=child_environment(), stdin=subprocess.PIPE, stdout=output, stderr=output
+        )
     reminder, is_ending = Reminder(REMINDER_SECONDS), False
     while process.poll() is None:
         if stop.requested and not is_ending:

@@ -93,10 +93,7 @@ class _Link(RewardModel):
             if self.failure:  # or else the interpreter is ending, and the other process follows it
                 log.error("The learned reward has stopped: %s", error)
 
-    def __call__(
-        self,
-        steps: Transitions,
-    ) -> np.ndarray:
+    def __call__(self, steps: Transitions) -> np.ndarray:
         self.check()
         if not self.version:
             return np.zeros(steps.shape, np.float32)

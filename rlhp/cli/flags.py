@@ -131,8 +131,13 @@ def _parser(
     modes = parser.add_subparsers(dest="mode", metavar="MODE", required=True)
 
     def add_mode(name: str, text: str, usage: str) -> argparse.ArgumentParser:
-        how = {"usage": f"rlhp {name} {usage} [flags]", "argument_default": argparse.SUPPRESS}
-        return modes.add_parser(name, help=text, description=text, **how)  # type: ignore[arg-type]
+        return modes.add_parser(
+            name,
+            help=text,
+            description=text,
+            usage=f"rlhp {name} {usage} [flags]",
+            argument_default=argparse.SUPPRESS,
+        )
 
     envs = {config.WITH_PREFERENCES: config.DEFAULT_ENV, config.PRETRAIN: "that of the labels"}
     for name, text in TRAINING_MODES.items():

@@ -1,13 +1,13 @@
-"""What each mode does, in a function of its name. Each imports what it needs, so that the others start quickly."""
+"""What each mode of the command does. Each imports what it needs, so that the others start quickly."""
 
 from __future__ import annotations
 
 import logging
 from json import dumps
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Callable
 
-from rlhp.cli.flags import TRAINING_MODES
+from rlhp.cli.flags import OTHER_MODES, TRAINING_MODES
 from rlhp.cli.outcome import EXIT_STATUS
 from rlhp.config import FIELDS, PRETRAIN, WITH_PREFERENCES, check_setting
 from rlhp.system import user_code
@@ -23,12 +23,13 @@ log = logging.getLogger("rlhp")
 
 
 def run(mode: str, **given: Any) -> int:
+    settings = FIELDS if mode in TRAINING_MODES else OTHER_MODES[mode][1].split()
     for name, value in given.items():
-        if name in FIELDS and not isinstance(value, Path):
+        if name in settings:
             check_setting(name, value)
     if mode in TRAINING_MODES:
         return _train({"mode": mode, **given})
-    return globals()[f"_{mode}"](**given) or 0
+    return _MODES[mode](**given) or 0
 
 
 def _train(given: dict[str, Any]) -> int:
@@ -147,3 +148,18 @@ def _compare(folder: list[Path], json: bool = False, debug: bool = False, **opti
     result = compare(folder, **options)
     say(dumps(result) if json else as_text(result["rows"]))
     log.info("Wrote %s and %s.", result["csv"], result["plot"])
+
+
+_MODES: dict[str, Callable[..., int | None]] = {
+    "resume": _resume,
+    "evaluate": _evaluate,
+    "label": _label,
+    "export_prefs": _export_prefs,
+    "import_episodes": _import_episodes,
+    "import_prefs": _import_prefs,
+    "inspect": _inspect,
+    "export": _export,
+    "score": _score,
+    "study": _study,
+    "compare": _compare,
+}

@@ -93,7 +93,6 @@ def _train_task(
             log.info("%s trains on %s (%s).", task.name, device, device.reason)
             pool = RemotePool(heartbeats)
             summary = train_role.run(plan, pool, device, listener, stop, started)
-
         heartbeats.leave("failed" if stop.failure else summary["status"])
         heartbeats.mailbox.close()
     if stop.failure:

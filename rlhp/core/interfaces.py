@@ -18,10 +18,7 @@ class RewardModel(abc.ABC):
     version: int
 
     @abc.abstractmethod
-    def __call__(
-        self,
-        steps: Transitions,
-    ) -> np.ndarray:
+    def __call__(self, steps: Transitions) -> np.ndarray:
         """`[runs, steps]` rewards, for transitions with those leading axes."""
 
 

@@ -23,7 +23,8 @@ COLUMNS = (
 
 def export(store: LabelStore, path: Path) -> int:
     """Write every label, oldest first, in the format of the file's ending; return their number."""
-    is_csv, rows = require_writable(path, (".jsonl", ".csv")) == ".csv", _rows(store)
+    is_csv = require_writable(path, (".jsonl", ".csv")) == ".csv"
+    rows = _rows(store)
     try:
         write_atomically(path, csv_bytes(COLUMNS, rows) if is_csv else _jsonl(rows))
     except OSError as error:

@@ -15,9 +15,10 @@ from tf1compat import tf
 
 
 def zeros(name: str, shape: list[int], trainable: bool) -> Any:
-    how = {"initializer": tf.zeros_initializer(), "trainable": trainable, "use_resource": True}
     with tf.control_dependencies(None):
-        return tf.get_variable(name, shape, **how)
+        return tf.get_variable(
+            name, shape, initializer=tf.zeros_initializer(), trainable=trainable, use_resource=True
+        )
 
 
 class Model:

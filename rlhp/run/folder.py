@@ -31,7 +31,9 @@ EVALUATION = "evaluation.json"
 # What a run leaves, apart from its labels.
 _RESULTS = (
     *(CONFIG, SUMMARY, REPORT, EVALUATION, CURVES_FILE, EPISODE_FILE, FIRST_EPISODE_FILE),
-    *(experience.FOLDER, f"{checkpoints.POLICY}_checkpoints", f"{checkpoints.REWARD}_checkpoints"),
+    experience.FOLDER,
+    checkpoints.folder_of(Path(), checkpoints.POLICY).name,
+    checkpoints.folder_of(Path(), checkpoints.REWARD).name,
     "events.out.tfevents.*",
 )
 _HIDDEN_WARNING = b'id="stale" hidden'

@@ -33,15 +33,23 @@ class Metadata:
     def lesson(self) -> Lesson:
         config, first = self.config, self.config.n_initial_prefs
         batches = math.ceil(min(first, config.max_prefs) / config.batch_pairs)
-        pairs, usual = config.n_initial_epochs * batches * config.batch_pairs, config.n_prefs
-        return self.later_lesson or Lesson(0, 0, first, pairs, 0, config.total_steps, usual)
+        pairs = config.n_initial_epochs * batches * config.batch_pairs
+        return self.later_lesson or Lesson(
+            0, 0, first, pairs, 0, config.total_steps, config.n_prefs
+        )
 
     @property
     def schedule(self) -> LabelSchedule:
         config, lesson = self.config, self.lesson
-        labels = min(lesson.first, config.n_prefs), config.n_prefs
-        steps = config.total_steps, config.label_decay_steps
-        return LabelSchedule(*labels, *steps, config.sittings, config.last_label_at, lesson.step)
+        return LabelSchedule(
+            min(lesson.first, config.n_prefs),
+            config.n_prefs,
+            config.total_steps,
+            config.label_decay_steps,
+            config.sittings,
+            config.last_label_at,
+            lesson.step,
+        )
 
     def learning_rate(self, step: int) -> float:
         zero_at, start = self.config.lr_zero_million_timesteps, self.lesson.step

@@ -35,7 +35,8 @@ class Reminder:
 
     def is_due(self) -> bool:
         is_due = time.monotonic() > self._last + self._seconds
-        self._last = time.monotonic() if is_due else self._last
+        if is_due:
+            self._last = time.monotonic()
         return is_due
 
 

@@ -178,7 +178,8 @@ def _is_a_restarted_task(plan: Plan) -> bool:
 
 def _require_fitting_models(config: Config, spec: EnvSpec) -> None:
     action = spec.action
-    algo, takes = config.algo * config.trains_policy, None
+    algo = config.algo if config.trains_policy else None
+    takes = None
     if algo == "sac" and action.shape and (action.choices or action.unbounded):
         takes = "one choice, or numbers with bounds"
     if algo in ("dqn", "qlambda") and action.reals:

@@ -96,7 +96,12 @@ class _TrainRole:
             self._collector = Collector(store, settings, config.n_prefs, config.seed)
         if listener:
             self._site = Site(
-                *(folder, config, metadata.spec, progress, self._collector, stop.fail),
+                folder,
+                config,
+                metadata.spec,
+                progress,
+                self._collector,
+                stop.fail,
                 next_commands(folder.resolve(), metadata),
                 teaches_more=config.asks_people and config.trains_policy,
                 suggested_labels=max(1, metadata.lesson.usual_labels),

@@ -89,8 +89,15 @@ class Filmer:
                     policy.load(subject.weights)
                 reward = load_reward(subject.reward) if subject.reward else None
                 began = time.monotonic()  # the graphs are built only once
-                how = config.seed, config.env_timeout, subject.step, self._check
-                film = camera.shoot(spec, policy.act, reward, *how)
+                film = camera.shoot(
+                    spec,
+                    policy.act,
+                    reward,
+                    config.seed,
+                    config.env_timeout,
+                    subject.step,
+                    self._check,
+                )
                 film.write(self._folder / (EPISODE_FILE if subject.weights else FIRST_EPISODE_FILE))
             except Interrupted:
                 pass
