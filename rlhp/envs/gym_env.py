@@ -97,6 +97,10 @@ class GymEnv(SingleEnv):
     def close(self) -> None:
         if hasattr(self._env.env, "close"):
             self._env.env.close()
+        # Gymnasium's first MuJoCo task is never collected, and at exit its viewer prints a traceback.
+        task: Any = getattr(self._env.env, "unwrapped", None)
+        if hasattr(task, "mujoco_renderer"):
+            task.mujoco_renderer = None
 
     def picture(self) -> np.ndarray:
         try:

@@ -194,6 +194,11 @@ env.close()
     assert int(subprocess.check_output([sys.executable, "-c", script], cwd=ROOT, env=env)) > 1000
 
 
+def test_a_mujoco_task_that_has_drawn_closes_without_a_traceback(mujoco_without_display, capfd):
+    spec_of("Hopper-v5", pictures=True)
+    assert "Traceback" not in capfd.readouterr().err
+
+
 def test_the_backflips_hopper_renders_and_its_clips_last_long_enough(
     mujoco_without_display, monkeypatch
 ):
