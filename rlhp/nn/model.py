@@ -11,7 +11,10 @@ import tf1compat
 from rlhp.core.bundle import Arrays
 from rlhp.core.specs import DTYPES, EnvSpec
 from rlhp.system.errors import UsageError
+from rlhp.system.processes import usable_cores
 from tf1compat import tf
+
+LEAST_THREADS = 2  # of a pool: one for acting, and one for an update beside it
 
 
 def zeros(name: str, shape: list[int], trainable: bool) -> Any:
@@ -109,9 +112,14 @@ class Model:
 
     def _config(self) -> Any:
         config = tf.ConfigProto()
-        if self._runs_inline():
-            # Handing small operations to other threads costs more than doing them.
+        # Handing small operations to other threads costs more than doing them. But only a step on one
+        # device can run in its caller's thread, and what is fed always starts on cpu:0.
+        if self._runs_inline() and str(self.device) == "cpu:0":
             config.inter_op_parallelism_threads = -1
+        else:
+            # The default pool is sized by the process's first session: one thread, if that is inline.
+            threads = max(LEAST_THREADS, usable_cores())
+            config.session_inter_op_thread_pool.add(global_name="rlhp", num_threads=threads)
         # Rewriting the graph for each kind of call takes longer than it saves such a small network.
         config.graph_options.rewrite_options.disable_meta_optimizer = not self.spec.image_shape
         return config
