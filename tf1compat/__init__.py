@@ -16,6 +16,7 @@ _HOMES = {
     "Device": "session.devices",
     "DeviceError": "session.devices",
     "choose_device": "session.devices",
+    "keep_to": "session.devices",
     "why_gpu_unused": "session.devices",
     "pinned_graph": "session.devices",
     "Session": "session.session",

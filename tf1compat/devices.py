@@ -4,8 +4,9 @@ from tf1compat.session.devices import (
     Device,
     DeviceError,
     choose_device,
+    keep_to,
     pinned_graph,
     why_gpu_unused,
 )
 
-__all__ = ["Device", "DeviceError", "choose_device", "pinned_graph", "why_gpu_unused"]
+__all__ = ["Device", "DeviceError", "choose_device", "keep_to", "pinned_graph", "why_gpu_unused"]

@@ -47,6 +47,7 @@ def quick_thread_switches() -> Iterator[None]:
 
 
 def choose_device(name: str) -> Any:
+    """The process opens no card but those that this has chosen."""
     try:
         device = tf1compat.choose_device(name)
     except tf1compat.DeviceError as error:
@@ -54,6 +55,7 @@ def choose_device(name: str) -> Any:
     advice = tf1compat.why_gpu_unused(device)
     if advice:
         log.warning("%s", advice)
+    tf1compat.keep_to(device)
     return device
 
 

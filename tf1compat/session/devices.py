@@ -17,6 +17,9 @@ _NONE_SEEN = "TensorFlow sees no GPU"
 _FAILED = re.compile(r"\bon (gpu:\d+) ")
 # Soft placement may move bookkeeping (shapes, strings) to the host, but never these.
 _HEAVY = re.compile(r"Conv[23]D|MatMul|^(Resource)?Apply")
+# The cards that `keep_to` has named. TensorFlow numbers those that it may open from 0, and holds the
+# whole process to one numbering, so this list only ever grows at its end.
+_kept: list[int] = []
 
 
 class DeviceError(RuntimeError):
@@ -25,7 +28,7 @@ class DeviceError(RuntimeError):
 
 @dataclass(frozen=True)
 class Device:
-    """One device of this process. `reason` says why `choose_device` took it."""
+    """One device, by the number that the machine gives it. `reason` says why `choose_device` took it."""
 
     kind: str = "cpu"
     index: int = 0
@@ -46,7 +49,18 @@ class Device:
 
     @property
     def path(self) -> str:
-        return f"/device:{self.kind.upper()}:{self.index}"
+        """TensorFlow's name for it in this process."""
+        if self.kind == "cpu" or not _kept:
+            return f"/device:{self.kind.upper()}:{self.index}"
+        if self.index not in _kept:
+            others = " and ".join(f"gpu:{index}" for index in _kept)
+            raise DeviceError(f"This process keeps to {others}. Call keep_to('{self}') first.")
+        return f"/device:GPU:{_kept.index(self.index)}"
+
+    @property
+    def sole_path(self) -> str:
+        """TensorFlow's name for it in a process that keeps to it alone, such as another task's."""
+        return "/device:GPU:0" if self.kind == "gpu" else self.path
 
     def configure(self, config: Any = None) -> Any:
         """Return a copy of a `ConfigProto` that suits this device."""
@@ -55,13 +69,27 @@ class Device:
             result.MergeFrom(config)
         # Memory is taken as it is needed, so that several jobs can share a card.
         result.gpu_options.allow_growth = True
+        if _kept:
+            result.gpu_options.visible_device_list = ",".join(map(str, _kept))
         if self.kind == "cpu":
             result.device_count["GPU"] = 0
             result.device_count["CPU"] = max(result.device_count.get("CPU", 1), self.index + 1)
         return result
 
 
+def keep_to(device: str | Device) -> None:
+    """From now on, let this process's pinned sessions and servers open only the cards named here.
+
+    Otherwise one that uses a card opens them all, takes memory on each, and fails if any is full or
+    broken. Call it before the first of them is made. One that is pinned to the CPU opens no card.
+    """
+    device = Device.parse(device)
+    if device.kind == "gpu" and device.index not in _kept:
+        _kept.append(device.index)
+
+
 def count_gpus() -> int:
+    """All that the process could use. Counting opens none of them."""
     return len(tf.config.experimental.list_physical_devices("GPU"))
 
 

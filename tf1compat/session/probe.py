@@ -13,7 +13,7 @@ if __name__ == "__main__":
     load(keras=False)
 
 from tf1compat.core.backend import tf
-from tf1compat.session.devices import DeviceError, pinned_graph
+from tf1compat.session.devices import DeviceError, keep_to, pinned_graph
 from tf1compat.session.session import Session
 
 
@@ -36,6 +36,7 @@ def _trials(images: Any, kernel: Any) -> dict[str, tuple[Any, float]]:
 
 
 def main(device: str) -> int:
+    keep_to(device)
     with pinned_graph(device).as_default() as graph:
         inputs = [tf.placeholder(tf.float32, shape) for shape in ([1, 8, 8, 4], [3, 3, 4, 4])]
         trials = _trials(*inputs)

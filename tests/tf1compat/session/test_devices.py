@@ -7,7 +7,16 @@ import pytest
 
 from tests.commands import ROOT
 from tests.tf1compat.cards import nvidia_smi
-from tf1compat import Device, DeviceError, Session, choose_device, pinned_graph, tf, why_gpu_unused
+from tf1compat import (
+    Device,
+    DeviceError,
+    Session,
+    choose_device,
+    keep_to,
+    pinned_graph,
+    tf,
+    why_gpu_unused,
+)
 from tf1compat.session import devices, probe
 
 no_gpu = pytest.mark.skipif(devices.count_gpus() > 0, reason="needs a machine without a GPU")
@@ -52,6 +61,33 @@ def test_pinning_holds_in_other_threads_and_over_inner_scopes():
         session.run(made[0], {made[0].op.inputs[0]: np.eye(2)}, options, metadata)
     ran_on = [n.device for g in metadata.partition_graphs for n in g.node if "MatMul" in n.op]
     assert len(ran_on) == 1 and ran_on[0].endswith("CPU:1")
+
+
+def test_a_process_opens_only_the_cards_that_it_keeps_to(monkeypatch):
+    monkeypatch.setattr(devices, "_kept", [])
+    first, second, third = (Device("gpu", index) for index in range(3))
+    keep_to("cpu")
+    assert third.path == "/device:GPU:2" and third.sole_path == "/device:GPU:0"
+    assert Device().configure().device_count["GPU"] == 0
+
+    keep_to("gpu:2")
+    assert third.configure().gpu_options.visible_device_list == "2"
+    with pinned_graph(third).as_default():
+        assert product().device == "/device:GPU:0"
+
+    for device in (second, third):  # TensorFlow refuses to renumber a card that it has opened
+        keep_to(device)
+    assert second.configure().gpu_options.visible_device_list == "2,1"
+    assert (third.path, second.path) == ("/device:GPU:0", "/device:GPU:1")
+    with pytest.raises(DeviceError, match="keeps to gpu:2 and gpu:1"):
+        pinned_graph(first)
+
+
+@no_gpu
+def test_the_probe_opens_only_the_card_that_it_tests(monkeypatch):
+    monkeypatch.setattr(devices, "_kept", [])
+    assert probe.main("gpu:1") == 1
+    assert Device("gpu", 1).configure().gpu_options.visible_device_list == "1"
 
 
 def test_work_that_runs_elsewhere_is_an_error():
