@@ -149,6 +149,7 @@ class Leaf:
 
     def __init__(self, part: Part, side: int, any_size: bool = False) -> None:
         self.part, self._side = part, side
+        self.key = "/".join(map(str, part.get("path", ())))
         self.shape = shape = tuple(part["shape"])
         self.is_box = part["kind"] == "Box"
         self._whole = not self.is_box or np.dtype(part["dtype"]).kind != "f"

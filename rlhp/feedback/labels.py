@@ -9,6 +9,7 @@ from typing import Any, Iterable, NamedTuple, Sequence
 
 LEFT_BETTER = {"left": 1.0, "equal": 0.5, "right": 0.0}
 CHOICES = (*LEFT_BETTER, "skip")
+ANONYMOUS = "anonymous"  # the labeller of an answer that was given without a name
 LATEST_TIME = 2**32  # Unix seconds, in the year 2106
 # Where a pair came from. One that prefers a demonstration is nobody's work, and outside the budget.
 ASKED, IMPORTED, DEMONSTRATION = "asked", "imported", "demonstration"

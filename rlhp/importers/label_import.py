@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Iterator
 
 from rlhp.feedback import label_export
-from rlhp.feedback.labels import DEMONSTRATION, IMPORTED, Label, Pair
+from rlhp.feedback.labels import ANONYMOUS, DEMONSTRATION, IMPORTED, Label, Pair
 from rlhp.feedback.store.label_store import LabelStore
 from rlhp.importers.label_rows import BadRow, Place, Row, RowReader, spelt_otherwise, text
 from rlhp.importers.tables import read_rows
@@ -73,6 +73,9 @@ class _Importer:
 
     def read(self, cells: dict[str, str]) -> Row:
         row = self._reader(cells)
+        claimant = self._store.meta.get("claimed", {}).get(row.pair_id)
+        if claimant and row.labeller == ANONYMOUS and not self._store.label(row.pair_id, ANONYMOUS):
+            return dataclasses.replace(row, labeller=claimant)  # it was exported before the claim
         if row.labeller in self._labellers:
             return row
         names = spelt_otherwise(row.labeller, self._absent)

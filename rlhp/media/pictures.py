@@ -6,7 +6,7 @@ import math
 from typing import Sequence
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageOps
 
 MAX_PICTURE_SIDE = 400
 BACKDROP = (128, 128, 128, 255)  # behind what is transparent: both white and black show on it
@@ -31,13 +31,15 @@ def on_backdrop(rgba: np.ndarray, side: int) -> np.ndarray:
 
 
 def tiled(pictures: Sequence[np.ndarray]) -> np.ndarray:
-    """RGB pictures in a grid that is about as wide as it is high, in reading order."""
+    """RGB pictures in a grid that is about as wide as it is high, in reading order. Each is
+    scaled to fill its cell as far as its shape allows."""
     columns = math.ceil(math.sqrt(len(pictures)))
     height, width = np.max([picture.shape[:2] for picture in pictures], axis=0)
     grid = np.zeros((math.ceil(len(pictures) / columns) * height, columns * width, 3), np.uint8)
     for index, picture in enumerate(pictures):
         top, left = index // columns * height, index % columns * width
-        grid[top : top + picture.shape[0], left : left + picture.shape[1]] = picture
+        scaled = ImageOps.pad(Image.fromarray(picture), (int(width), int(height)))
+        grid[top : top + height, left : left + width] = np.asarray(scaled)
     return grid
 
 

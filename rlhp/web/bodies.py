@@ -7,7 +7,7 @@ from typing import Any
 
 from flask import abort, request
 
-from rlhp.feedback.labels import CHOICES
+from rlhp.feedback.labels import ANONYMOUS, CHOICES
 
 MAX_BODY, MAX_NAME, MAX_SECONDS = 16 * 1024, 100, 10**7
 TOO_LONG = f"A request's body may have at most {MAX_BODY} bytes."
@@ -41,4 +41,15 @@ def answer(body: dict[str, Any]) -> tuple[str, str, float | None]:
         abort(400, f"choice must be one of {', '.join(CHOICES)}.")
     if seconds is not None and not (type(seconds) in (int, float) and 0 <= seconds <= MAX_SECONDS):
         abort(400, f"seconds must be a number from 0 to {MAX_SECONDS}.")
-    return choice, text(body, "labeller", "") or "anonymous", seconds
+    return choice, text(body, "labeller", "") or ANONYMOUS, seconds
+
+
+def claim(body: dict[str, Any]) -> tuple[str, list[str] | None]:
+    """The labeller, and the ids of the pairs, if it names any."""
+    labeller, pairs = text(body, "labeller"), body.get("pairs")
+    if labeller in ("", ANONYMOUS):
+        abort(400, "labeller must be the name to put the answers under.")
+    is_ids = isinstance(pairs, list) and all(isinstance(pair_id, str) for pair_id in pairs)
+    if pairs is not None and not is_ids:
+        abort(400, "pairs must be a list of the pairs' ids.")
+    return labeller, pairs

@@ -22,6 +22,7 @@ class _Side(NamedTuple):
     ending: str | None
     episode: str | None
     is_numbers: bool
+    cameras: list[str] | None
 
 
 @functools.lru_cache(2**16)
@@ -34,6 +35,7 @@ def _side(store: LabelStore, clip_id: int) -> _Side:
         playback.ending_of(clip),
         clip.episode,
         playback.is_only_numbers(store, clip),
+        playback.cameras_of(store, clip),
     )
 
 
@@ -54,6 +56,7 @@ def describe(store: LabelStore, pair: Pair | Label) -> dict[str, Any]:
         "side_fps": [side.fps for side in sides],
         "side_seconds": [side.seconds for side in sides],
         "endings": [side.ending for side in sides],
+        "cameras": [side.cameras for side in sides],
         "tasks": [store.task(side.episode) or None for side in sides],
     }
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import io
 import re
 from pathlib import PurePath
-from typing import Any
+from typing import Any, Callable
 
 import flask
 from flask import abort, request
@@ -14,7 +14,7 @@ from werkzeug.exceptions import HTTPException
 from rlhp.core.progress import EPISODE_FILE, FIRST_EPISODE_FILE, PHASES, REPORT_FILE
 from rlhp.feedback import label_export, labels
 from rlhp.feedback.collector import AlreadyLabelled, Collector, UnknownPair
-from rlhp.feedback.labels import Label, Pair
+from rlhp.feedback.labels import ANONYMOUS, Label, Pair
 from rlhp.feedback.showing import playback
 from rlhp.media import video_out
 from rlhp.media.films import Film
@@ -73,6 +73,8 @@ def _explain(error: Exception) -> Any:
 def _add_headers(response: flask.Response) -> flask.Response:
     for name, value in HEADERS.items():
         response.headers.setdefault(name, value)
+    # The page lets go of an answer only when its own run has replied.
+    response.headers["Rlhp-Run"] = _site().identity
     return response
 
 
@@ -256,11 +258,16 @@ def traces(pair_id: str) -> Any:
     return pairs.traces(_collector().store, _stored_pair(pair_id))
 
 
+def _once(change: Callable[[], bool | None]) -> bool | None:
+    return _site().once(request.args.get("once", "")[: bodies.MAX_NAME], change)
+
+
 @routes.post("/api/labels")
 def add_label() -> Any:
     body = bodies.read()
     pair_id, answer = bodies.text(body, "pair_id"), bodies.answer(body)
-    is_new = _collector().answer(pair_id, *answer, beside_others=body.get("beside_others") is True)
+    beside_others = body.get("beside_others") is True
+    is_new = _once(lambda: _collector().answer(pair_id, *answer, beside_others=beside_others))
     return _counts(), 201 if is_new else 200
 
 
@@ -277,7 +284,11 @@ def history() -> Any:
         answers = [(other.labeller, other.choice) for other in store.answers(label.pair_id)]
         return {**label._asdict(), **pairs.describe(store, label), "answers": answers}
 
-    return {"labels": [entry(label) for label in found[:limit]], "more": len(found) > limit}
+    return {
+        "labels": [entry(label) for label in found[:limit]],
+        "more": len(found) > limit,
+        "unnamed": store.labellers().get(ANONYMOUS, 0),
+    }
 
 
 def _whole_number(name: str, default: int, most: int) -> int:
@@ -292,11 +303,19 @@ def change_label(pair_id: str) -> Any:
     body, answers = bodies.read(), _collector().store.answers(pair_id)
     if "labeller" not in body and len(answers) == 1:
         body["labeller"] = answers[0].labeller
-    _collector().answer(pair_id, *bodies.answer(body), change=True)
+    _once(lambda: _collector().answer(pair_id, *bodies.answer(body), change=True))
     return _counts()
 
 
 @routes.delete("/api/labels/<pair_id>")
 def undo_label(pair_id: str) -> Any:
-    _collector().undo(pair_id, request.args.get("client"), request.args.get("labeller"))
+    client, labeller = request.args.get("client"), request.args.get("labeller")
+    _once(lambda: _collector().undo(pair_id, client, labeller))
+    return _counts()
+
+
+@routes.post("/api/claims")
+def claim_labels() -> Any:
+    labeller, pair_ids = bodies.claim(bodies.read())
+    _once(lambda: _collector().store.claim(labeller, pair_ids))
     return _counts()

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import collections
 import secrets
+import threading
 import time
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,6 +15,8 @@ from rlhp.core.progress import Progress
 from rlhp.core.specs import EnvSpec
 from rlhp.feedback.collector import Collector
 from rlhp.web.visitors import Visitors
+
+REMEMBERED_REQUESTS = 10_000
 
 
 @dataclass
@@ -35,6 +39,19 @@ class Site:
         self.identity = self.collector.store.identity() if self.collector else secrets.token_hex(8)
         self.visitors, self.lingers, self._last_visit = Visitors(), False, float("-inf")
         self._labels_wanted: int | None = None
+        self._changing = threading.Lock()
+        self._carried_out: collections.deque[str] = collections.deque(maxlen=REMEMBERED_REQUESTS)
+
+    def once(self, request_id: str, change: Callable[[], bool | None]) -> bool | None:
+        """Make a change, unless a request with this id has. Two tabs may send the same one, and the
+        late copy of an answer must not bring it back after its undo."""
+        with self._changing:
+            if request_id in self._carried_out:
+                return None
+            result = change()
+            if request_id:
+                self._carried_out.append(request_id)
+            return result
 
     def note_visit(self) -> None:
         self._last_visit = time.monotonic()

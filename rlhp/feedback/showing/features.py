@@ -46,7 +46,7 @@ def _by_parts(store: ClipStore) -> list[dict[str, str]]:
     """Names from the keys of the observation's space, and the places in each part."""
     names: list[str] = []
     for leaf in (Leaf(part, 1) for part in store.spec.spaces.get("observation", ())):
-        key = "/".join(map(str, leaf.part["path"]))
+        key = leaf.key
         if not leaf.is_image:
             numbered = [f"{key or 'feature'} {index}" for index in range(leaf.size)]
             names += [key] if key and leaf.size == 1 else numbered

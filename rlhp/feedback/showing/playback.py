@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import re
+
 import numpy as np
 
 from rlhp import envs
 from rlhp.core.specs import select
+from rlhp.envs.spaces import Observations
 from rlhp.feedback.clips import Clip
 from rlhp.feedback.showing import features
 from rlhp.feedback.store.clip_store import ClipStore
@@ -29,6 +32,16 @@ def sheet_of(store: ClipStore, clip_id: int) -> bytes | None:
     if drawn:
         return sheets.encode(drawn)
     return charts(store, clip) if store.spec.kind == envs.RECORDED else None
+
+
+def cameras_of(store: ClipStore, clip: Clip) -> list[str] | None:
+    """Their names, if its pictures are several cameras' views, as `pictures.tiled` lays them out."""
+    if not (clip.episode and store.shows_observed_images(clip.episode)):
+        return None
+    images = [leaf for leaf in Observations.of(store.spec).leaves if leaf.is_image]
+    if len(images) < 2 or any(leaf.size not in (1, 3) for leaf in images):
+        return None
+    return [re.sub(r"^observation\.(images\.)?", "", leaf.key) for leaf in images]
 
 
 def is_only_numbers(store: ClipStore, clip: Clip) -> bool:

@@ -14,7 +14,7 @@ from typing import Any, Iterable, Iterator, TypeVar
 from rlhp.core.specs import EnvSpec
 from rlhp.feedback.clips import Clip
 from rlhp.feedback.store import clip_rows, database, linked_frames
-from rlhp.media.video_in import LinkedVideo, Video
+from rlhp.media.video_in import ARRAY, LinkedVideo, Video
 from rlhp.system.errors import UsageError
 
 Store = TypeVar("Store", bound="ClipStore")
@@ -202,6 +202,11 @@ class ClipStore:
             if data:
                 return Video(ending, data, count, fps)
         return None
+
+    def shows_observed_images(self, episode: str) -> bool:
+        """Whether its `video` is made of arrays or cameras, and is no file or drawing of its own."""
+        query = "SELECT 1 FROM episodes WHERE name = ? AND (cameras NOT NULL OR video_format = ?)"
+        return bool(self._rows(query, episode, ARRAY))
 
     def parts_of(self, episode: str, start: int) -> list[int]:
         """The clips that begin at this step of a recorded episode and are part of some pair."""

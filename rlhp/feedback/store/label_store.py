@@ -6,10 +6,10 @@ import json
 import secrets
 import time
 from pathlib import Path
-from typing import Any, Sequence
+from typing import Any, Collection, Sequence
 
 from rlhp.core.specs import EnvSpec
-from rlhp.feedback.labels import ASKED, DEMONSTRATION, LEFT_BETTER, Label, Pair
+from rlhp.feedback.labels import ANONYMOUS, ASKED, DEMONSTRATION, LEFT_BETTER, Label, Pair
 from rlhp.feedback.store import database
 from rlhp.feedback.store.clip_store import ClipStore
 
@@ -134,6 +134,20 @@ class LabelStore(ClipStore):
         """One labeller's answer, or everyone's."""
         delete = "DELETE FROM labels WHERE pair_id = ? AND labeller = COALESCE(?, labeller)"
         self._write(pair_id, delete, pair_id, labeller)
+
+    def claim(self, labeller: str, pair_ids: Collection[str] | None = None) -> None:
+        """Put the anonymous answers to these pairs, or to all, under a name. One stays anonymous if
+        that labeller has another answer to its pair. `meta["claimed"]` has who took which."""
+        free = """SELECT pair_id FROM labels WHERE labeller = ?
+            AND pair_id NOT IN (SELECT pair_id FROM labels WHERE labeller = ?)"""
+        update = "UPDATE labels SET labeller = ? WHERE labeller = ? AND pair_id = ?"
+        with self.transaction():
+            found = [row[0] for row in self._rows(free, ANONYMOUS, labeller)]
+            taken = {x: labeller for x in found if pair_ids is None or x in pair_ids}
+            if taken:
+                self._db.executemany(update, [(labeller, ANONYMOUS, x) for x in taken])
+                self.remember("claimed", {**self.meta.get("claimed", {}), **taken})
+                self.remember("revision", self.revision + 1)
 
     def _write(self, pair_id: str, statement: str, *values: Any) -> None:
         with self.transaction():

@@ -17,8 +17,9 @@ export function request(method, path, query = {}, body = undefined) {
 
 async function checked(...args) {
   const response = await request(...args);
-  if (!response.ok) throw Object.assign(new Error((await response.json()).error), { status: response.status });
-  return response;
+  if (response.ok) return response;
+  const reply = await response.json().catch(() => ({ error: response.statusText })); // another program may have the port
+  throw Object.assign(new Error(reply.error), { status: response.status });
 }
 
 // The JSON at an address, or null for 204.

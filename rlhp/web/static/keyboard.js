@@ -4,7 +4,7 @@ let clicked = null; // the control that has the focus only because it was clicke
 
 // Whether the control that has the focus uses this key itself.
 function isForControl(target, key) {
-  if (target.matches("input[type=range]")) return /^(arrow|page|home|end)/.test(key);
+  if (target.matches("input[type=range]")) return target !== clicked && /^(arrow|page|home|end)/.test(key);
   if (target.matches("select")) return target !== clicked && /^(arrow|page|home|end| )/.test(key);
   if (target.matches("button, summary, input[type=checkbox]")) return key === " " && target.matches(":focus-visible");
   return target.matches("input");
@@ -21,7 +21,8 @@ export function listen(onKey) {
     if (event.target === clicked) clicked.blur();
   });
   addEventListener("pointerdown", (event) => (clicked = event.target.closest("select, input")));
-  addEventListener("focusout", (event) => event.target === clicked && (clicked = null));
+  // While another window is in front, the control stays the active one.
+  addEventListener("focusout", (event) => event.target === clicked && document.activeElement !== clicked && (clicked = null));
   // A double click is one click, whatever the first one has put under the pointer.
   addEventListener("click", (event) => {
     const button = event.target.closest("button");

@@ -2,23 +2,23 @@
 
 import { get, oneAtATime } from "./api.js";
 import { $, CHOICE_NAMES, say, whenChanged } from "./dom.js";
+import { ANONYMOUS, labeller } from "./names.js";
 import * as outbox from "./outbox.js";
 import { getClips, Stage } from "./stage.js";
-import { client, labeller, notify, onUpdate, state, update } from "./state.js";
-import { isDone } from "./status.js";
+import { client, notify, onUpdate, state, update } from "./state.js";
+import { isDone, takesChanges } from "./status.js";
 
 const PRELOADED = 3, UNDO_DEPTH = 100;
 const SHORTEST_LOOK_MS = 500; // nobody can judge a pair sooner, so such a press was meant for the last one
 const KEYS = { arrowleft: "left", l: "left", arrowright: "right", r: "right", arrowdown: "equal", e: "equal", arrowup: "skip", s: "skip" };
-const DOUBLE_CLICK_MS = 250;
 const stage = new Stage("");
-let shownAt = 0, answeredAt = -Infinity, undoneAt = -Infinity;
+let shownAt = 0, answeredAt = -Infinity, tappedAt = -Infinity;
 
-const shown = () => (state.queue[0]?.clips && !isDone() ? state.queue[0] : null);
+const shown = () => (state.queue[0]?.clips && takesChanges() ? state.queue[0] : null);
 export const held = () => state.queue.map(({ pair }) => pair.pair_id);
 
-// Pairs that this tab has answered or taken back, and that the run may not know about yet.
-const inTransit = () => outbox.unsentHere().map((item) => item.pairId);
+// Pairs that this browser has answered or taken back, and that the run may not know about yet.
+const inTransit = () => outbox.unsentHere().flatMap((item) => item.pairId ?? []);
 export const toRenew = () => held().filter((pairId) => !inTransit().includes(pairId));
 
 // An undone pair stays: its labeller may answer it again, even if someone else has.
@@ -51,6 +51,7 @@ function answer(choice) {
   const looked = performance.now() - shownAt;
   if (performance.now() - answeredAt < SHORTEST_LOOK_MS) return notify("Your answer counts once. The second press came too soon to be meant for another pair.");
   if (isDone()) return notify("Not counted: labelling has ended on this page.");
+  if (state.isRefused) return notify("Not counted: this address no longer leads to your run.");
   if (!shown()) return notify(state.queue.length ? "Not counted: the pair is still loading." : "Not counted: there is no pair on screen.");
   if (looked < SHORTEST_LOOK_MS) return notify("Not counted: this pair had only just appeared.");
   answeredAt = performance.now();
@@ -61,20 +62,26 @@ function answer(choice) {
   update({
     queue: state.queue.slice(1),
     answered: [...state.answered, { pair, labeller: name }].slice(-UNDO_DEPTH),
+    unnamed: name === ANONYMOUS ? [...state.unnamed, pair.pair_id] : state.unnamed,
     last: `You answered: ${CHOICE_NAMES[choice]}`,
     notice: "",
   });
   refill();
 }
 
-const canUndo = () => state.answered.length > 0 && Boolean(state.status) && !isDone();
+const canUndo = () => state.answered.length > 0 && takesChanges();
 
 function undo() {
   if (!canUndo()) return;
-  [undoneAt, answeredAt] = [performance.now(), -Infinity];
+  answeredAt = -Infinity;
   const { pair, labeller: name } = state.answered.at(-1);
   outbox.add("DELETE", `api/labels/${pair.pair_id}`, pair.pair_id, { query: { client, labeller: name } });
-  update({ answered: state.answered.slice(0, -1), queue: [{ pair, undone: true }, ...state.queue.filter((entry) => entry.pair.pair_id !== pair.pair_id)], last: "Undone. Here is that pair again." });
+  update({
+    queue: [{ pair, undone: true }, ...state.queue.filter((entry) => entry.pair.pair_id !== pair.pair_id)],
+    answered: state.answered.slice(0, -1),
+    unnamed: state.unnamed.filter((pairId) => pairId !== pair.pair_id),
+    last: "Undone. Here is that pair again.",
+  });
   loadClips();
 }
 
@@ -90,7 +97,7 @@ const startClock = whenChanged(() => (shownAt = performance.now()));
 
 onUpdate(() => {
   if (isDone()) state.queue = []; // the run has taken them back
-  const entry = shown(), undoing = outbox.unsentHere().at(-1)?.method === "DELETE";
+  const entry = shown(), undoing = state.online && outbox.unsentHere().some(({ method, pairId }) => method === "DELETE" && pairId === held()[0]);
   stage.show(entry?.pair, entry?.clips);
   startClock(entry, state.view, document.hidden);
   for (const button of $("choices").children) button.ariaDisabled = !entry;
@@ -98,7 +105,11 @@ onUpdate(() => {
   say($("last"), undoing ? "Undoing…" : state.last);
 });
 
-$("undo").onclick = (event) => (event.detail < 2 || performance.now() - undoneAt > DOUBLE_CLICK_MS) && undo();
+$("undo").onclick = () => {
+  if (performance.now() - tappedAt < SHORTEST_LOOK_MS) return notify("One answer was undone. Press Undo again for the one before it.");
+  tappedAt = performance.now();
+  undo();
+};
 $("choices").onclick = (event) => {
   const choice = event.target.closest("button")?.dataset.choice;
   if (choice) answer(choice);

@@ -5,9 +5,10 @@ import { $ } from "./dom.js";
 import * as history from "./history.js";
 import * as keyboard from "./keyboard.js";
 import * as label from "./label.js";
+import * as names from "./names.js";
 import * as outbox from "./outbox.js";
 import * as progress from "./progress.js";
-import { blankRun, client, labeller, onUpdate, state, update } from "./state.js";
+import { blankRun, client, onUpdate, state, update } from "./state.js";
 import { isDone } from "./status.js";
 
 const POLL_MS = 500, PRESENCE_MS = 10000, IDLE_MS = 120000;
@@ -34,12 +35,6 @@ onUpdate(() => {
   }
 });
 
-$("labeller").value = state.name;
-$("labeller").oninput = () => update({ name: $("labeller").value });
-$("labeller").addEventListener("keydown", (event) => {
-  if (["Enter", "Escape"].includes(event.key) && !event.isComposing) event.target.blur();
-});
-
 keyboard.listen((key, isRepeat) => views[state.view].onKey(key, isRepeat));
 for (const kind of ["keydown", "pointerdown", "pointermove"]) addEventListener(kind, () => (touchedAt = performance.now()));
 addEventListener("pagehide", () => post("api/presence", { client, open: false }).catch(() => {}));
@@ -49,7 +44,7 @@ async function poll() {
   const watching = state.view === "label" && !document.hidden;
   const present = watching && !isDone() && performance.now() - touchedAt < IDLE_MS;
   const { acknowledged } = state;
-  const status = await get("api/status", { client, ...(present && { labeller: labeller(), held: label.toRenew().join() }) });
+  const status = await get("api/status", { client, ...(present && { labeller: names.labeller(), held: label.toRenew().join() }) });
   // A reply that an answer or an undo has overtaken is out of date.
   if (acknowledged !== state.acknowledged && status.run === state.run) Object.assign(status, { labels: state.status.labels, lost: [] });
   const isNew = !state.online || status.run !== state.run, ends = status.phase === "finished" && state.status?.phase !== "finished";
@@ -64,9 +59,11 @@ async function poll() {
   if (status.asks && !isDone() && (present || (watching && !state.queue.length))) label.refill();
 }
 
+names.start();
 chooseView();
+outbox.send(); // what a crashed tab left must be known before a pair is asked for
 for (;;) {
-  await poll().catch((error) => update({ online: false, isRefused: error.status === 403, hasPolled: true }));
+  await poll().catch((error) => update({ online: false, isRefused: error.status < 500, hasPolled: true }));
   outbox.send();
   await sleep(POLL_MS);
 }

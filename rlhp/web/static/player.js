@@ -4,15 +4,20 @@ import { $ } from "./dom.js";
 
 // On the last frame, so that the eye sees where the loop restarts, and how an episode ended.
 const REST_SECONDS = 0.35, ENDING_SECONDS = 0.9;
+// A film that is too brief to follow starts slowed down, so that it lasts long enough.
+const BRIEF_SECONDS = 0.4, SLOWED_SECONDS = 0.7;
 
-// Draw one frame of a sheet that holds `frames` pictures, `columns` to a row.
-export function drawFrame(canvas, sheet, frames, columns, index) {
-  const width = sheet.width / columns, height = sheet.height / Math.ceil(frames / columns);
+// Draw one frame of a sheet that holds `frames` pictures, `columns` to a row. A picture with several
+// `views` has them in a grid, as `pictures.tiled` lays them out, and only one `view` is drawn.
+export function drawFrame(canvas, sheet, frames, columns, index, views = 1, view = 0) {
+  const across = Math.ceil(Math.sqrt(views)), down = Math.ceil(views / across);
+  const width = sheet.width / columns / across, height = sheet.height / Math.ceil(frames / columns) / down;
   if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
   canvas.style.setProperty("--aspect", width / height);
   // Shrinking without smoothing would drop thin lines, small objects and parts of letters.
   canvas.classList.toggle("enlarged", canvas.clientWidth * devicePixelRatio >= width);
-  const x = (index % columns) * width, y = Math.floor(index / columns) * height;
+  const x = ((index % columns) * across + (view % across)) * width;
+  const y = (Math.floor(index / columns) * down + Math.floor(view / across)) * height;
   canvas.getContext("2d").drawImage(sheet, x, y, width, height, 0, 0, width, height);
 }
 
@@ -21,6 +26,7 @@ export class Player {
   #position = 0; // in frames
   #drawn = -1;
   #paused = false;
+  #usualSpeed = null; // the viewer's own, while a brief film has another
 
   constructor(bar) {
     bar.append($("transport-template").content.cloneNode(true));
@@ -46,7 +52,17 @@ export class Player {
     this.pause(false);
     if (!film) return;
     this.slider.max = film.frames - 1;
+    this.#setSpeed(film.frames / film.fps);
     this.#draw();
+  }
+
+  #setSpeed(seconds) {
+    const usual = this.#usualSpeed ?? this.speed.value, isBrief = seconds < BRIEF_SECONDS;
+    const speeds = [...this.speed.options].map((option) => Number(option.value));
+    const slowed = speeds.findLast((speed) => seconds / speed >= SLOWED_SECONDS) ?? speeds[0];
+    this.speed.value = isBrief ? Math.min(usual, slowed) : usual;
+    this.speed.classList.toggle("slowed", isBrief);
+    this.#usualSpeed = isBrief ? usual : null;
   }
 
   pause(paused) {

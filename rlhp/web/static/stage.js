@@ -11,7 +11,13 @@ const MEANINGS = {
   terminated: "The episode came to its own end here, such as a goal or a fall.",
   truncated: "The episode was cut off here. The agent could have gone on.",
 };
-export const endsAt = (ending, seconds) => `${ENDINGS[ending] ?? "Clip stops"} at ${seconds.toFixed(seconds < 0.1 ? 2 : 1)} s`;
+
+// With as many digits as it takes to tell this length from the `other` clip's.
+export function endsAt(ending, seconds, other = seconds) {
+  let digits = Math.min(seconds, other) < 1 ? 2 : 1;
+  while (seconds !== other && seconds.toFixed(digits) === other.toFixed(digits)) digits++;
+  return `${ENDINGS[ending] ?? "Clip stops"} at ${Number(seconds.toFixed(digits))} s`;
+}
 
 export const getClips = async (pair) => (pair.traces ? { traces: await get(pair.traces) } : { images: await Promise.all(pair.sheets.map(getImage)) });
 
@@ -22,17 +28,35 @@ export class Stage {
     this.player = new Player($(`${prefix}transport`));
     this.menu = new FeatureMenu(this.player.bar);
     this.sides = ["left", "right"].map((side) => {
-      const canvas = element("canvas", { id: prefix + side, role: "img", ariaLabel: `The ${side} clip` });
+      const views = element("div", { className: "views" });
       const [charts, caption] = [element("div", { className: "traces" }), element("figcaption", { id: `${prefix}${side}-ending`, className: "ending" })];
-      this.box.querySelector(".clips").append(element("figure", {}, canvas, charts, caption));
-      return { canvas, charts, caption };
+      this.box.querySelector(".clips").append(element("figure", {}, views, charts, caption));
+      // A canvas for each camera, or one for the whole picture.
+      const setCameras = whenChanged((json) => views.replaceChildren(...JSON.parse(json).map((name, view) => {
+        const canvas = element("canvas", { id: prefix + side + (view || ""), role: "img", ariaLabel: `The ${side} clip ${name}`.trim() });
+        return element("div", {}, element("span", { title: name }, name), canvas);
+      })));
+      setCameras('[""]');
+      return { views, charts, caption, setCameras };
     });
+    new ResizeObserver(() => this.#arrange()).observe(this.box);
     const redraw = whenChanged((pairId, clips) => this.#show(clips));
     // Without `clips`, it shows nothing.
     this.show = (pair, clips) => {
       this.pair = pair;
       redraw(pair?.pair_id, clips, state.features);
     };
+  }
+
+  // Both sides put so many cameras in a row that they come out largest.
+  #arrange() {
+    const count = Math.max(...this.sides.map(({ views }) => views.children.length)), { width, height } = this.box.querySelector("canvas");
+    const size = (across) => Math.min(this.box.clientWidth / 2 / across, (this.box.clientHeight / Math.ceil(count / across)) * (width / height));
+    const [across] = Array.from({ length: count }, (_, index) => index + 1).sort((one, other) => size(other) - size(one));
+    this.box.style.setProperty("--across", across);
+    this.box.style.setProperty("--down", Math.ceil(count / across));
+    this.box.classList.toggle("named", count > 1);
+    this.box.classList.toggle("abreast", across > 1);
   }
 
   #show(clips) {
@@ -44,18 +68,20 @@ export class Stage {
 
     box.classList.toggle("charted", Boolean(clips.traces));
     const cursors = clips.traces && drawTraces(sides.map(({ charts }) => charts), clips.traces);
-    sides.forEach(({ caption }, side) => {
-      const ending = pair.endings[side], length = pair.side_seconds[side];
-      const isTold = ending || length < pair.side_seconds[1 - side];
-      Object.assign(caption, { textContent: isTold ? endsAt(ending, length) : "", title: MEANINGS[ending] ?? "" });
+    sides.forEach(({ caption, setCameras }, side) => {
+      const ending = pair.endings[side], length = pair.side_seconds[side], other = pair.side_seconds[1 - side];
+      const isTold = ending || length < other;
+      setCameras(JSON.stringify(pair.cameras?.[side] ?? [""]));
+      Object.assign(caption, { textContent: isTold ? endsAt(ending, length, other) : "", title: MEANINGS[ending] ?? "" });
       caption.dataset.ending = ending ?? "";
     });
-    const draw = (index) => sides.forEach(({ canvas, caption }, side) => {
+    const draw = (index) => sides.forEach(({ views, caption }, side) => {
       const frames = pair.side_frames[side], frame = Math.min(Math.floor((index * pair.side_fps[side]) / pair.fps + 1e-6), frames - 1);
       if (cursors) cursors[side](Math.min((index + 1) / pair.fps, pair.side_seconds[side]));
-      else drawFrame(canvas, clips.images[side], frames, pair.columns, frame);
+      else views.querySelectorAll("canvas").forEach((canvas, view, all) => drawFrame(canvas, clips.images[side], frames, pair.columns, frame, all.length, view));
       caption.parentNode.classList.toggle("over", frame === frames - 1 && Boolean(caption.textContent));
     });
     this.player.show({ frames: pair.frames, fps: pair.fps, draw, ends: pair.endings.some(Boolean) });
+    this.#arrange();
   }
 }

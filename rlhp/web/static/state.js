@@ -14,7 +14,7 @@ function storage(name) {
   };
 }
 export const browserWide = storage("localStorage");
-const thisTab = storage("sessionStorage");
+export const thisTab = storage("sessionStorage");
 
 export const randomId = () => crypto.getRandomValues(new Uint32Array(2)).join("-");
 // Leases belong to a tab. The id is stored only while the tab reloads, so a duplicate gets its own.
@@ -27,9 +27,10 @@ addEventListener("pagehide", () => thisTab.set("rlhp.client", client));
 export const blankRun = () => ({
   queue: [], // {pair, clips, undone}; the first is on screen, once it has its clips
   answered: [], // {pair, labeller}, for Undo
+  unnamed: [], // the ids of the pairs that this tab answered without a name
   last: "",
   history: { entries: [], more: false, loaded: null },
-  selected: null, // {entry, clips, error, isUndone}
+  selected: null, // {entry, clips, error, isUndone, isDisowned}
   curves: [],
   people: [],
   films: { first: null, latest: null, loaded: null },
@@ -47,22 +48,18 @@ export const state = {
   mine: false,
   unsent: [], // see outbox.js
   notice: "",
-  name: thisTab.get("rlhp.labeller") ?? browserWide.get("rlhp.labeller") ?? "",
+  name: "", // see names.js
   ...(reloaded && thisTab.get("rlhp.undo")),
 };
-thisTab.set("rlhp.labeller", state.name);
 
 const renderers = [];
 export const onUpdate = (render) => renderers.push(render);
 
 export function update(changes = {}) {
   Object.assign(state, changes);
-  if ("answered" in changes) thisTab.set("rlhp.undo", { run: state.run, answered: state.answered });
-  if ("name" in changes) for (const place of [thisTab, browserWide]) place.set("rlhp.labeller", state.name);
+  if ("answered" in changes || "unnamed" in changes) thisTab.set("rlhp.undo", { run: state.run, answered: state.answered, unnamed: state.unnamed });
   for (const render of renderers) render();
 }
-
-export const labeller = () => state.name.replace(/\p{Cc}|\p{Cs}/gu, " ").trim() || "anonymous";
 
 let noticeTimer;
 export function notify(notice) {

@@ -1,7 +1,7 @@
 // Say what is going on: in the status line and, when there is no pair to show, in its place.
 
 import { $, counted, element, number, say, whenChanged } from "./dom.js";
-import { unsentHere } from "./outbox.js";
+import { netChanges, unsentHere } from "./outbox.js";
 import { onUpdate, state } from "./state.js";
 
 const UNSCHEDULED = ["browsing", "live"]; // phases in which people label as much as they like
@@ -14,6 +14,8 @@ export const hasClosed = () => hasFinished() && !(state.online && state.status.l
 
 export const isDone = () => hasClosed() || Boolean(state.status?.is_done);
 
+export const takesChanges = () => Boolean(state.status) && !state.isRefused && !isDone();
+
 export const stillOpen = ({ busy_visitors: others }) => (others ? `The run stays up for ${counted(others, "other open page")}, until Done is pressed there too.` : "");
 
 const inAbout = (seconds) => `in about ${seconds < 90 ? `${Math.max(5, 5 * Math.round(seconds / 5))} s` : `${Math.round(seconds / 60)} min`}`;
@@ -22,17 +24,23 @@ function nextSitting({ sitting, next_sitting: seconds }) {
   return sitting ? `next sitting: ${counted(sitting, "label")}${seconds === null ? "" : ` ${inAbout(seconds)}`}` : "";
 }
 
+// Such as "2 answers and 1 undo", or nothing.
+function unsaved() {
+  const changes = netChanges(unsentHere());
+  return [...new Set(changes)].sort().map((kind) => counted(changes.filter((one) => one === kind).length, kind)).join(" and ");
+}
+
 function whatIsSaved() {
-  const unsent = unsentHere().length;
-  if (!unsent) return "Every label is saved.";
-  return `${counted(unsent, "answer")} ${unsent === 1 ? "is" : "are"} only in this browser, and will be sent when the run is back.`;
+  if (!unsaved()) return "Every label is saved.";
+  const when = state.isRefused ? "only if your run is served on this port again" : "when the run is back";
+  return `${unsaved()} ${netChanges(unsentHere()).length === 1 ? "is" : "are"} only in this browser, and will be sent ${when}.`;
 }
 
 function reasonForNoPair(status, phase) {
+  if (phase === "refused") return ["This address no longer leads to your run", `Another run or program has taken the port, or the token has changed. Open the address that your run’s terminal shows. ${whatIsSaved()}`];
   if (state.queue.length) return ["Loading the clips…", ""];
   if (state.online && status.is_done) return ["You are done", `${whatIsSaved()} ${stillOpen(status)}`];
   switch (phase) {
-    case "refused": return ["This address no longer leads to your run", `${whatIsSaved()} Another run has taken the port, or the token has changed. Open the address that the terminal shows.`];
     case "connecting": return ["Connecting…", ""];
     case "gone": return ["The run is not answering", `${whatIsSaved()} This page reconnects by itself.`];
     case "finished": return ["The run has finished", `${whatIsSaved()} ${hasClosed() ? "You can close this page." : "Progress shows the result, and what you can do next."}`];
@@ -58,7 +66,7 @@ function activity(status, phase) {
   if (phase === "refused") return "Refused: this address is out of date";
   if (phase === "gone") return "Server gone. Reconnecting…";
   if (phase === "pretraining") return `${status.activity}: batch ${number(status.batches)} of ${number(status.batches_due)}`;
-  const stopped = phase === "interrupted" && unsentHere().length;
+  const stopped = phase === "interrupted" && unsaved();
   const text = stopped ? "Interrupted" : phase === "labelling" && status.step ? "The policy is waiting for labels" : status.activity;
   return status.step ? `${text} · step ${number(Math.min(status.step, status.total_steps))} of ${number(status.total_steps)}` : text;
 }
@@ -72,14 +80,19 @@ function counts(status, phase) {
   return status.has_labels ? parts : [];
 }
 
-const drawAdvice = whenChanged((json) => $("advice").replaceChildren(...JSON.parse(json).map((sentence) => element("li", {}, sentence))));
+// Advice that the viewer has folded away opens again when it changes.
+const drawAdvice = whenChanged((json) => {
+  const advice = JSON.parse(json);
+  Object.assign($("advice"), { hidden: !advice.length, open: true });
+  $("advice").querySelector("ul").replaceChildren(...advice.map((sentence) => element("li", {}, sentence)));
+});
 
 onUpdate(() => {
   const { status, online } = state;
-  const phase = hasFinished() ? "finished" : online || OVER.includes(status?.phase) ? status.phase : state.isRefused ? "refused" : state.hasPolled ? "gone" : "connecting";
-  const unsent = online ? 0 : unsentHere().length, strays = state.run ? state.unsent.length - unsentHere().length : 0;
+  const phase = hasFinished() ? "finished" : state.isRefused ? "refused" : online || OVER.includes(status?.phase) ? status.phase : state.hasPolled ? "gone" : "connecting";
+  const strays = state.run ? netChanges(state.unsent.filter((item) => item.run !== state.run)).length : 0;
   document.body.dataset.phase = phase;
-  say($("activity"), [activity(status, phase), unsent && `${counted(unsent, "answer")} not yet saved`].filter(Boolean).join(" · "));
+  say($("activity"), [activity(status, phase), !online && unsaved() && `${unsaved()} not yet saved`].filter(Boolean).join(" · "));
   reasonForNoPair(status, phase).forEach((text, index) => say($(["empty-title", "empty-text"][index]), text));
   say($("strays"), strays ? `This browser holds ${counted(strays, "unsent answer")} for an earlier run. Serve that run at this address again, with “resume” or “label”, to save ${strays === 1 ? "it" : "them"}.` : "");
   say($("notice"), state.notice);

@@ -41,3 +41,10 @@ def settle(run, choices):
 def pixel(tab, canvas, x, y):
     script = "([id, x, y]) => [...document.getElementById(id).getContext('2d').getImageData(x, y, 1, 1).data]"
     return tab.evaluate(script, [canvas, x, y])[:3]
+
+
+def until_preloaded(tab):
+    script = (
+        "import('./static/state.js').then(({state}) => state.queue.filter((x) => x.clips).length)"
+    )
+    wait_for(lambda: tab.evaluate(script) == 3, 30)

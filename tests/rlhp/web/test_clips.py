@@ -1,5 +1,6 @@
 """How clips are shown: unequal lengths, endings, and numbers in place of pictures."""
 
+import dataclasses
 import io
 
 import numpy as np
@@ -10,6 +11,7 @@ from rlhp.core.specs import EnvSpec
 from rlhp.core.trajectory import Trajectory
 from rlhp.envs import RECORDED
 from rlhp.feedback.clips import Clip
+from tests.rlhp.fakes import DOT
 from tests.rlhp.web.browsers import expect, pixel, press, settle, shown
 from tests.rlhp.web.conftest import filmed
 
@@ -48,6 +50,15 @@ def test_a_short_clip_waits_on_its_last_frame_and_says_why(serve, visit, ending,
         assert pixel(tab, short, 0, 0) == [255, 1, 10 * short_step]
         assert pixel(tab, long, 0, 0) == [255, 2, 10 * long_step]
         assert tab.locator("#stage .over").count() == (at >= 2)
+
+
+def test_brief_clips_start_slowed_down_and_their_lengths_can_be_told_apart(serve, visit):
+    clips = [filmed(1, 23, "terminated"), filmed(2, 24, "terminated")]
+    run = serve(clips=clips, spec=dataclasses.replace(DOT, fps=125))
+    tab = visit(run.page.url)
+    for side, seconds in zip(sides(run, shown(tab)), (0.18, 0.19)):
+        expect(tab.locator(f"#{side}-ending")).to_have_text(f"Episode ended at {seconds} s")
+    expect(tab.locator("#transport select")).to_have_value("0.25")
 
 
 def test_the_animation_of_a_clip_that_terminates_holds_a_banner(serve):

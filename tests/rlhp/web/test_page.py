@@ -3,15 +3,8 @@
 import pytest
 
 from tests.commands import wait_for
-from tests.rlhp.web.browsers import expect, pixel, poll, press, settle, shown
+from tests.rlhp.web.browsers import expect, pixel, poll, press, settle, shown, until_preloaded
 from tests.rlhp.web.conftest import Run
-
-
-def until_preloaded(tab):
-    script = (
-        "import('./static/state.js').then(({state}) => state.queue.filter((x) => x.clips).length)"
-    )
-    wait_for(lambda: tab.evaluate(script) == 3, 30)
 
 
 def test_every_key_and_button_gives_its_label(serve, visit):
@@ -289,7 +282,7 @@ def test_an_undone_pair_is_kept_while_it_is_on_screen_and_free_once_the_tab_has_
     assert wait_for(lambda: run.page.get("api/pair?client=other"), 30)["pair_id"] == first
 
 
-def test_the_shortcuts_work_after_the_speed_menu(serve, visit):
+def test_the_shortcuts_work_after_the_speed_menu_and_the_slider(serve, visit):
     run = serve()
     tab = visit(run.page.url)
     for choosing, answer in ((("ArrowDown", "Enter"), "ArrowLeft"), (("Escape",), "r")):
@@ -298,7 +291,10 @@ def test_the_shortcuts_work_after_the_speed_menu(serve, visit):
         for key in choosing:
             tab.keyboard.press(key)
         press(tab, answer)
-    settle(run, ["left", "right"])
+    shown(tab)
+    tab.click("#transport input")
+    press(tab, "ArrowDown")
+    settle(run, ["left", "right", "equal"])
     expect(tab.locator("#transport select")).to_have_value("2")
 
 
@@ -371,11 +367,14 @@ def test_history_opens_at_a_linked_pair_and_stays_there(serve, visit):
 
 def test_advice_and_the_success_rate_are_shown_only_where_there_are_some(serve, visit):
     run = serve()
-    tab = visit(run.page.url + "#progress")
+    tab = visit(run.page.url + "#progress", viewport={"width": 375, "height": 553})
     card = tab.locator("[data-curve='return/success_rate']")
     expect(tab.locator("#folder")).not_to_be_empty()
     expect(card).to_be_hidden(), expect(tab.locator("#advice")).to_be_hidden()
     curves = [{"step": step, "return/success_rate": step / 400} for step in (100, 300)]
-    vars(run.progress).update(step=300, curves=curves, advice=["Mostly <b>ties</b>.", "Stuck."])
+    advice = ["Mostly <b>ties</b>.", "It is stuck. " * 20 + "Give more."]
+    vars(run.progress).update(step=300, curves=curves, advice=advice)
     expect(card.locator("output")).to_have_text("75%")
-    expect(tab.locator("#advice li")).to_have_text(["Mostly <b>ties</b>.", "Stuck."])
+    expect(tab.locator("#advice li")).to_have_text(advice)
+    last, whole = (tab.locator(x).last.bounding_box() for x in ("#advice li", "#advice"))
+    assert last["y"] + last["height"] <= whole["y"] + whole["height"] < 553
