@@ -53,9 +53,9 @@ class Replaying(ReplayPolicy, Agent):
         super().load(arrays)
         self._is_untrained = False
 
-    def explore(self, observations: Frames, boldness: float = 0.0) -> np.ndarray:
+    def explore(self, observations: Frames, exploration: float = 0.0) -> np.ndarray:
         least, most = self._hold_chances
-        chance = 1 if self._is_untrained else max(least, most * boldness)
+        chance = 1 if self._is_untrained else max(least, most * exploration)
         return self._holds(self.act(observations), chance, self.rng)
 
     def observe(self, trajectory: Trajectory) -> None:

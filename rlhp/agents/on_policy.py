@@ -103,8 +103,8 @@ class OnPolicy(ActorCritic, Agent):
     def _update(self, targets: Targets, rate: float) -> dict[str, float]:
         raise NotImplementedError
 
-    def explore(self, observations: Frames, boldness: float = 0.0) -> np.ndarray:
-        self._decisions.append(self.decide(observations, holds=boldness > 0))
+    def explore(self, observations: Frames, exploration: float = 0.0) -> np.ndarray:
+        self._decisions.append(self.decide(observations, holds=exploration > 0))
         return self._decisions[-1].actions
 
     def observe(self, trajectory: Trajectory) -> None:

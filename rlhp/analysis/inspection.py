@@ -12,6 +12,7 @@ from scipy import special, stats
 
 from rlhp.analysis import report
 from rlhp.config import ARCHITECTURE, LINEAR, RewardSettings
+from rlhp.feedback.answers import AnswerModel
 from rlhp.feedback.clips import Clip
 from rlhp.feedback.labels import Label, labelled_clips
 from rlhp.feedback.store.label_store import LabelStore
@@ -60,9 +61,9 @@ def inspect(folder: Path, device: Any = "cpu", debug: bool = False) -> dict[str,
             "set_aside": len({x.pair_id for x in newest} - {x.pair_id for x in labels}),
             "reward_is_behind": meta.get("revision", store.revision) != store.revision,
             "advice": (folders.read_summary(folder) or {}).get("advice", []),
-            **_accuracy(labels, margins),
+            **_accuracy(labels, margins, trainer.answers),
             **_best_and_worst(ranked, store),
-            "disputed": _disputed(labels, margins),
+            "disputed": _disputed(labels, margins, trainer.answers),
             "true_reward_correlation": None,
             "report": str(folder / folders.REPORT),
         }
@@ -98,16 +99,12 @@ def _repeats(clip: Clip, other: Clip) -> bool:
     return all(np.array_equal(array, other.frames[part]) for part, array in clip.frames.items())
 
 
-def _chance(margins: np.ndarray, rater_error: float) -> np.ndarray:
-    return (1 - rater_error) * special.expit(margins) + rater_error / 2
-
-
-def _accuracy(labels: list[Label], judged: Margins) -> dict[str, Any]:
+def _accuracy(labels: list[Label], judged: Margins, answers: AnswerModel) -> dict[str, Any]:
     sides = np.array([label.side for label in labels])
     counted = (sides != 0) & ~np.isnan(judged.unseen)
     sides, margins = sides[counted], judged.unseen[counted]
     figures = dict.fromkeys(("held_out_accuracy", "held_out_interval", "commoner_side"))
-    right, confidence = sides * margins > 0, _chance(np.abs(margins), judged.rater_error)
+    right, confidence = sides * margins > 0, answers.chance_of_left(special.expit(np.abs(margins)))
     if len(right):
         interval = stats.binomtest(int(right.sum()), len(right)).proportion_ci(0.95, "wilson")
         figures.update(
@@ -127,12 +124,12 @@ def _accuracy(labels: list[Label], judged: Margins) -> dict[str, Any]:
     return {**figures, "held_out_labels": len(right), "calibration": calibration}
 
 
-def _disputed(labels: list[Label], judged: Margins) -> list[dict[str, Any]]:
+def _disputed(labels: list[Label], judged: Margins, answers: AnswerModel) -> list[dict[str, Any]]:
     """Members that trained on a label may have learned it by heart, so the others are asked first."""
     margins = np.where(np.isnan(judged.unseen), judged.seen, judged.unseen)
     margins, rows = margins * [label.side for label in labels], []
     for index in np.argsort(margins)[: min(2 * SHOWN, (margins < 0).sum())]:
-        label, chance = labels[index], float(_chance(margins[index], judged.rater_error))
+        label, chance = labels[index], float(answers.chance_of_left(special.expit(margins[index])))
         row = {name: getattr(label, name) for name in ("pair_id", "choice", "labeller")}
         rows.append({**row, "left_clip": label.left, "right_clip": label.right, "chance": chance})
     return rows

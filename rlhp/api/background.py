@@ -29,16 +29,17 @@ class Training:
                 "A cluster cannot run in the background. Use `rlhp.train`, or the command."
             )
         self.folder, self._open_run = plan.folder, open_run
-        self._stop, self._progress = Stop(), Progress()
+        self._stop = Stop()
+        self._look: Callable[[], Progress] = Progress
         self._ended = threads.outcome_of("training", launch, plan, None, self._stop, self._follow)
         atexit.register(self._save)
         self._ended.add_done_callback(lambda _: atexit.unregister(self._save))
-        self._wait_until(lambda: self._progress.phase != "starting")
-        self.url = self._progress.url
+        self._wait_until(lambda: self._look().phase != "starting")
+        self.url = self._look().url
 
     @contextlib.contextmanager
-    def _follow(self, progress: Progress) -> Iterator[None]:
-        self._progress = progress
+    def _follow(self, look: Callable[[], Progress]) -> Iterator[None]:
+        self._look = look
         yield
 
     def _wait_until(self, condition: Callable[[], bool]) -> None:
@@ -67,7 +68,7 @@ class Training:
         return self.wait()
 
     def _bar(self) -> notebook.Bar:
-        progress, is_over = self._progress, self._ended.done()
+        progress, is_over = self._look(), self._ended.done()
         error = [str(self._ended.exception())] if is_over and self._ended.exception() else []
         text = "\n".join([display.plain_line(progress), *progress.advice, *error])
         return notebook.Bar(text, progress.step, progress.total_steps, is_over)

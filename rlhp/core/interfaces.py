@@ -33,8 +33,8 @@ class Agent(abc.ABC):
         """The policy's own action for each of `[envs, stack, ...]`."""
 
     @abc.abstractmethod
-    def explore(self, observations: Frames, boldness: float = 0.0) -> np.ndarray:
-        """As `act`, in a rollout to learn from. From 0 to 1, `boldness` says how
+    def explore(self, observations: Frames, exploration: float = 0.0) -> np.ndarray:
+        """As `act`, in a rollout to learn from. From 0 to 1, `exploration` says how
         much it should keep to random actions for many steps, beyond its own noise."""
 
     @abc.abstractmethod

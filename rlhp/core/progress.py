@@ -1,4 +1,4 @@
-"""Where a run stands: written by the train role, read by the terminal display and the page."""
+"""Where a run stands: a snapshot, for the terminal display and the page."""
 
 from __future__ import annotations
 
@@ -30,9 +30,9 @@ PHASES = {
 class Progress:
     """`sitting` is how many labels the current sitting has, or the next if none is due, and
     `next_sitting` about how many seconds of training away that is. `held_out` is how many held-out labels were
-    predicted, of how many. `untrained_on` counts changes to labels since training ended.
+    predicted, of how many. `untrained_on` counts changes to labels since the last fit.
     `goal_changed`: the labels of earlier lessons are no longer trained on. `advice` has whole
-    sentences on how the teaching is going, each with the next step; replace the list to change it."""
+    sentences on how the teaching is going, each with the next step."""
 
     phase: str = "starting"
     step: int = 0

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import abc
 import math
 from dataclasses import dataclass
 
@@ -76,11 +75,3 @@ class Clip:
     def pictures(self) -> np.ndarray | None:
         """What people saw, `[pictures, height, width, 3]`, if the clip was filmed."""
         return sheets.decode(self.sheet, self.picture_count) if self.sheet else None
-
-
-class ClipSource(abc.ABC):
-    """An environment with an agent in it, or recorded episodes."""
-
-    @abc.abstractmethod
-    def clips(self, count: int) -> list[Clip]:
-        """About `count` new clips, or none if it has no more."""

@@ -7,10 +7,7 @@ import time
 from dataclasses import dataclass
 from typing import Callable, Collection, Sequence
 
-import numpy as np
-
-from rlhp.config import LabelSettings
-from rlhp.feedback.choosing import selection
+from rlhp.feedback.choosing.chooser import Chooser, ClipReturns
 from rlhp.feedback.clips import Clip
 from rlhp.feedback.labels import Pair
 from rlhp.feedback.store.label_store import LabelStore
@@ -39,7 +36,7 @@ class _Lease:
 
 class Collector:
     """Safe to share between threads. It asks nothing until it is told to `allow` some labels, and
-    goes by the ensemble's disagreement once it is given something to `score_by`.
+    its chooser goes by the reward once it is given something to `score_by`.
 
     Labels and open pairs together stay within the budget, so every answer can be accepted.
 
@@ -47,17 +44,12 @@ class Collector:
     a lock of its own, which answers never wait for.
     """
 
-    def __init__(
-        self, store: LabelStore, settings: LabelSettings, budget: int, seed: int = 0
-    ) -> None:
-        self.store, self._budget = store, budget
-        self._allowed = self._step = 0
+    def __init__(self, store: LabelStore, chooser: Chooser) -> None:
+        self.store, self._chooser = store, chooser
+        self._settings, self._rng = chooser.settings, chooser.rng
+        self._budget = self._allowed = self._step = 0
         self.out_of_clips = False
-        self._settings = settings
-        self._rng = np.random.default_rng([seed, 2, store.n_labels])
         self._choosing, self._lock = threading.Lock(), threading.RLock()
-        events = settings.pair_selection == "events"
-        self._chooser = selection.Chooser(store, settings.max_segs, self._rng, events)
         self._skips = 0  # of a synthetic teacher, in a row
         self._open = {pair.pair_id: _Lease(pair) for pair in store.open_pairs()}
         self._last_seen: dict[str, float] = {}
@@ -91,11 +83,10 @@ class Collector:
         with self._choosing:
             self._chooser.pool.clear()
 
-    def score_by(self, clip_returns: selection.ClipReturns | None, members: int = 0) -> None:
+    def score_by(self, clip_returns: ClipReturns | None, members: int = 0) -> None:
         """Call it again whenever the function's answers change."""
         with self._choosing:
-            if self._settings.pair_selection != "uniform":
-                self._chooser.score_by(clip_returns, members)
+            self._chooser.score_by(clip_returns, members)
 
     def next_pair(
         self, holder: str | None = None, held: Collection[str] = (), labeller: str | None = None

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import numpy as np
 
-from rlhp.feedback.clips import Clip, ClipSource
+from rlhp.feedback.clips import Clip
 from rlhp.feedback.store.clip_store import ClipStore
 
 
-class EpisodeClips(ClipSource):
+class EpisodeClips:
     """Every place in every episode that is long enough is as likely as any other."""
 
     def __init__(self, store: ClipStore, rng: np.random.Generator) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import bisect
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 
 @dataclass(frozen=True)
@@ -14,7 +14,7 @@ class Lesson:
     It begins at the policy step `step`, with `known` labels. Before the policy trains on, there must
     be `first` labels, and each predictor must have trained on `pairs` pairs. Labels from the store's
     position `focus` on outweigh older ones. The run's first lesson had `usual_steps` and
-    `usual_labels`.
+    `usual_labels`. Where labels come at any time, each change to them adds `pairs_per_change`.
     """
 
     step: int
@@ -24,6 +24,10 @@ class Lesson:
     focus: int
     usual_steps: int
     usual_labels: int
+    pairs_per_change: int = 0
+
+    def after(self, changes: int) -> Lesson:
+        return replace(self, pairs=self.pairs + changes * self.pairs_per_change)
 
 
 @dataclass(frozen=True)

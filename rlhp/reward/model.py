@@ -74,6 +74,10 @@ class RewardVersion:
     weights: Arrays
     scale: Scale
 
+    @property
+    def members(self) -> int:
+        return len(self.scale.gains)
+
     @classmethod
     def stored_in(cls, checkpoint: Bundle, scale: Scale) -> RewardVersion:
         meta = checkpoint.meta

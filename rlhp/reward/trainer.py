@@ -1,4 +1,4 @@
-"""Where labels become a reward: what the trainers of both kinds of reward have in common."""
+"""Where labels become a reward: what every reward trainer has in common."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from rlhp.config import RewardSettings
 from rlhp.core.bundle import Bundle
+from rlhp.feedback.answers import AnswerModel
 from rlhp.feedback.labels import Label
 from rlhp.feedback.schedule import Lesson
 from rlhp.feedback.store.label_store import LabelStore
@@ -19,11 +20,10 @@ SCORED_LABELS = 600  # the newest ones
 
 class Margins(NamedTuple):
     """For each label, the log odds that its left clip is the better. `unseen` is by a reward that
-    never trained on it, or NaN. An answer is a coin toss with the chance `rater_error`."""
+    never trained on it, or NaN."""
 
     unseen: np.ndarray
     seen: np.ndarray
-    rater_error: float
 
 
 class RewardTrainer(abc.ABC):
@@ -31,6 +31,7 @@ class RewardTrainer(abc.ABC):
     position `since` taught another goal, and are not trained on. `revision` is the store's when it
     last trained. Of `batches_due` pieces of work, each on `batch_pairs` pairs, `batches` are done."""
 
+    answers: AnswerModel
     architecture: Architecture
     ensemble: Predictors
     batch_pairs = 1
@@ -54,6 +55,10 @@ class RewardTrainer(abc.ABC):
     @abc.abstractmethod
     def has_scale(self) -> bool:
         """If not, `version` needs clips in the store."""
+
+    @property
+    def has_weights(self) -> bool:
+        return self.has_scale or self.batches > 0
 
     @abc.abstractmethod
     def version(self) -> RewardVersion: ...

@@ -14,7 +14,7 @@ import numpy as np
 
 import tf1compat
 from rlhp.core.bundle import FORMAT
-from rlhp.core.progress import CURVES_FILE, Progress, read_curves
+from rlhp.core.progress import CURVES_FILE, read_curves
 from rlhp.system.files import write_json
 
 EPISODE_WINDOW, FEWEST_EPISODES, RECENT_SHARE = 100, 10, 0.1
@@ -46,30 +46,32 @@ class Totals:
 
 
 class Curves:
-    """TensorBoard's curves, and what the page shows of them. Both start at `progress.step`."""
+    """TensorBoard's curves, and the `points` that the page shows of them. Both start at `step`."""
 
-    def __init__(self, folder: Path, progress: Progress, with_predicted: bool) -> None:
-        self._progress, self._with_predicted = progress, with_predicted
+    def __init__(self, folder: Path, step: int, with_predicted: bool) -> None:
+        self._with_predicted = with_predicted
         self._episodes: collections.deque[list[float]] = collections.deque(maxlen=EPISODE_WINDOW)
         self._error = np.inf  # of the latest true return
         tf = tf1compat.tf
         self._writer = tf.summary.FileWriter(str(folder), flush_secs=10)
         # TensorBoard then forgets what an earlier start wrote after its last checkpoint.
-        self._writer.add_session_log(tf.SessionLog(status=tf.SessionLog.START), progress.step + 1)
-        progress.curves = [point for point in read_curves(folder) if point["step"] <= progress.step]
-        last = progress.curves[-1] if progress.curves else {}
+        self._writer.add_session_log(tf.SessionLog(status=tf.SessionLog.START), step + 1)
+        self.points = [point for point in read_curves(folder) if point["step"] <= step]
+        last = self.points[-1] if self.points else {}
         self._latest = {name: value for name, value in last.items() if "/" in name}
 
-    def take(self, episodes: Sequence[Sequence[float]], metrics: dict[str, float]) -> None:
+    def take(
+        self, step: int, episodes: Sequence[Sequence[float]], metrics: dict[str, float]
+    ) -> None:
         """`episodes` are the true and the predicted return of each that has just ended, and its
         success or NaN."""
-        self._episodes.extend([self._progress.step, *returns] for returns in episodes)
+        self._episodes.extend([step, *returns] for returns in episodes)
         self._latest.update(metrics)
 
-    def latest(self) -> dict[str, float]:
+    def latest(self, total_steps: int) -> dict[str, float]:
         if self._episodes:
             steps, *returns = np.array(self._episodes).T
-            recent = steps >= steps[-1] - RECENT_SHARE * self._progress.total_steps
+            recent = steps >= steps[-1] - RECENT_SHARE * total_steps
             recent[-FEWEST_EPISODES:] = True
             true, predicted, success = (some[recent] for some in returns)
             if not np.isnan(success).all():
@@ -84,9 +86,7 @@ class Curves:
 
     def fall(self) -> tuple[float, float] | None:
         """The best true return and the latest, if most of the gain has gone, by more than chance."""
-        returns = [
-            point["return/true"] for point in self._progress.curves if "return/true" in point
-        ]
+        returns = [point["return/true"] for point in self.points if "return/true" in point]
         if not returns:
             return None
         best, latest = max(returns), returns[-1]
@@ -94,19 +94,15 @@ class Curves:
         is_real = min(gain, best - latest) > STANDARD_ERRORS * self._error
         return (best, latest) if is_real and best - latest > LOST_SHARE * gain else None
 
-    def show(self, metrics: dict[str, float]) -> None:
-        progress = self._progress
-        progress.metrics = metrics
-        last = progress.curves[-1]["step"] if progress.curves else float("-inf")
-        is_end = progress.step >= progress.total_steps
-        if progress.step > last + (0 if is_end else progress.total_steps / PAGE_POINTS):
-            point = {"step": progress.step, "time": time.time(), **metrics}
-            progress.curves = [*progress.curves, point]
+    def show(self, step: int, total_steps: int, metrics: dict[str, float]) -> None:
+        last = self.points[-1]["step"] if self.points else float("-inf")
+        if step > last + (0 if step >= total_steps else total_steps / PAGE_POINTS):
+            self.points = [*self.points, {"step": step, "time": time.time(), **metrics}]
 
-    def write(self, metrics: dict[str, float]) -> None:
+    def write(self, step: int, metrics: dict[str, float]) -> None:
         summary = tf1compat.tf.Summary
         values = [summary.Value(tag=name, simple_value=value) for name, value in metrics.items()]
-        self._writer.add_summary(summary(value=values), self._progress.step)
+        self._writer.add_summary(summary(value=values), step)
 
     def flush(self) -> None:
         self._writer.flush()

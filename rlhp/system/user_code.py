@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import inspect
 import operator
 import os
 import sys
@@ -73,7 +74,20 @@ def find(name: str) -> Callable[..., Any]:
     except AttributeError:
         found = None
     if not callable(found):
-        raise UsageError(f"{module} has no function {attribute!r}. Write package.module:function.")
+        raise UsageError(
+            f"{module} has no function or class {attribute!r}. Write package.module:name."
+        )
+    return found
+
+
+def find_class(name: str, base: type) -> Any:
+    """The user's own part."""
+    found = find(name)
+    if not (isinstance(found, type) and issubclass(found, base)):
+        raise UsageError(f"{name} must be a subclass of rlhp.parts.{base.__name__}.")
+    if inspect.isabstract(found):
+        lacking = ", ".join(sorted(found.__abstractmethods__))  # type: ignore[attr-defined]
+        raise UsageError(f"{name} lacks {lacking}. See docs/parts.md.")
     return found
 
 

@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from rlhp.config import GATHER, Config, LabelSettings
+from rlhp.config import GATHER, Config
 from rlhp.core.progress import Progress, read_curves
 from rlhp.envs import RECORDED
-from rlhp.feedback.collector import NO_BUDGET, Collector
+from rlhp.feedback.collector import NO_BUDGET
 from rlhp.feedback.episode_clips import EpisodeClips
 from rlhp.feedback.showing import playback
 from rlhp.feedback.store.label_store import LabelStore
@@ -21,8 +21,10 @@ from rlhp.run import folder as folders
 from rlhp.system.commands import command
 from rlhp.system.errors import UsageError
 from rlhp.system.signals import Stop
+from rlhp.teaching.assembly import teaching_for
 from rlhp.training.status import display
 from rlhp.training.status.next_steps import next_commands
+from rlhp.training.status.snapshot import progress_of
 from rlhp.web import server
 from rlhp.web.site import Site
 
@@ -44,41 +46,39 @@ def browse(folder: Path, changes: dict[str, Any]) -> str:
         stack.enter_context(folders.locked(folder))
         store = stack.enter_context(LabelStore(folder))
         _require_something_to_see(store)
-        collector = Collector(store, config.section(LabelSettings), NO_BUDGET)
-        summary = folders.read_summary(folder) or {}
-        collector.allow(NO_BUDGET, summary.get("steps", 0))
+        teaching, summary = teaching_for(folder, config, store), folders.read_summary(folder) or {}
+        teaching.invite(NO_BUDGET, summary.get("steps", 0))
         rng = np.random.default_rng([config.seed, store.n_labels])
         topped_up = store.n_labels - TOP_UP * bool(store.n_labels)
         source = EpisodeClips(store, rng) if store.spec.kind == RECORDED else None
-        progress = Progress(
-            "browsing", curves=read_curves(folder), advice=summary.get("advice", [])
-        )
-        listener = stack.enter_context(server.listen(config, folder))
-        commands = next_commands(folder.resolve(), metadata)
-        site = Site(folder, config, metadata.spec, progress, collector, stop.fail, commands)
+        stored = {"curves": read_curves(folder), "advice": summary.get("advice", []), "budget": 0}
+        phase = "browsing"
+
+        def look(url: str | None = None) -> Progress:
+            return progress_of(phase, teaching, url=url, **stored)
 
         def goes_on() -> bool:
             nonlocal topped_up
-            progress.labels = store.n_labels
             if source and store.n_labels >= topped_up + TOP_UP:
                 topped_up = store.n_labels
-                collector.add_clips(source.clips(2 * TOP_UP))
+                teaching.add_clips(source.clips(2 * TOP_UP))
             return not stop.requested
 
-        with server.serving(site, listener), display.showing(progress):
+        listener = stack.enter_context(server.listen(config, folder))
+        commands = next_commands(folder.resolve(), metadata)
+        site = Site(folder, config, metadata.spec, look, teaching.collector, stop.fail, commands)
+        with server.serving(site, listener) as url, display.showing(lambda: look(url)):
             log.info(
                 "%d labels so far. Ctrl-C ends this; every answer is already saved.", store.n_labels
             )
             site.linger(goes_on)
-            collector.allow(0)
-            progress.phase = (
-                "failed" if stop.failure else "interrupted" if stop.requested else "finished"
-            )
+            teaching.close()
+            phase = "failed" if stop.failure else "interrupted" if stop.requested else "finished"
         way_on = site.commands.get("Carry on") or next(iter(site.commands.values()))
         log.info("%d labels. To train on them: %s", store.n_labels, way_on)
     if stop.failure:
         raise stop.failure
-    return progress.phase
+    return phase
 
 
 def _require_something_to_see(store: LabelStore) -> None:

@@ -6,46 +6,40 @@ Every amount follows from the policy step, so the result does not depend on whic
 from __future__ import annotations
 
 from rlhp.run.metadata import Metadata
-from rlhp.training.fitting import Fitting
-from rlhp.training.questions import Questions
-from rlhp.training.rollouts.dispatch import Actors, Aim
+from rlhp.teaching import Teaching
+from rlhp.training.pacing import Pacing
+from rlhp.training.rollouts.dispatch import Actors, RoundPlan
 from rlhp.training.status.monitor import Monitor
 
 
 def learn_from_preferences(
-    metadata: Metadata, actors: Actors, questions: Questions, fitting: Fitting, monitor: Monitor
+    metadata: Metadata, actors: Actors, teaching: Teaching, pacing: Pacing, monitor: Monitor
 ) -> None:
     """One lesson."""
 
-    def fit() -> None:
-        if fitting.fit(metadata.lesson, actors.step):
-            questions.choose_by(fitting.ensemble, fitting.members)
+    def plan(step: int) -> RoundPlan:
+        sitting, share = metadata.schedule.next_sitting(step), pacing.share_to_record(step)
+        return RoundPlan(teaching.reward, sitting, share, pacing.began_with_ties())
 
-    def ask() -> None:
-        questions.ask(actors.step, monitor.before_waiting, fitting.labels_per_fit(), fit)
-
-    def aim(step: int) -> Aim:
-        sitting, share = metadata.schedule.next_sitting(step), questions.share_to_record(step)
-        return Aim(fitting.reward(), sitting, share, questions.began_with_ties())
-
-    while questions.lacks_first_labels() or questions.clips_to_gather(fitting.needs_clips):
-        count = questions.clips_to_gather(fitting.needs_clips)
+    while pacing.lacks_first_labels() or pacing.clips_to_gather():
+        count = pacing.clips_to_gather()
         if count:
-            questions.add_clips(actors.gather(count))
+            teaching.add_clips(actors.gather(count))
+            pacing.let_people_start()
         else:
-            ask()
-    fit()
+            pacing.ask(actors.step, monitor.before_waiting)
+    teaching.fit(actors.step)
     monitor.record([])
 
     # While the actors play one round, the clips of the round before are labelled and learned from.
-    for reports in actors.train(metadata, aim, monitor):
-        questions.add_clips([clip for report in reports for clip in report.clips])
-        ask()
-        fit()
+    for reports in actors.train(metadata, plan, monitor):
+        teaching.add_clips([clip for report in reports for clip in report.clips])
+        pacing.ask(actors.step, monitor.before_waiting)
+        teaching.fit(actors.step)
         monitor.record(reports)
-    fitting.save()
+    teaching.save()
 
 
 def learn_from_true_reward(metadata: Metadata, actors: Actors, monitor: Monitor) -> None:
-    for reports in actors.train(metadata, lambda step: Aim(), monitor):
+    for reports in actors.train(metadata, lambda step: RoundPlan(), monitor):
         monitor.record(reports)

@@ -11,10 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from rlhp.config import LabelSettings
 from rlhp.core.progress import Progress
 from rlhp.feedback import demonstrations
-from rlhp.feedback.collector import Collector
 from rlhp.feedback.store.label_store import LabelStore
 from rlhp.run import folder as folders
 from rlhp.run.curves import Totals
@@ -23,14 +21,16 @@ from rlhp.system import runtime
 from rlhp.system.errors import Interrupted
 from rlhp.system.files import remove, write_json
 from rlhp.system.signals import Stop
+from rlhp.teaching import Teaching
+from rlhp.teaching.assembly import teaching_for
 from rlhp.training import lessons, loop
-from rlhp.training.fitting import Fitting
-from rlhp.training.questions import Questions
+from rlhp.training.pacing import Pacing
 from rlhp.training.rollouts.dispatch import Actors
 from rlhp.training.rollouts.pool import ActorPool
 from rlhp.training.status import display
-from rlhp.training.status.monitor import Feedback, Monitor
+from rlhp.training.status.monitor import Monitor
 from rlhp.training.status.next_steps import next_commands
+from rlhp.training.status.snapshot import progress_of
 from rlhp.web import server
 from rlhp.web.site import Site
 
@@ -70,52 +70,60 @@ class _TrainRole:
     def __init__(
         self, plan: Plan, pool: ActorPool, device: Any, stop: Stop, started: float
     ) -> None:
-        self._folder, self._metadata, config = plan.folder, plan.metadata, plan.config
+        self._folder, self._metadata = plan.folder, plan.metadata
         self._pool, self._device, self._stop, self._started = pool, device, stop, started
-        self.progress = Progress(
-            total_steps=config.total_steps * config.trains_policy,
-            labels_due=plan.metadata.lesson.first * config.has_labels,
-            budget=config.n_prefs * config.has_labels,
-            asks=config.asks_people,
-        )
         self._store: LabelStore | None = None
-        self._collector: Collector | None = None
-        self._fitting: Fitting | None = None
+        self._teaching: Teaching | None = None
+        self._pacing: Pacing | None = None
         self._site: Site | None = None
         self._monitor: Monitor | None = None
-        self._idle_seconds = 0.0
+        self._url: str | None = None
+        self._phase, self._idle_seconds = "starting", 0.0
+
+    def progress(self) -> Progress:
+        config, monitor = self._metadata.config, self._monitor
+        is_training = self._phase == "gathering" and monitor and monitor.is_training
+        return progress_of(
+            "training" if is_training else self._phase,
+            *(self._teaching, self._pacing, monitor),
+            total_steps=config.total_steps * config.trains_policy,
+            budget=config.n_prefs * config.has_labels,
+            asks=config.asks_people,
+            url=self._url,
+        )
 
     def open(self, stack: contextlib.ExitStack, listener: socket.socket | None) -> None:
-        folder, metadata, progress, stop = self._folder, self._metadata, self.progress, self._stop
-        config, shown, endless = metadata.config, [], False
+        folder, metadata, stop = self._folder, self._metadata, self._stop
+        config, shown, teaching = metadata.config, [], None
         if config.has_labels or config.demos:
             self._store = store = stack.enter_context(LabelStore(folder))
             shown = [clip.trajectory for clip in store.demonstrations()] if config.demos else []
         if config.has_labels:
-            settings = config.section(LabelSettings)
-            self._collector = Collector(store, settings, config.n_prefs, config.seed)
+            self._teaching = teaching = teaching_for(
+                folder, config, store, self._device, stop.check
+            )
+            stack.callback(teaching.close)
         if listener:
             self._site = Site(
                 folder,
                 config,
                 metadata.spec,
-                progress,
-                self._collector,
+                self.progress,
+                teaching.collector if teaching else None,
                 stop.fail,
                 next_commands(folder.resolve(), metadata),
                 teaches_more=config.asks_people and config.trains_policy,
                 suggested_labels=max(1, metadata.lesson.usual_labels),
             )
-            stack.enter_context(server.serving(self._site, listener))
-        if config.has_labels:
-            self._fitting = Fitting(folder, config, store, self._device, progress, stop.check)
-            stack.callback(self._fitting.close)
-            endless = not self._fitting.trainer.architecture.knows_endings
+            self._url = stack.enter_context(server.serving(self._site, listener))
+            stack.callback(setattr, self, "_url", None)
+        trainer = teaching.trainer if teaching else None
+        endless = bool(trainer and not trainer.architecture.knows_endings)
         self._actors = Actors(
-            folder, metadata, self._pool, stop, shown, lambda: progress.clips, endless
+            folder, metadata, self._pool, stop, shown, lambda: self.progress().clips, endless
         )
         self._monitor = Monitor(
-            *(folder, metadata, self._actors, progress, stop),
+            *(folder, metadata, self._actors, teaching, stop),
             is_superseded=lambda: bool(self._site and self._site.wants_lesson),
             wall_seconds=lambda: time.monotonic() - self._started - self._idle_seconds,
         )
@@ -139,18 +147,25 @@ class _TrainRole:
             self._plan_lesson(site.take_lesson() or 0)
 
     def _learn(self, monitor: Monitor) -> None:
-        metadata, actors, progress = self._metadata, self._actors, self.progress
-        if self._collector and self._fitting:
-            questions = Questions(metadata, self._collector, progress, self._stop.check)
-            with contextlib.closing(questions):
-                monitor.follow(metadata, Feedback(self._collector.store, questions, self._fitting))
+        metadata, actors, teaching = self._metadata, self._actors, self._teaching
+        monitor.follow(metadata)
+        if teaching:
+            teaching.begin(metadata.lesson, metadata.config.n_prefs)
+            self._pacing, self._phase = Pacing(metadata, teaching), "gathering"
+            try:
                 self._take_demonstrations()
-                loop.learn_from_preferences(metadata, actors, questions, self._fitting, monitor)
+                loop.learn_from_preferences(metadata, actors, teaching, self._pacing, monitor)
+            finally:
+                teaching.end()
         else:
+            self._phase = "gathering"
             self._take_demonstrations()
             loop.learn_from_true_reward(metadata, actors, monitor)
         if metadata.config.trains_policy:
-            monitor.save()
+            actors.save()
+            monitor.flush()
+            if metadata.config.is_filmed and monitor.goes_on():
+                self._phase = "filming"
             monitor.film(is_last=monitor.goes_on())
 
     def _take_demonstrations(self) -> None:
@@ -162,26 +177,26 @@ class _TrainRole:
             count = demonstrations.pairs_missing(store, config.test_mode)
             rng = np.random.default_rng([config.seed, 5, store.revision])
             demonstrations.prefer_to(store, self._actors.gather(count, True)[:count], rng)
-        self.progress.phase = "imitating"
+        self._phase = "imitating"
         self._actors.imitate()
-        self.progress.phase = "gathering"
+        self._phase = "gathering"
 
     def _plan_lesson(self, labels: int) -> None:
         """With that many new labels, in place of any that were still to come."""
-        assert self._fitting is not None
-        now = lessons.Standing.of(self._actors.step, self._store, self._fitting.trainer.about())
+        assert self._teaching and self._teaching.trainer
+        now = lessons.Standing.of(self._actors.step, self._store, self._teaching.trainer.about())
         changes = {"n_prefs": now.labels + labels} if labels else {}
         self._metadata = lessons.carried_on(self._metadata, changes, now, is_asked_for=bool(labels))
         self._metadata.write(self._folder)
 
     def _save_interrupted(self, monitor: Monitor) -> None:
-        self.progress.phase = "stopping"
+        self._phase = "stopping"
         self._pool.hurry()
-        if self._fitting:
-            self._fitting.save()
+        if self._teaching:
+            self._teaching.save()
         if self._actors.fetch_last_state():
-            self.progress.step = self._actors.state_step
-            monitor.save()
+            self._actors.save()
+            monitor.flush()
 
     def _is_asked_for_more(self, site: Site) -> bool:
         """Keep the page of a finished run up, until its visitors end it or start another lesson."""
@@ -190,24 +205,22 @@ class _TrainRole:
         since = time.monotonic()
 
         def goes_on() -> bool:
-            if self.progress.phase != "finished":  # now, so that no page sees it end and not linger
+            if self._phase != "finished":  # now, so that no page sees it end and not linger
                 self.sum_up("finished")
                 log.info(
                     "Finished and saved. The page stays open until you press Done there, or Ctrl-C here."
                 )
-            self.progress.untrained_on = self._fitting.untrained_on if self._fitting else 0
             return not self._stop.requested
 
         site.linger(goes_on)
-        self.progress.untrained_on = 0
         self._idle_seconds += time.monotonic() - since
         if site.wants_lesson:
-            self.progress.phase = "gathering"
+            self._phase = "starting"
         return site.wants_lesson and not self._stop.requested
 
     def sum_up(self, status: str) -> dict[str, Any]:
-        progress, failure, folder = self.progress, self._stop.failure, self._folder
-        progress.phase, progress.labels = status, self._store.n_labels if self._store else 0
+        failure, folder, self._phase = self._stop.failure, self._folder, status
+        progress = self.progress()
         totals = self._monitor.totals() if self._monitor else Totals.read(folder)
         summary = {
             **folders.summary_of(self._metadata.config, status),

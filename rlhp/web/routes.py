@@ -114,7 +114,7 @@ def status() -> Any:
     answer.update(
         run=site.identity,
         env=site.spec.name,
-        activity=PHASES[site.progress.phase],
+        activity=PHASES[answer["phase"]],
         instructions=config.instructions,
         asks=config.asks_people,
         has_labels=collector is not None,

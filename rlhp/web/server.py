@@ -96,11 +96,9 @@ def serving(site: Site, listener: socket.socket) -> Iterator[str]:
     thread = threads.started("page", server.run)
     try:
         with address.published(site.folder, url, port):
-            site.progress.url = url
             log.info("%s at %s", "Label" if site.config.asks_people else "Watch", url)
             yield url
     finally:
-        site.progress.url = None
         if site.seconds_since_visit < 2 * FAREWELL_SECONDS:
             time.sleep(FAREWELL_SECONDS)
         server.task_dispatcher.shutdown(timeout=2)

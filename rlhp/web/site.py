@@ -28,7 +28,7 @@ class Site:
     folder: Path
     config: Config
     spec: EnvSpec
-    progress: Progress
+    look: Callable[[], Progress]
     collector: Collector | None
     fail: Callable[[BaseException], None]
     commands: Mapping[str, str] = field(default_factory=dict)
@@ -52,6 +52,10 @@ class Site:
             if request_id:
                 self._carried_out.append(request_id)
             return result
+
+    @property
+    def progress(self) -> Progress:
+        return self.look()
 
     def note_visit(self) -> None:
         self._last_visit = time.monotonic()

@@ -1,18 +1,23 @@
 """Small real inputs for the tests."""
 
 import dataclasses
+import types
 
 import numpy as np
 
 from rlhp import envs
-from rlhp.config import AgentSettings, EnvSettings, RewardSettings, presets
+from rlhp.config import AgentSettings, EnvSettings, LabelSettings, RewardSettings, presets
+from rlhp.core import specs
 from rlhp.core.specs import EnvSpec
 from rlhp.core.trajectory import Trajectory
 from rlhp.envs import moving_dot
+from rlhp.feedback.answers import AnswerModel, Habits
+from rlhp.feedback.choosing import chooser_named
 from rlhp.feedback.clips import Clip
 from rlhp.feedback.schedule import Lesson
 from rlhp.feedback.store.label_store import LabelStore
 from rlhp.reward.model import Architecture
+from rlhp.reward.network.loss import Batch
 
 DOT = moving_dot.SPEC
 PONG = EnvSpec("PongNoFrameskip-v4", "atari", 6, image_shape=(84, 84, 1))
@@ -27,6 +32,22 @@ def spec_of(name, pictures=False, timeout=60):
 
 def config_for(spec=DOT, **given):
     return presets.resolve(given, spec)
+
+
+def chooser_for(store, **given):
+    settings, answers = LabelSettings(**given), AnswerModel(Habits(slips=0.1))
+    return chooser_named(settings.pair_selection)(
+        store, settings, answers, np.random.default_rng(0)
+    )
+
+
+def batch_of(ensemble, clips, choices, habits=Habits(slips=0.05)):  # noqa: B008
+    answers, labels = AnswerModel(habits), [types.SimpleNamespace(choice=x) for x in choices]
+    rows, weights = (
+        specs.join([*map(ensemble.rows_of, clips)]),
+        np.ones((len(clips), len(clips[0]))),
+    )
+    return Batch(rows, weights, answers.targets(labels), answers.habits_of(choices))
 
 
 def agent_settings(**given):

@@ -13,16 +13,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import special
 
-NOISE, TIE = 0.1, 0.05  # in deviations that the prior expects of a pair's difference
-SLIPS, FALSE_TIES = 0.1, 0.05  # how often a plain difference is turned round, or called equal
-# The chance of each answer (right, equal, left), in rows, when the truth is that of each column.
-SAID = np.array(
-    [
-        [1 - SLIPS - FALSE_TIES, 0.3, SLIPS],
-        [FALSE_TIES, 0.4, FALSE_TIES],
-        [SLIPS, 0.3, 1 - SLIPS - FALSE_TIES],
-    ]
-)
+from rlhp.feedback.answers import Habits
+
 WIDTHS = 10.0 ** np.arange(-4, 1)  # the variances that a weight may be drawn with
 COMMONER = 2.0  # how many times as many weights reach a width as the next wider one
 PRIOR_STRENGTH = 2.0  # how firmly a group keeps to its first mixture
@@ -82,12 +74,13 @@ class _Gaussian:
 
 
 def _given_answers(
-    means: np.ndarray, variances: np.ndarray, answers: np.ndarray
+    means: np.ndarray, variances: np.ndarray, answers: np.ndarray, habits: Habits
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The moments of each difference once its answer is known, and the chance that the answer had."""
-    spread, said = np.sqrt(variances + NOISE**2), SAID[answers].T
-    edges, jumps = (means - np.array([[-TIE], [TIE]])) / spread, np.diff(said, axis=0)
-    chance = said[0] + (jumps * special.ndtr(edges)).sum(axis=0)
+    spread = np.sqrt(variances + habits.noise**2)
+    chance = np.choose(answers, habits._replace(noise=spread).chances(means, special.ndtr))
+    said = [np.choose(answers, column) for column in zip(*habits.said())]
+    edges, jumps = (means - np.array([[-1], [1]]) * habits.tie) / spread, np.diff(said, axis=0)
     densities = jumps * np.exp(-0.5 * edges**2) / (math.sqrt(2 * math.pi) * chance)
     slope = densities.sum(axis=0) / spread
     bend = -(densities * edges).sum(axis=0) / spread**2 - slope**2
@@ -135,6 +128,7 @@ def _first_mixtures(sizes: np.ndarray, expected: np.ndarray) -> np.ndarray:
 
 def infer(
     evidence: Evidence,
+    habits: Habits,
     sizes: np.ndarray,
     expected: np.ndarray,
     members: int,
@@ -154,7 +148,7 @@ def infer(
         whole = _Gaussian(1 / of_weights.precisions, rows)
         mean = whole.times(of_weights.shifts + of_answers.shifts @ x)
         cavity = of_answers.without(x @ mean, np.maximum(whole.variances(x), 1e-12))
-        *moments, likelihoods = _given_answers(*cavity, evidence.answers)
+        *moments, likelihoods = _given_answers(*cavity, evidence.answers, habits)
         if done == passes:
             break
         of_answers.move(cavity, *moments)

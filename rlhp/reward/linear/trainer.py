@@ -7,10 +7,10 @@ import math
 from typing import Iterator, Sequence
 
 import numpy as np
-from scipy import special
 
 from rlhp.config import RewardSettings
 from rlhp.core.bundle import Bundle
+from rlhp.feedback.answers import AnswerModel, Habits
 from rlhp.feedback.labels import LEFT_BETTER, Label, labelled_clips
 from rlhp.feedback.schedule import Lesson
 from rlhp.feedback.store.label_store import LabelStore
@@ -36,12 +36,15 @@ class LinearTrainer(RewardTrainer):
     in every fit, and then the basis that it was measured in is kept."""
 
     ensemble: LinearPredictors
+    # In deviations that the prior expects of a pair's difference.
+    HABITS = Habits(noise=0.1, tie=0.05, slips=0.1, false_ties=0.05, guesses=0.3)
 
     def __init__(
         self, store: LabelStore, settings: RewardSettings, saved: Bundle | None, seed: int
     ) -> None:
         super().__init__(store, settings, saved)
         self.architecture, self._seed = Architecture.of(settings, store.spec), seed
+        self.answers = AnswerModel(self.HABITS, is_gaussian=True)
         self.ensemble = self._new_predictors()
         self._steps = functools.lru_cache(4096)(self._read_steps)
         self._version: RewardVersion | None = None
@@ -102,7 +105,9 @@ class LinearTrainer(RewardTrainer):
     def _infer(self, basis: Basis, evidence: Evidence, passes: int = PASSES) -> Posterior:
         groups = basis.arrays["sizes"], np.array([*GROUPS.values()])
         rng = np.random.default_rng([self._seed, 6, self.revision])
-        return posterior.infer(evidence, *groups, self.architecture.n_preds, passes, rng)
+        return posterior.infer(
+            evidence, self.answers.usual, *groups, self.architecture.n_preds, passes, rng
+        )
 
     def _new_basis(self, labels: Sequence[Label], rng: np.random.Generator) -> Basis:
         ids = {*self._typical_clips(BASIS_CLIPS), *labelled_clips(labels)}
@@ -183,7 +188,7 @@ class LinearTrainer(RewardTrainer):
                 others = self._infer(basis, evidence.only(~inside).followed_by(self._inherited))
                 unseen[inside] = posterior.log_odds(others.samples @ evidence.differences[inside].T)
             seen = posterior.log_odds(self.ensemble.members @ evidence.differences.T)
-            self._judged = labels, Margins(unseen, seen, 2 * posterior.SLIPS)
+            self._judged = labels, Margins(unseen, seen)
         return self._judged
 
     def margins(self, labels: Sequence[Label]) -> Margins:
@@ -191,14 +196,14 @@ class LinearTrainer(RewardTrainer):
         known = {label.pair_id: margin for label, margin in zip(judged, margins.unseen)}
         seen = posterior.log_odds(self._differences(labels))
         unseen = [known.get(label.pair_id, margin) for label, margin in zip(labels, seen)]
-        return Margins(np.array(unseen), seen, margins.rater_error)
+        return Margins(np.array(unseen), seen)
 
     def metrics(self) -> dict[str, float]:
         if not (self._version and self._cross_validated()[0]):
             return {}
-        labels, (unseen, seen, _) = self._cross_validated()
+        labels, (unseen, seen) = self._cross_validated()
         right, judged = score(labels, unseen)
-        found = {"loss": _loss(labels, seen), "validation_loss": _loss(labels, unseen)}
+        found = {"loss": self._loss(labels, seen), "validation_loss": self._loss(labels, unseen)}
         found.update({"validation_accuracy": right / judged} if judged else {})
         return {f"predictor/{name}": value for name, value in found.items()}
 
@@ -208,8 +213,6 @@ class LinearTrainer(RewardTrainer):
         checkpoint.meta.update(pairs=self._pairs)
         return checkpoint
 
-
-def _loss(labels: Sequence[Label], margins: np.ndarray) -> float:
-    left_better = np.array([LEFT_BETTER[label.choice] for label in labels])
-    p_left = posterior.SLIPS + (1 - 2 * posterior.SLIPS) * special.expit(margins)
-    return float(-np.mean(left_better * np.log(p_left) + (1 - left_better) * np.log1p(-p_left)))
+    def _loss(self, labels: Sequence[Label], margins: np.ndarray) -> float:
+        plain = AnswerModel(Habits(slips=self.answers.usual.slips))
+        return -float(plain.log_likelihoods(labels, margins).mean())

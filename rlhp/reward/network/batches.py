@@ -8,7 +8,8 @@ from typing import Sequence
 import numpy as np
 
 from rlhp.core import specs
-from rlhp.feedback.labels import LEFT_BETTER, Label
+from rlhp.feedback.answers import AnswerModel
+from rlhp.feedback.labels import Label
 from rlhp.feedback.store.label_store import LabelStore
 from rlhp.reward.network.loss import Batch, TrainableEnsemble
 
@@ -17,7 +18,10 @@ MOST_STEPS = 200  # of a whole episode; a longer one is stood in for by evenly s
 
 
 class Batcher:
-    def __init__(self, store: LabelStore, ensemble: TrainableEnsemble) -> None:
+    def __init__(
+        self, store: LabelStore, ensemble: TrainableEnsemble, answers: AnswerModel
+    ) -> None:
+        self._answers = answers
         self._cache, self._most_steps = ensemble.cache, max(MOST_STEPS, store.clip_steps)
         self._clip_steps = store.clip_steps
         frame_bytes = sum(array.nbytes for array in store.spec.empty_frames().values())
@@ -44,5 +48,6 @@ class Batcher:
         return Batch(
             specs.join(clips),
             (masks * (whole / lengths)[:, None]).astype(np.float32),
-            np.array([LEFT_BETTER[label.choice] for label in labels], np.float32),
+            self._answers.targets(labels),
+            self._answers.habits_of([label.labeller for label in labels]),
         )

@@ -11,6 +11,7 @@ import numpy as np
 
 from rlhp.config import RewardSettings
 from rlhp.core.bundle import Bundle
+from rlhp.feedback.answers import AnswerModel, Habits
 from rlhp.feedback.clips import Clip
 from rlhp.feedback.labels import Label
 from rlhp.feedback.schedule import Lesson
@@ -37,15 +38,15 @@ class Recipe(NamedTuple):
     l2: float
     l2_rate: float
     held_out_share: float | None
-    rater_error: float
+    habits: Habits
     events: bool = False
 
 
 RECIPES = {  # by the torso for images, or None without any
-    "paper": Recipe(0, 1 / 16, 0, 1e-4, 0.001, None, 0.1),
-    "small": Recipe(1.3, 0, 0.9, 3e-4, 0, 0.05, 0.02),
-    "patches": Recipe(2, 0, 0.7, 1e-4, 0, 0.05, 0.2, events=True),
-    None: Recipe(10, 0, 0, 1e-3, 0, 0.1, 0.1),
+    "paper": Recipe(0, 1 / 16, 0, 1e-4, 0.001, None, Habits(slips=0.05)),
+    "small": Recipe(1.3, 0, 0.9, 3e-4, 0, 0.05, Habits(slips=0.01)),
+    "patches": Recipe(2, 0, 0.7, 1e-4, 0, 0.05, Habits(1.0, 1.0, 0.1, 0.05, 0.05), events=True),
+    None: Recipe(10, 0, 0, 1e-3, 0, 0.1, Habits(slips=0.05)),
 }
 L2_LIMITS = (1e-6, 1.0)
 LOSS_RATIO = (1.1, 1.5)  # validation loss over training loss
@@ -89,10 +90,10 @@ class NetworkTrainer(RewardTrainer):
             Architecture(**meta["architecture"]) if saved else Architecture.of(settings, spec)
         )
         self._recipe = recipe = RECIPES[settings.reward_torso if spec.image_shape else None]
+        self.answers = AnswerModel(recipe.habits)
         self.ensemble = TrainableEnsemble(
-            *(spec, self.architecture, settings, recipe.rater_error, device, seed, debug),
+            *(spec, self.architecture, settings, recipe.events, device, seed, debug),
             clip_steps=None if store.has_episodes() else store.clip_steps,
-            knows_ties=recipe.events,
         )
         self._untrained = self.ensemble.state()
         # Recordings get no second round of labels, and a bootstrap shows best how they generalise.
@@ -105,7 +106,7 @@ class NetworkTrainer(RewardTrainer):
         self._extra_pairs, self._extra_since = (
             meta.get(f"extra_{x}", 0) for x in ("pairs", "since")
         )
-        self._batch = Batcher(store, self.ensemble)
+        self._batch = Batcher(store, self.ensemble, self.answers)
         self._rng = np.random.default_rng([seed, 1, self.batches])
         self._scale: Scale | None = None  # of the weights as they are now
         self._seen: tuple[int, int, int] | None = None
@@ -233,11 +234,9 @@ class NetworkTrainer(RewardTrainer):
         self._blend("validation_loss", losses)
         both = self._means["loss"], self._means["validation_loss"]
         self.l2 = adapt_l2(self.l2, *both, self._recipe.l2_rate, VALIDATE_EVERY)
-        answers = np.array([batch.left_better for batch in batches])
-        if (answers != 0.5).any():
-            self._blend(
-                "validation_accuracy", ((margins > 0) == (answers == 1))[answers != 0.5].mean()
-            )
+        sides = np.array([batch.targets[2] - batch.targets[0] for batch in batches])
+        if sides.any():
+            self._blend("validation_accuracy", (margins * sides > 0)[sides != 0].mean())
 
     def _blend(self, name: str, value: np.ndarray) -> None:
         self._means[name] = MEMORY * self._means.get(name, value) + (1 - MEMORY) * value
@@ -276,7 +275,7 @@ class NetworkTrainer(RewardTrainer):
     def margins(self, labels: Sequence[Label]) -> Margins:
         each = self._differences(labels)
         unseen = holdout.unseen_mean(each, self.split.counts(labels))
-        return Margins(unseen, each.mean(axis=0), self._recipe.rater_error)
+        return Margins(unseen, each.mean(axis=0))
 
     def about(self) -> dict[str, Any]:
         extra = {"extra_pairs": self._extra_pairs, "extra_since": self._extra_since}

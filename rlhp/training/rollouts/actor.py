@@ -23,7 +23,7 @@ from rlhp.core.interfaces import Agent, RewardModel
 from rlhp.core.specs import Frames
 from rlhp.core.trajectory import Trajectory
 from rlhp.envs.player import Act, Player
-from rlhp.feedback.clips import Clip, ClipSource
+from rlhp.feedback.clips import Clip
 from rlhp.feedback.cutter import ClipCutter
 from rlhp.reward.kinds import RewardLoader
 from rlhp.reward.scale import TrueRewardScale
@@ -38,7 +38,7 @@ NOVELTY_STEPS = 2000  # after which it is measured anew
 RARE_REWARDS = 0.005  # a share of the steps
 
 
-class Actor(ClipSource):
+class Actor:
     """`index` tells actors apart; their initial weights depend on the config's seed alone. `check`
     raises `Interrupted` once the run should stop."""
 
@@ -92,7 +92,7 @@ class Actor(ClipSource):
                 self._train(task)
             elif isinstance(task, Gather):
                 self._random_share = task.random_share
-                self.clips(task.clips)
+                self._gather(task.clips)
             elif isinstance(task, Imitate):
                 self._agent.imitate(self._demonstrations, task.batches, IMITATION_RATE)
         self._take_clips()
@@ -107,10 +107,10 @@ class Actor(ClipSource):
         if not (self._reward or self._knows_truth):
             raise RunError("The policy was to learn from preferences, but was sent no reward.")
         for rate in task.rates:
-            explore = functools.partial(agent.explore, boldness=self._boldness(task))
+            explore = functools.partial(agent.explore, exploration=self._exploration(task))
             played, scores = self._play(explore, self._config.n_steps, task.recorded)
             rewards = self._reward(played.transitions()) if self._reward else self._scaled(played)
-            bonus = self._bonus(task.boldness)
+            bonus = self._bonus(task.exploration)
             if agent.replays:  # it asks for the newest reward whenever it draws a step
                 self._observe(played.with_rewards(None if self._reward else rewards))
                 learned = agent.learn(rate, [self._reward, *bonus] if self._reward else bonus)
@@ -136,22 +136,22 @@ class Actor(ClipSource):
         is_unit = envs.FAMILIES[self._spec.kind].unit_rewards
         return played.rewards if is_unit else self._true_scale(played.rewards)
 
-    def _boldness(self, task: Train) -> float:
+    def _exploration(self, task: Train) -> float:
         """Held choices spoil much of what A2C and PPO learn from, so they are kept for rare rewards."""
         if self._agent.replays:
-            return task.boldness
+            return task.exploration
         is_rare = self._rewarded_steps < RARE_REWARDS * self._trained_steps
-        return 1.0 if task.holds else task.boldness * is_rare
+        return 1.0 if task.holds else task.exploration * is_rare
 
-    def _bonus(self, boldness: float) -> list[RewardModel]:
-        if not (boldness and self._visits):
+    def _bonus(self, exploration: float) -> list[RewardModel]:
+        if not (exploration and self._visits):
             return []
         if self._step >= self._novelty_step + NOVELTY_STEPS:
-            size = NOVELTY * boldness * self._config.reward_std
+            size = NOVELTY * exploration * self._config.reward_std
             self._novelty, self._novelty_step = [self._visits.novelty(size)], self._step
         return self._novelty
 
-    def clips(self, count: int) -> list[Clip]:
+    def _gather(self, count: int) -> None:
         """Play without learning."""
         while len(self._report.clips) < count:
             steps = self._config.clip_steps
@@ -160,7 +160,6 @@ class Actor(ClipSource):
             self._episodes.follow(played, scores, np.zeros_like(scores))
             self._episodes.disown()
             self._take_clips()
-        return self._report.clips
 
     def _play_randomly(self, observations: Frames) -> np.ndarray:
         actions = self._agent.act(observations)

@@ -31,7 +31,7 @@ IMITATION_BATCHES = 1000
 SAVE_SECONDS = 8
 
 
-class Aim(NamedTuple):
+class RoundPlan(NamedTuple):
     """What the next round learns from, if not the true reward, and the step at which it must end at
     the latest. `recorded` and `holds` are as in `Train`."""
 
@@ -46,9 +46,6 @@ class Watcher(abc.ABC):
 
     @abc.abstractmethod
     def training_begins(self) -> None: ...
-
-    @abc.abstractmethod
-    def stepped(self, step: int) -> None: ...
 
     @abc.abstractmethod
     def goes_on(self) -> bool: ...
@@ -74,7 +71,7 @@ class Actors:
     ) -> None:
         self._folder, self._config, self._spec = folder, metadata.config, metadata.spec
         self._pool, self._stop, self._demonstrations, self._salt = pool, stop, demonstrations, salt
-        self._endless, self._is_waiting = endless, False
+        self._endless, self._is_waiting, self._has_actors = endless, False, False
         self.stride = self._config.n_envs * self._config.n_steps * pool.size
         self._total_steps = self._config.total_steps
         self._experience = Experience(folder, self._config.replay_megabytes)
@@ -98,14 +95,15 @@ class Actors:
         self.save()
 
     def train(
-        self, metadata: Metadata, aim: Callable[[int], Aim], watcher: Watcher
+        self, metadata: Metadata, plan: Callable[[int], RoundPlan], watcher: Watcher
     ) -> Iterator[list[Report]]:
-        """Each round's reports, which come once the next round is under way."""
+        """Each round's reports, which come once the next round is under way. The policy is saved
+        when that is due."""
         self._total_steps = metadata.config.total_steps
 
         def order_round() -> None:
             if self.step < self._total_steps and watcher.goes_on():
-                self._order_round(metadata, aim(self.step), watcher)
+                self._order_round(metadata, plan(self.step), watcher)
 
         if not metadata.config.trains_policy:
             return
@@ -115,10 +113,11 @@ class Actors:
         order_round()
         while self._is_waiting:
             reports = self._receive()
-            watcher.stepped(self.step)
             self._stop.check()
             order_round()
             yield reports
+            if reports and self.is_due(metadata.config.policy_ckpt_interval, self.step):
+                self.save()
         if self.state_step < self.step:
             self._round(None, wants_state=True)
 
@@ -126,22 +125,22 @@ class Actors:
         """For what is done after every so many updates, and at the end."""
         return step // self.stride % interval == 0 or step >= self._total_steps
 
-    def _order_round(self, metadata: Metadata, aim: Aim, watcher: Watcher) -> None:
+    def _order_round(self, metadata: Metadata, plan: RoundPlan, watcher: Watcher) -> None:
         """Rounds end where a checkpoint, a point on the curves or a sitting is due."""
         config, step, stride = metadata.config, self.step, self.stride
         updates = min(
             MOST_UPDATES,
             config.log_interval - step // stride % config.log_interval,
             config.policy_ckpt_interval - step // stride % config.policy_ckpt_interval,
-            math.ceil((min(aim.until or math.inf, config.total_steps) - step) / stride),
+            math.ceil((min(plan.until or math.inf, config.total_steps) - step) / stride),
             math.ceil((config.total_steps - metadata.lesson.step) / stride / FEWEST_ROUNDS),
         )
         end, explores = step + updates * stride, config.preset != "paper"
         rates = [metadata.learning_rate(at) for at in range(step, end, stride)]
-        boldness = metadata.schedule.ahead(step) * explores
-        task = Train(rates, stride, aim.recorded, boldness, aim.holds and explores)
+        exploration = metadata.schedule.ahead(step) * explores
+        task = Train(rates, stride, plan.recorded, exploration, plan.holds and explores)
         is_saved = self.is_due(config.policy_ckpt_interval, end)
-        self._send(task, self._pool.size > 1 or is_saved or watcher.wants_state(end), aim.reward)
+        self._send(task, self._pool.size > 1 or is_saved or watcher.wants_state(end), plan.reward)
 
     def _round(self, task: Gather | Imitate | None, wants_state: bool = False) -> list[Report]:
         self._send(task, wants_state)
@@ -162,6 +161,7 @@ class Actors:
                 self._receive(deadline)
         except TimeoutError:
             log.warning("The actor did not answer; the policy is saved as it last reported it.")
+        self.step = self.state_step
         return True
 
     def _go_back(self) -> None:

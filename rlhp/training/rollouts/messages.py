@@ -50,13 +50,13 @@ class Imitate:
 @dataclass(frozen=True)
 class Train:
     """One update for each of the learning `rates`. Each moves the run's step on by `stride`.
-    The share `recorded` of the steps goes into clips. From 0 to 1, `boldness` says how hard the policy
+    The share `recorded` of the steps goes into clips. From 0 to 1, `exploration` says how hard the policy
     looks for what it has not done yet. With `holds`, A2C and PPO keep to their random choices."""
 
     rates: list[float]
     stride: int
     recorded: float = 0.0
-    boldness: float = 0.0
+    exploration: float = 0.0
     holds: bool = False
 
 

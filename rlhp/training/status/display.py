@@ -18,7 +18,7 @@ from rlhp.core.progress import PHASES, Progress
 from rlhp.system import threads
 from rlhp.system.printing import say
 
-Showing = Callable[[Progress], ContextManager[None]]
+Showing = Callable[[Callable[[], Progress]], ContextManager[None]]
 POLL_SECONDS, LINE_SECONDS, REMINDER_SECONDS = 0.5, 5, 30
 ENDS = ("finished", "interrupted", "failed")
 _HEADLINES = {
@@ -86,19 +86,20 @@ def _panel(progress: Progress) -> Group:
 
 
 @contextlib.contextmanager
-def showing(progress: Progress) -> Iterator[None]:
+def showing(look: Callable[[], Progress]) -> Iterator[None]:
     console = Console()
     if console.is_terminal and not console.is_dumb_terminal:
-        with Live(console=console, get_renderable=lambda: _panel(progress)):
+        with Live(console=console, get_renderable=lambda: _panel(look())):
             yield
         return
     done = threading.Event()
-    thread = threads.started("display", _print_lines, progress, done)
+    thread = threads.started("display", _print_lines, look, done)
     try:
         yield
     finally:
         done.set()
         thread.join()
+        progress = look()
         for line in (plain_line(progress), *progress.advice):
             say(line)
 
@@ -108,10 +109,11 @@ def _gist(sentence: str) -> str:
     return re.sub(r"[\d.,]+", "", sentence)
 
 
-def _print_lines(progress: Progress, done: threading.Event) -> None:
+def _print_lines(look: Callable[[], Progress], done: threading.Event) -> None:
     phase, line, printed = "starting", "", time.monotonic()
     advised: list[str] = []
     while not done.wait(POLL_SECONDS):
+        progress = look()
         if progress.phase in ENDS and not progress.url:
             continue  # `showing` has the last word
         advice = progress.advice

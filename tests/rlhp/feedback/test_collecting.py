@@ -6,9 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rlhp.config import LabelSettings
 from rlhp.core.trajectory import Trajectory
-from rlhp.feedback.choosing import selection
 from rlhp.feedback.clips import Clip
 from rlhp.feedback.collector import AlreadyLabelled, Collector
 from rlhp.feedback.cutter import ClipCutter
@@ -17,7 +15,7 @@ from rlhp.feedback.store.label_store import LabelStore
 from rlhp.feedback.teachers import make_teacher
 from rlhp.media import sheets
 from rlhp.system.errors import RunError
-from tests.rlhp.fakes import DOT, config_for, random_clip, random_steps
+from tests.rlhp.fakes import DOT, chooser_for, config_for, random_clip, random_steps
 
 
 def terminating(clip):
@@ -75,7 +73,7 @@ def test_the_rate_of_labels_halves_at_the_decay_step():
 def test_recent_clips_are_favoured_and_sides_are_random(tmp_path):
     store, rng = LabelStore.create(tmp_path, DOT, 5), np.random.default_rng(0)
     store.add_clips([random_clip(DOT, rng, step=100 * i) for i in range(400)])
-    pairs = np.array(selection.Chooser(store, 400, rng).choose(1000))
+    pairs = np.array(chooser_for(store).choose(1000))
     assert (pairs > 200).mean() == pytest.approx(1 / (1 + np.exp(-1.5)), abs=0.03)
     assert (pairs[:, 0] < pairs[:, 1]).mean() == pytest.approx(0.5, abs=0.05)
 
@@ -86,7 +84,7 @@ def test_a_clip_that_a_time_limit_cut_short_meets_no_longer_one(tmp_path, member
     fallen = terminating(random_clip(DOT, rng, 2))
     kinds = dict(enumerate(["whole", "cut", "fallen"] * 8, 1))
     store.add_clips([random_clip(DOT, rng, 5), random_clip(DOT, rng, 3), fallen] * 8)
-    chooser = selection.Chooser(store, 100, rng)
+    chooser = chooser_for(store)
     chooser.score_by(members and (lambda clips: rng.normal(size=(64, len(clips)))), members)
     met = {frozenset(kinds[i] for i in pair) for pair in chooser.choose(100)}
     assert frozenset({"whole", "fallen"}) in met and frozenset({"whole", "cut"}) not in met
@@ -95,7 +93,7 @@ def test_a_clip_that_a_time_limit_cut_short_meets_no_longer_one(tmp_path, member
 def test_clips_that_all_differ_in_length_are_still_paired(tmp_path):
     store, rng = LabelStore.create(tmp_path, DOT, 50), np.random.default_rng(0)
     store.add_clips([random_clip(DOT, rng, steps) for steps in range(1, 9)])
-    assert len(selection.Chooser(store, 100, rng).choose(5)) == 5
+    assert len(chooser_for(store).choose(5)) == 5
 
 
 def test_questions_go_to_what_is_in_doubt_and_one_after_another_to_different_doubts(tmp_path):
@@ -104,16 +102,17 @@ def test_questions_go_to_what_is_in_doubt_and_one_after_another_to_different_dou
     store.add_clips([random_clip(DOT, rng) for _ in range(60)])
     doubts = rng.normal(size=(128, 2)) @ np.kron(np.eye(2, 12), np.ones(5))
     returns = rng.normal(size=60) * (np.arange(60) >= 10) + 2 * doubts
-    chooser = selection.Chooser(store, 100, rng)
+    chooser = chooser_for(store)
     chooser.score_by(lambda clips: returns[:, [clip.id - 1 for clip in clips]], 128)
     kinds = [frozenset(min(2, (i - 1) // 5) for i in pair) for pair in chooser.choose(4)]
     assert all(len(kind) == 2 for kind in kinds) and len(set(kinds)) > 1
 
 
 def collector_with(folder, clips=20, budget=100, **given):
-    collector = Collector(LabelStore.create(folder, DOT, 5), LabelSettings(**given), budget)
+    store = LabelStore.create(folder, DOT, 5)
+    collector = Collector(store, chooser_for(store, **given))
     collector.add_clips([random_clip(DOT, np.random.default_rng(seed)) for seed in range(clips)])
-    collector.allow(budget)
+    collector.allow(budget, budget=budget)
     return collector
 
 
@@ -122,7 +121,7 @@ def test_pairs_on_which_members_disagree_are_asked_first(tmp_path, how, low, hig
     collector = collector_with(tmp_path, 100, pair_selection=how)
     disputed = {collector.store.clip(i).rewards[0] for i in range(1, 11)}
     collector.score_by(
-        lambda clips: np.outer([-5, 0, 5], [c.rewards[0] in disputed for c in clips])
+        lambda clips: np.outer([-5, 0, 5], [c.rewards[0] in disputed for c in clips]), 3
     )
     pairs = [collector.next_pair() for _ in range(60)]
     assert low <= np.mean([min(pair.left, pair.right) <= 10 for pair in pairs]) <= high

@@ -7,6 +7,7 @@ from scipy import stats
 from rlhp.config import RewardSettings
 from rlhp.core.bundle import Bundle
 from rlhp.core.specs import EnvSpec
+from rlhp.feedback.answers import Habits
 from rlhp.feedback.clips import Clip
 from rlhp.feedback.store.label_store import LabelStore
 from rlhp.reward.kinds import RewardLoader, make_trainer
@@ -54,19 +55,20 @@ def test_a_simple_goal_is_found_from_100_answers_with_a_tenth_wrong(tmp_path, go
 @pytest.mark.parametrize("count", [6, 24])  # fewer answers than weights, and more
 def test_the_posterior_is_that_of_weighting_draws_from_the_prior(monkeypatch, count):
     monkeypatch.setattr(posterior, "WIDTHS", np.ones(1))
-    monkeypatch.setattr(posterior, "NOISE", 1.0)
+    habits = Habits(noise=1.0, tie=0.3, slips=0.1, false_ties=0.05, guesses=0.3)
+    said = np.array([[0.85, 0.3, 0.1], [0.05, 0.4, 0.05], [0.1, 0.3, 0.85]])
     rng, size = np.random.default_rng(0), 8
     x = rng.normal(size=(count, size))
     x /= np.linalg.norm(x, axis=1, keepdims=True)
-    answers = 2 * (x @ rng.normal(size=size) > 0)
+    answers = np.digitize(x @ rng.normal(size=size), [-0.3, 0.3])
     draws = rng.normal(size=(60_000, size))
-    left, right = (stats.norm.cdf(side * draws @ x.T - posterior.TIE) for side in (1, -1))
-    chances = np.einsum("ln,ndl->dl", posterior.SAID[answers], [right, 1 - left - right, left])
+    left, right = (stats.norm.cdf(side * draws @ x.T - 0.3) for side in (1, -1))
+    chances = np.einsum("ln,ndl->dl", said[answers], [right, 1 - left - right, left])
     weights = chances.prod(axis=1) / chances.prod(axis=1).sum()
     mean = weights @ draws
 
     evidence = posterior.Evidence(x, answers)
-    found = posterior.infer(evidence, np.array([size]), np.ones(1), 4000, 40, rng)
+    found = posterior.infer(evidence, habits, np.array([size]), np.ones(1), 4000, 40, rng)
 
     assert found.samples.mean(axis=0) == pytest.approx(mean, abs=0.12)
     assert found.samples.std(axis=0) == pytest.approx(

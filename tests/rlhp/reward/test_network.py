@@ -5,11 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rlhp.core import specs
 from rlhp.reward.kinds import RewardLoader
 from rlhp.reward.network.ensemble import Ensemble
 from rlhp.reward.network.holdout import Split
-from rlhp.reward.network.loss import Batch, TrainableEnsemble
+from rlhp.reward.network.loss import TrainableEnsemble
 from rlhp.reward.network.trainer import RECIPES, NetworkTrainer, adapt_l2
 from rlhp.reward.scale import Scale, TrueRewardScale
 from tests.rlhp import reference
@@ -20,6 +19,7 @@ from tests.rlhp.fakes import (
     SMALL_PONG,
     add_labels,
     architecture,
+    batch_of,
     fitted,
     labelled_store,
     random_clip,
@@ -29,19 +29,12 @@ from tests.rlhp.fakes import (
 
 
 def trainable(spec, **given):
-    return TrainableEnsemble(spec, architecture(spec, **given), reward_settings(**given), 0.1)
+    return TrainableEnsemble(spec, architecture(spec, **given), reward_settings(**given), False)
 
 
 @pytest.fixture
 def recipe(monkeypatch):
     return lambda **changes: monkeypatch.setitem(RECIPES, None, RECIPES[None]._replace(**changes))
-
-
-def batch_of(ensemble, clips, left_better):
-    weights = np.ones((len(clips), len(clips[0])))
-    return Batch(
-        specs.join([ensemble.rows_of(clip) for clip in clips]), weights, np.float32(left_better)
-    )
 
 
 def test_the_loss_is_bradley_terry_with_rater_error_ties_and_the_two_penalties():
@@ -59,7 +52,7 @@ def test_the_loss_is_bradley_terry_with_rater_error_ties_and_the_two_penalties()
         for m in range(3)
     ]
     penalties = l2 * np.array(squares) / 2 + (0.2 * abs(rewards)).mean(axis=1)
-    batches = [batch_of(ensemble, clips, mu)] * 3
+    batches = [batch_of(ensemble, clips, ["left", "right", "equal"])] * 3
     assert (
         ensemble.judge(batches)[0] == pytest.approx(expected, rel=1e-4) and len(set(expected)) == 3
     )
@@ -71,7 +64,7 @@ def test_image_predictors_match_numpy_after_a_training_step(batchnorm):
     rng = np.random.default_rng(0)
     ensemble = trainable(PONG, n_preds=2, batchnorm=batchnorm, center_frames=not batchnorm)
     clips = [random_clip(PONG, rng, 2) for _ in range(2)]
-    ensemble.train([batch_of(ensemble, clips, [1])] * 2, np.zeros(2))
+    ensemble.train([batch_of(ensemble, clips, ["left"])] * 2, np.zeros(2))
     weights = ensemble.weights()
     assert not batchnorm or weights["pred_0/c1_batchnorm/moving_mean"].any()
     after, actions = clips[0].trajectory.frames["image"][:, 1:], np.eye(6)[clips[0].actions]
@@ -161,7 +154,7 @@ def test_l2_brings_the_losses_into_the_band_and_dropout_is_in_neither(tmp_path, 
     recipe(l2=0.01, l2_rate=0.003, held_out_share=None)
     settings = reward_settings(n_preds=1, dropout=0.2, batch_pairs=64)
     trainer = NetworkTrainer(store, settings)
-    batches = [batch_of(trainer.ensemble, [store.clip(1), store.clip(2)], [1])]
+    batches = [batch_of(trainer.ensemble, [store.clip(1), store.clip(2)], ["left"])]
     assert len({trainer.ensemble.judge(batches)[0][0] for _ in range(5)}) == 1
     ratios = []
     for _ in range(2000):

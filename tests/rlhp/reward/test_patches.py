@@ -7,16 +7,23 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
-from rlhp.core import specs
 from rlhp.core.specs import EnvSpec
 from rlhp.core.trajectory import Trajectory
-from rlhp.feedback.choosing.selection import Chooser
 from rlhp.feedback.clips import Clip
 from rlhp.feedback.store.label_store import LabelStore
 from rlhp.reward.network.ensemble import Ensemble
-from rlhp.reward.network.loss import Batch, TrainableEnsemble
-from rlhp.reward.network.trainer import NetworkTrainer
-from tests.rlhp.fakes import DOT, LESSON, architecture, fitted, random_clip, reward_settings
+from rlhp.reward.network.loss import TrainableEnsemble
+from rlhp.reward.network.trainer import RECIPES, NetworkTrainer
+from tests.rlhp.fakes import (
+    DOT,
+    LESSON,
+    architecture,
+    batch_of,
+    chooser_for,
+    fitted,
+    random_clip,
+    reward_settings,
+)
 
 GAME = EnvSpec("game", "other", 2, (20, 20, 1), stack=3)
 
@@ -61,22 +68,19 @@ def test_a_step_is_worth_the_sum_of_its_changed_patches(shape):
 
 def test_equal_is_an_answer_of_its_own():
     given, rng = {"n_preds": 1}, np.random.default_rng(0)
-    ensemble = TrainableEnsemble(
-        DOT, architecture(DOT, **given), reward_settings(**given), 0.2, knows_ties=True
-    )
+    ensemble = TrainableEnsemble(DOT, architecture(DOT, **given), reward_settings(**given), True)
     ensemble.load({k: v * (100 if "d2" in k else 1) for k, v in ensemble.weights().items()})
     clips = [random_clip(DOT, rng) for _ in range(2)]
     lead = -np.diff(ensemble.clip_returns(clips)[0])[0]
     left, right = expit(lead - 1), expit(-lead - 1)
     tie = 1 - left - right
     chances = {
-        1: 0.85 * left + 0.1 * right + 0.05 * tie,
-        0: 0.1 * left + 0.85 * right + 0.05 * tie,
-        0.5: 0.05 * (left + right) + 0.9 * tie,
+        "left": 0.85 * left + 0.1 * right + 0.05 * tie,
+        "right": 0.1 * left + 0.85 * right + 0.05 * tie,
+        "equal": 0.05 * (left + right) + 0.9 * tie,
     }
-    rows = specs.join([*map(ensemble.rows_of, clips)])
     for answer, chance in chances.items():
-        loss, _ = ensemble.judge([Batch(rows, np.ones((2, 5)), np.float32([answer]))])
+        loss, _ = ensemble.judge([batch_of(ensemble, clips, [answer], RECIPES["patches"].habits)])
         assert loss == pytest.approx(-np.log(chance), rel=1e-4)
 
 
@@ -115,7 +119,7 @@ def test_questions_are_mostly_plain_and_still_reach_an_event_that_the_reward_doe
         frames = clip.trajectory.frames["image"]
         frames[frames == 250] = 150
     kind_of = dict(zip(store.add_clips(clips), kinds))
-    chooser = Chooser(store, 400, rng, events=True)
+    chooser = chooser_for(store, pair_selection="events")
     chooser.score_by(
         lambda some: np.array([[3.0 * (kind_of[x.id] == "known") for x in some]] * 2), 2
     )

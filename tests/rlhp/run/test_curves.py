@@ -3,7 +3,6 @@ import contextlib
 import numpy as np
 import pytest
 
-from rlhp.core.progress import Progress
 from rlhp.run.curves import Curves
 
 
@@ -18,10 +17,9 @@ from rlhp.run.curves import Curves
     ids=["a healthy dip", "the gain is lost", "noise", "it never rose"],
 )
 def test_only_losing_most_of_a_real_gain_counts_as_a_fall(tmp_path, means, noise, fall):
-    progress, rng = Progress(total_steps=500), np.random.default_rng(0)
-    with contextlib.closing(Curves(tmp_path, progress, False)) as curves:
-        for mean in means:
-            progress.step += 100
-            curves.take([(value, 0, np.nan) for value in rng.normal(mean, noise, 30)], {})
-            curves.show(curves.latest())
+    rng = np.random.default_rng(0)
+    with contextlib.closing(Curves(tmp_path, 0, False)) as curves:
+        for step, mean in zip(range(100, 600, 100), means):
+            curves.take(step, [(value, 0, np.nan) for value in rng.normal(mean, noise, 30)], {})
+            curves.show(step, 500, curves.latest(500))
         assert curves.fall() == (fall and pytest.approx(fall, abs=0.5))

@@ -8,7 +8,7 @@ from rlhp.core.trajectory import Trajectory
 from rlhp.feedback.clips import Clip
 from rlhp.feedback.store.label_store import LabelStore
 from rlhp.reward.kinds import make_trainer
-from rlhp.training.status import advice
+from rlhp.teaching import advice
 from tests.rlhp.fakes import DOT, fitted
 
 SETTINGS = RewardSettings(reward_model="linear", n_preds=64, n_initial_epochs=40)

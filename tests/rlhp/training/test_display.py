@@ -16,7 +16,7 @@ def test_a_run_that_waits_for_people_keeps_saying_where(phase, monkeypatch):
     monkeypatch.setattr(display, "REMINDER_SECONDS", 0)
     monkeypatch.setattr(display, "POLL_SECONDS", 0.01)
     monkeypatch.setattr(display, "say", lines.append)
-    with display.showing(Progress(phase, labels=3, labels_due=5, asks=True, url=URL)):
+    with display.showing(lambda: Progress(phase, labels=3, labels_due=5, asks=True, url=URL)):
         wait_for(lambda: len(lines) >= 3, 30)
     assert all(URL in line for line in lines)
 
@@ -25,7 +25,7 @@ def test_advice_is_printed_when_it_is_new_and_at_the_end(monkeypatch):
     lines, progress = [], Progress("training", advice=["80% are ties."])
     monkeypatch.setattr(display, "POLL_SECONDS", 0.01)
     monkeypatch.setattr(display, "say", lines.append)
-    with display.showing(progress):
+    with display.showing(lambda: progress):
         wait_for(lambda: "80% are ties." in lines, 30)
         progress.advice = ["85% are ties.", "It is stuck."]
         wait_for(lambda: "It is stuck." in lines, 30)
@@ -38,6 +38,6 @@ def test_a_terminal_shows_advice_as_text_and_the_success_rate(monkeypatch):
     console = Console(file=screen, force_terminal=True, _environ={"TERM": "xterm"})
     monkeypatch.setattr(display, "Console", lambda: console)
     progress = Progress("training", advice=["Try [bold] it."], metrics={"return/success_rate": 0.5})
-    with display.showing(progress):
+    with display.showing(lambda: progress):
         pass
     assert "Try [bold] it." in screen.getvalue() and "successes 50%" in screen.getvalue()

@@ -3,12 +3,13 @@ import types
 
 import pytest
 
-from rlhp.core.progress import Progress
 from rlhp.run.metadata import Metadata
 from rlhp.system.signals import Stop
-from rlhp.training.fitting import Fitting
+from rlhp.teaching.assembly import teaching_for
+from rlhp.training.pacing import Pacing
 from rlhp.training.rollouts.messages import Report
 from rlhp.training.status import monitor
+from rlhp.training.status.snapshot import progress_of
 from tests.rlhp.fakes import DOT, config_for, labelled_store
 
 
@@ -20,19 +21,20 @@ def test_the_next_sitting_is_timed_by_recent_learning_without_warm_up_or_waits(
     clock = types.SimpleNamespace(now=0.0, monotonic=lambda: clock.now)
     monkeypatch.setattr(monitor, "time", clock)
     actors = types.SimpleNamespace(step=0, stride=100, is_due=lambda *_: False)
-    questions = types.SimpleNamespace(waited=0.0, follows_true_reward=False)
-    store, progress = labelled_store(tmp_path, 2), Progress()
-    fitting = Fitting(tmp_path, metadata.config, store, "cpu", progress, lambda: None)
-    watcher = monitor.Monitor(tmp_path, metadata, actors, progress, Stop(), bool, float)
-    watcher.follow(metadata, monitor.Feedback(store, questions, fitting))
+    teaching = teaching_for(tmp_path, metadata.config, labelled_store(tmp_path, 2))
+    teaching.begin(metadata.lesson, 6)
+    watcher = monitor.Monitor(tmp_path, metadata, actors, teaching, Stop(), bool, float)
+
+    def progress():
+        return progress_of("training", teaching, Pacing(metadata, teaching), watcher)
 
     def after_1000_steps(seconds, metrics):
         clock.now, actors.step = clock.now + seconds, actors.step + 1000
         watcher.record([Report(10, metrics)])
-        return progress.next_sitting
+        return progress().next_sitting
 
     with contextlib.closing(watcher):
         assert after_1000_steps(0.1, {}) is None
-        questions.waited = 50.0
+        teaching.waited = 50.0
         assert after_1000_steps(52, {"policy/value_loss": 1.0}) == pytest.approx(6)  # 3,000 to go
-        assert progress.sitting == 4
+        assert progress().sitting == 4

@@ -62,7 +62,7 @@ def test_a_users_own_teacher_decides_what_is_rewarded(rlhp, tmp_path):
 @pytest.mark.slow
 def test_a_faulty_teacher_is_named(rlhp, tmp_path):
     flags = (MAIN_JOB, "--test_mode", "--log_dir", tmp_path, "--teacher")
-    assert "has no function 'nobody'" in rlhp(*flags, f"{HOME}:nobody", status=2)
+    assert "has no function or class 'nobody'" in rlhp(*flags, f"{HOME}:nobody", status=2)
     assert "answered 0.5, not one of left" in rlhp(*flags, f"{HOME}:mumbles", status=1)
 
 

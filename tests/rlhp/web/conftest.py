@@ -9,6 +9,8 @@ import numpy as np
 import pytest
 
 from rlhp.core.progress import Progress
+from rlhp.feedback.answers import AnswerModel, Habits
+from rlhp.feedback.choosing.chooser import Chooser
 from rlhp.feedback.clips import Clip
 from rlhp.feedback.collector import Collector
 from rlhp.feedback.store.label_store import LabelStore
@@ -70,14 +72,15 @@ class Run:
     def start(self):
         self._stack = contextlib.ExitStack()
         self.store = self._stack.enter_context(LabelStore(self.folder))
-        self.collector = Collector(self.store, self.config, self.config.n_prefs)
-        self.collector.allow(self.config.n_prefs)
+        rng, answers = np.random.default_rng([0, 2, self.store.n_labels]), AnswerModel(Habits())
+        self.collector = Collector(self.store, Chooser(self.store, self.config, answers, rng))
+        self.collector.allow(self.config.n_prefs, budget=self.config.n_prefs)
         self.progress = Progress("labelling", labels_due=50, budget=self.config.n_prefs)
         self.site = Site(
             self.folder,
             self.config,
             self.store.spec,
-            self.progress,
+            lambda: self.progress,
             self.collector,
             self.failures.append,
             teaches_more=True,

@@ -1,0 +1,122 @@
+"""The part that chooses which two clips to ask about."""
+
+from __future__ import annotations
+
+import collections
+from typing import Callable, Sequence, Tuple
+
+import numpy as np
+
+from rlhp.config import LabelSettings
+from rlhp.core.parts import Part
+from rlhp.feedback.answers import AnswerModel
+from rlhp.feedback.clips import Clip
+from rlhp.feedback.store.label_store import LabelStore
+
+ClipReturns = Callable[[Sequence[Clip]], np.ndarray]  # `[members, clips]`
+Question = Tuple[int, int]  # the ids of the left clip and the right one
+
+
+def are_comparable(one: tuple[int, bool], other: tuple[int, bool]) -> bool:
+    """Of two clips' steps, and whether they terminate. One that a time limit cut short says nothing of
+    what would have followed, so only its length would be judged."""
+    shorter, longer = sorted((one, other))
+    return shorter[0] == longer[0] or shorter[1]
+
+
+class Chooser(Part):
+    """It takes any pair; a subclass overrides `best_of`, or `pick` for full control.
+
+    `pool` holds the newest clips, as (id, policy step), and `uses` counts the questions that each has
+    been in. The reward has so many `members`, which is 0 until it has been fitted.
+    """
+
+    reads = ("max_segs",)
+    RECENCY = 3.0  # the newest clip is drawn e to this power times as often as the oldest
+    CANDIDATES = 1  # pairs that `best_of` is offered
+    DRAWS = 200  # of pairs, among which those are sought
+
+    def __init__(
+        self,
+        store: LabelStore,
+        settings: LabelSettings,
+        answers: AnswerModel,
+        rng: np.random.Generator,
+    ) -> None:
+        self.store, self.settings, self.answers, self.rng = store, settings, answers, rng
+        size = settings.max_segs
+        self.pool = collections.deque(store.newest_clips(size), size)
+        self.uses = collections.Counter(i for x in store.window(size) for i in (x.left, x.right))
+        self._shapes: dict[int, tuple[int, bool]] = {}
+        self._chosen: list[Question] = []
+        self.score_by(None)
+
+    def score_by(self, clip_returns: ClipReturns | None, members: int = 0) -> None:
+        """It is called whenever the reward is new."""
+        self._clip_returns, self.members = clip_returns, members
+        self._returns: dict[int, np.ndarray] = {}
+
+    def choose(self, count: int) -> list[Question]:
+        """Up to `count` new pairs."""
+        self._chosen = []
+        self._shapes = {i: self._shapes[i] for i, _ in self.pool if i in self._shapes}
+        while len(self._chosen) < count and len(self.pool) > 1:
+            pair = self.pick()
+            if pair is None:
+                break
+            self._chosen.append(pair)
+            self.uses.update(pair)
+        return self._chosen
+
+    def pick(self) -> Question | None:
+        """A pair that `may_ask`, or None if none is left. Which clip goes on the left is random."""
+        candidates = self.candidates(self.CANDIDATES if self.members else 1)
+        return self.best_of(candidates) if len(candidates) > 1 else next(iter(candidates), None)
+
+    def best_of(self, candidates: list[Question]) -> Question:
+        return candidates[0]
+
+    def candidates(self, count: int) -> list[Question]:
+        """At most so many random pairs that may be asked."""
+        found: list[Question] = []
+        others: list[Question] = []
+        for left, right in self.draw((self.DRAWS, 2)).tolist():
+            if self._is_new(left, right):
+                (found if self._can_compare(left, right) else others).append((left, right))
+            if len(found) == count:
+                break
+        # Where time limits cut every episode at another length, those clips are all that there is.
+        has_company = len(set(self._shapes.values())) <= len(self._shapes) / 2
+        return found or ([] if has_company else others[:count])
+
+    def draw(self, shape: tuple[int, ...]) -> np.ndarray:
+        """Ids from the pool, mostly new ones. With one axis, none is drawn twice."""
+        ids, steps = np.array(self.pool).T
+        chances = np.exp(-self.RECENCY * (steps.max() - steps) / (np.ptp(steps) + 1))
+        return self.rng.choice(ids, shape, len(shape) > 1, chances / chances.sum())
+
+    def may_ask(self, left: int, right: int) -> bool:
+        return self._can_compare(left, right) and self._is_new(left, right)
+
+    def _is_new(self, left: int, right: int) -> bool:
+        is_chosen = (left, right) in self._chosen or (right, left) in self._chosen
+        return left != right and not is_chosen and not self.store.is_paired(left, right)
+
+    def _can_compare(self, *ids: int) -> bool:
+        for clip_id in set(ids) - set(self._shapes):
+            clip = self.store.outline(clip_id)
+            self._shapes[clip_id] = len(clip), bool(clip.terminated[-1])
+        return are_comparable(*(self._shapes[clip_id] for clip_id in ids))
+
+    def returns_of(self, ids: Sequence[int]) -> np.ndarray:
+        """Each member's return for each of these clips, `[members, clips]`."""
+        assert self._clip_returns, "the reward has no members yet"
+        new = sorted(set(ids) - set(self._returns))
+        for some in (new[at : at + 64] for at in range(0, len(new), 64)):
+            self._returns.update(zip(some, self._clip_returns([*map(self.store.clip, some)]).T))
+        return np.transpose([self._returns[clip_id] for clip_id in ids])
+
+    def leads_of(self, pairs: Sequence[Question]) -> np.ndarray:
+        """By how much each member prefers each pair's left clip, `[members, pairs]`."""
+        left, right = map(self.returns_of, zip(*pairs))
+        return left - right

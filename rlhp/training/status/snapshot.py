@@ -1,0 +1,61 @@
+"""The one place that says where a run stands. Each part keeps its own state, and this reads it."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from rlhp.core.progress import Progress
+from rlhp.teaching import Teaching
+
+if TYPE_CHECKING:
+    from rlhp.training.pacing import Pacing
+    from rlhp.training.status.monitor import Monitor
+
+
+def progress_of(
+    phase: str,
+    teaching: Teaching | None = None,
+    pacing: Pacing | None = None,
+    monitor: Monitor | None = None,
+    **known: Any,
+) -> Progress:
+    """What is `known` outweighs what the parts say."""
+    fields: dict[str, Any] = {"phase": phase}
+    if monitor:
+        fields.update(step=monitor.step, metrics=monitor.metrics, curves=monitor.points)
+    if teaching:
+        fields.update(_of_teaching(phase, teaching))
+    if teaching and pacing and monitor:
+        fields.update(_of_sittings(teaching, pacing, monitor), clips_due=pacing.clips_due)
+    return Progress(**{**fields, **known})
+
+
+def _of_teaching(phase: str, teaching: Teaching) -> dict[str, Any]:
+    trainer, activity = teaching.trainer, teaching.activity
+    fields = {
+        "labels": teaching.store.n_labels,
+        "labels_due": teaching.due,
+        "budget": teaching.budget,
+        "clips": teaching.collector.n_clips,
+        "held_out": teaching.held_out,
+        "untrained_on": teaching.untrained_on,
+        "advice": teaching.advice,
+    }
+    if trainer:
+        fields.update(batches=trainer.batches, batches_due=trainer.batches_due)
+        fields.update(goal_changed=bool(trainer.since), trains_from=trainer.since)
+    if activity == "labelling" and phase in ("gathering", "training"):
+        fields["phase"] = "labelling"
+    if activity == "fitting" and phase == "gathering":
+        fields["phase"] = "pretraining"
+    return fields
+
+
+def _of_sittings(teaching: Teaching, pacing: Pacing, monitor: Monitor) -> dict[str, Any]:
+    schedule, step = pacing.schedule, monitor.step
+    if teaching.store.n_labels < teaching.due:
+        return {"sitting": schedule.sitting_size(step) or pacing.first_sitting}
+    coming = schedule.next_sitting(step)
+    if coming is None:
+        return {}
+    return {"sitting": schedule.sitting_size(coming), "next_sitting": monitor.seconds_until(coming)}
