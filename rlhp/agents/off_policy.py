@@ -17,6 +17,7 @@ from tf1compat import tf
 
 WARMUP_STEPS = 1000
 TARGET_RATE = 0.01
+RECENT_STEPS, RECENT_SHARE = 5000, 0.5
 REWARD_GAIN = 0.1  # values sum a hundred rewards, and a network reaches small outputs sooner
 
 
@@ -45,6 +46,7 @@ class Replaying(ReplayPolicy, Agent):
 
     def _start(self) -> None:
         self._holds = Holds(self.action, self.settings.n_envs)
+        self._replay = Replay(self.spec, self.settings.replay_megabytes)
         self._is_untrained = not self._imitates
         self._add_to_moments = tf.group(*(update() for update in self._moment_updates))
         super()._start()
@@ -74,9 +76,6 @@ class OffPolicy(Replaying):
     _metrics: dict[str, Any]
 
     def _build_inputs(self) -> None:
-        self._replay = Replay(
-            self.spec, self.settings.replay_megabytes, self._return_steps, self._endless
-        )
         self._owed, self._batches = 0.0, 0
         self._following, self._actions = self.observation_inputs(), self.action_input()
         self._returns, self._discounts = (tf.placeholder(tf.float32, [None]) for _ in range(2))
@@ -117,16 +116,24 @@ class OffPolicy(Replaying):
         super().observe(trajectory)
         self._replay.add(trajectory)
 
+    def _draw(self, batches: int) -> np.ndarray:
+        """`[batches, size]` steps. Many are among the newest, which show what the policy does now."""
+        size, kept = self.settings.batch_size, len(self._replay)
+        reach = np.full(size, kept)
+        reach[: round(RECENT_SHARE * size)] = min(kept, RECENT_STEPS)
+        return self._replay.added - 1 - self.rng.integers(reach, size=(batches, size))
+
     def learn(self, rate: float, reward: Sequence[RewardModel] = ()) -> dict[str, float]:
         settings = self.settings
-        if len(self._replay) < min(WARMUP_STEPS, self._replay.capacity):
+        if self._replay.added < WARMUP_STEPS:
             return {}
         self._owed += settings.updates_per_step * settings.n_envs * settings.n_steps
         batches, self._owed = int(self._owed), self._owed % 1
         if not batches:
             return {}
-        rows = self._replay.draw(self.rng, batches, settings.batch_size)
-        sample = self._replay.sample(rows, settings.gamma, reward)
+        sample = self._replay.sample(
+            self._draw(batches), self._return_steps, settings.gamma, reward
+        )
         for index in range(batches):
             feed = {
                 **self.feed(self.inputs, select(sample.observations, index)),

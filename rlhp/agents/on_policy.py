@@ -122,7 +122,7 @@ class OnPolicy(ActorCritic, Agent):
         """An episode that was only cut off is worth what its true last state is worth."""
         assert trajectory.rewards is not None
         values, stacks = taken.values.reshape(trajectory.steps, -1).T, trajectory.stacks()
-        stopped = trajectory.terminated & (not self._endless)
+        stopped = trajectory.terminated
         cut_off = trajectory.truncated & ~stopped
         following = np.column_stack([values[:, 1:], self.outputs(select(stacks, np.s_[:, -1]))[1]])
         if cut_off.any():

@@ -22,7 +22,7 @@ class Policy(Model):
     """Acts. A learner is a subclass that adds training to the same graph.
 
     `seed` decides its first weights, and `rng` all that it draws later. Unless it `explores`, the numbers of an
-    action are their means. To an `endless` learner, a termination leads on to the next episode, as in the paper.
+    action are their means.
     """
 
     inputs: dict[str, Any]
@@ -35,12 +35,11 @@ class Policy(Model):
         device: Any = "cpu",
         seed: int = 0,
         debug: bool = False,
-        endless: bool = False,
         imitates: bool = False,
         explores: bool = True,
         rng: np.random.Generator | None = None,
     ) -> None:
-        self.settings, self._endless, self._imitates = settings, endless, imitates
+        self.settings, self._imitates = settings, imitates
         self._torso = torsos.POLICY_TORSOS[settings.policy_torso]
         self._moment_updates: list[Callable[[], Any]] = []
         super().__init__(spec, device, seed, debug)

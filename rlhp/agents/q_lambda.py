@@ -6,6 +6,7 @@ needs no slow copy (Gallici et al. 2025), and Muon trains it.
 
 from __future__ import annotations
 
+import collections
 import math
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, Sequence
@@ -16,12 +17,12 @@ from rlhp.agents.dqn import GREEDY_TEMPERATURE, GreedyPolicy, value_of
 from rlhp.agents.off_policy import Replaying
 from rlhp.agents.on_policy import MAX_GRADIENT_NORM, advantages_of
 from rlhp.agents.policy import finite, mean_of
-from rlhp.agents.replay import RolloutReplay
 from rlhp.core.bundle import Arrays
 from rlhp.core.interfaces import RewardModel
 from rlhp.core.specs import Frames, select
 from rlhp.core.trajectory import Trajectory
 from rlhp.nn import layers, muon
+from rlhp.system.errors import UsageError
 from tf1compat import tf
 
 ADVANTAGE_GAIN, WEIGHT_DECAY = 0.3, 0.3
@@ -93,7 +94,7 @@ class QLambda(QLambdaPolicy, Replaying):
         self._initial.update({ACTING + name: self._initial[name] for name in weights})
         copies = {self._weights[ACTING + name]: x for name, x in weights.items()}
         self._publish = tf.group(*(copy.assign(x, read_value=False) for copy, x in copies.items()))
-        self._replay = RolloutReplay(self.spec, self.settings)
+        self._stretches: collections.deque[np.ndarray] = collections.deque()  # of steps' numbers
         self._beside = ThreadPoolExecutor(1, "learner")
         self._under_way: Future[dict[str, float]] | None = None
 
@@ -103,7 +104,18 @@ class QLambda(QLambdaPolicy, Replaying):
     def observe(self, trajectory: Trajectory) -> None:
         self._catch_up()
         super().observe(trajectory)
-        self._replay.add(trajectory)
+        steps, length = self._replay.add(trajectory), self.settings.n_steps
+        for start in range(0, trajectory.steps, length):
+            self._stretches.extend(steps[:, start : start + length])
+        while self._stretches and self._stretches[0][0] < self._replay.oldest:
+            self._stretches.popleft()
+
+    def _draw(self, count: int) -> list[np.ndarray]:
+        """The newest rollout's stretches and older ones, half of those from the newest quarter."""
+        kept = len(self._stretches)
+        newest = min(count, self.settings.n_envs, kept)
+        ages = [*range(newest), *kept * self.rng.random(count - newest) ** 2]
+        return [self._stretches[-1 - int(age)] for age in ages]
 
     def learn(self, rate: float, reward: Sequence[RewardModel] = ()) -> dict[str, float]:
         """The figures are those of the call before."""
@@ -112,35 +124,44 @@ class QLambda(QLambdaPolicy, Replaying):
         self._is_untrained = self._is_untrained and not metrics
         settings = self.settings
         count = math.ceil(settings.updates_per_step * settings.batch_size * settings.n_envs)
-        drawn = self._replay.draw(count, reward, self.rng)
-        job = *drawn, rate, np.random.default_rng(self.rng.integers(2**62))
+        if not self._stretches:
+            raise UsageError("One rollout does not fit in --replay_megabytes. Raise that.")
+        runs = self._draw(count)
+        # Each run gets one more row, for what its last step led to.
+        steps = np.concatenate([np.append(run, run[-1]) for run in runs])
+        is_last = np.zeros(len(steps), bool)
+        is_last[np.cumsum([len(run) + 1 for run in runs]) - 1] = True
+        rng = np.random.default_rng(self.rng.integers(2**62))
+        job = steps, is_last, self._replay.rewards(steps, reward), rate, rng
         self._under_way = self._beside.submit(self._descend, *job)
         return metrics
 
     def _descend(
-        self, runs: list[Trajectory], rewards: list[Any], rate: float, rng: np.random.Generator
+        self,
+        steps: np.ndarray,
+        is_last: np.ndarray,
+        rewards: np.ndarray,
+        rate: float,
+        rng: np.random.Generator,
     ) -> dict[str, float]:
-        stacks = {part: np.concatenate([x.stacks()[part][0] for x in runs]) for part in self.inputs}
-        size, total = self.settings.batch_size, len(next(iter(stacks.values())))
+        stacks = self._replay.observations(steps)
+        for part, last in self._replay.results(steps[is_last]).items():
+            stacks[part][is_last] = last
+        size, total = self.settings.batch_size, len(steps)
         pieces = (select(stacks, np.s_[at : at + size]) for at in range(0, total, size))
         values = np.concatenate([self.run_rows([self._best], self.inputs, x)[0] for x in pieces])
 
-        def joined(arrays: Any) -> np.ndarray:
-            """In the rows of `stacks`, where each run's last has no step."""
-            return np.concatenate([np.concatenate([x[0], x[0, :1]]) for x in arrays])
-
-        is_last = np.zeros(total, bool)
-        is_last[np.cumsum([x.steps + 1 for x in runs]) - 1] = True
-        stopped = joined(x.terminated for x in runs) & (not self._endless) & ~is_last
+        terminated, truncated = self._replay.endings(steps)
+        stopped = terminated & ~is_last
         # What follows a step that was cut off is not in its run, so its own value stands for its return.
-        unknown = is_last | (joined(x.truncated for x in runs) & ~stopped)
-        gains = np.where(unknown, values, joined(rewards))
+        unknown = is_last | (truncated & ~stopped)
+        gains = np.where(unknown, values, rewards.astype(float))
         following = np.roll(values, -1) * ~(stopped | unknown)
         breaks = (stopped | unknown)[None]
         discounts = self.settings.gamma, self.settings.gae_lambda
         advantages = advantages_of(gains[None], values[None], following[None], breaks, *discounts)
         returns = values + advantages[0]
-        actions, rows, results = joined(x.actions for x in runs), np.flatnonzero(~unknown), []
+        actions, rows, results = self._replay.actions(steps), np.flatnonzero(~unknown), []
         for some in np.array_split(rng.permutation(rows), max(1, round(len(rows) / size))):
             feed = {self._actions: actions[some], self._returns: returns[some], self._rate: rate}
             feed.update(self.feed(self.inputs, select(stacks, some)))

@@ -24,7 +24,7 @@ from rlhp.export.batches import BatchReader
 from rlhp.export.observer import Observer, clips_of
 from rlhp.feedback.clips import Clip
 from rlhp.feedback.collector import NO_BUDGET
-from rlhp.reward.linear.predictors import MeanReward
+from rlhp.reward.kinds import RewardLoader
 from rlhp.system import threads
 from rlhp.system.errors import RunError, UsageError
 from rlhp.system.printing import Reminder, say
@@ -43,7 +43,7 @@ class _Link(RewardModel):
         self._spec, self._folder, self.version = spec, folder, 0
         self._requests, self._is_closed = ThreadPoolExecutor(1, "live"), threading.Event()
         self.failure: Exception | None = None
-        self._local: MeanReward | None = None
+        self._local: RewardModel | None = None
         self._unsent: list[tuple[list[Clip], int]] = []
         self._worker = Worker(trainer, "The reward trainer", SILENT_SECONDS, winds_up=True)
         try:
@@ -81,7 +81,7 @@ class _Link(RewardModel):
             clips, steps = zip(*pieces)
             self.request("add", [clip for some in clips for clip in some], sum(steps))
         status = self.request("status", self.version)
-        self._local = MeanReward(self._spec, status.reward) if status.reward else self._local
+        self._local = RewardLoader(self._spec)(status.reward) if status.reward else self._local
         self.status, self.version = status, status.version
         return status
 

@@ -129,6 +129,11 @@ class Trajectory:
     def with_rewards(self, rewards: np.ndarray | None) -> Trajectory:
         return dataclasses.replace(self, rewards=rewards, success=None)
 
+    def endless(self) -> Trajectory:
+        """As if each termination had led on to the next episode's start, as in Christiano et al. 2017."""
+        final = select(self.final, self.truncated[self.ends])
+        return dataclasses.replace(self, terminated=np.zeros_like(self.terminated), final=final)
+
     def cut(self, run: int, start: int, stop: int) -> Trajectory:
         """A copy of some steps of one run."""
         at, inside = np.s_[run : run + 1, start:stop], np.zeros_like(self.terminated)

@@ -111,10 +111,8 @@ def _reward(run_dir: Path, spec: EnvSpec) -> Tensors:
         for part in before
     }
     build = {LINEAR: _linear, ENCODER: _encoded}.get(reward.architecture.reward_model, _network)
-    going_on, ending = (
-        raw * reward.scale.gains.astype("float32") + reward.scale.offsets.astype("float32")
-        for raw in build(reward.ensemble, spec, before, actions, after)
-    )
+    raw = build(reward.ensemble, spec, before, actions, after)
+    going_on, ending = map(reward.scale.of_columns, raw)
     return {
         "reward": tf.reduce_mean(going_on, 1),
         "members": going_on,

@@ -5,7 +5,7 @@ from __future__ import annotations
 import abc
 import dataclasses
 from dataclasses import dataclass
-from typing import Sequence
+from typing import Callable, Sequence
 
 import numpy as np
 
@@ -54,14 +54,18 @@ class Predictors(abc.ABC):
     def rewards(self, steps: Transitions) -> np.ndarray:
         """Each member's raw rewards, `[members, runs, steps]`, for `[runs, steps]` transitions."""
 
-    @abc.abstractmethod
     def clip_rewards(self, clips: Sequence[Clip]) -> np.ndarray:
         """`[members, steps]`: the raw rewards of all the clips' steps, one clip after another."""
+        return np.hstack([self.rewards(clip.trajectory.transitions())[:, 0] for clip in clips])
 
     def clip_returns(self, clips: Sequence[Clip]) -> np.ndarray:
         """Each member's summed raw reward for each clip, `[members, clips]`."""
         starts = np.cumsum([0, *map(len, clips[:-1])])
         return np.add.reduceat(self.clip_rewards(clips), starts, axis=1)
+
+    def mean_reward(self, scale: Scale) -> Callable[[Transitions], np.ndarray]:
+        """The mean of the scaled members, as they are loaded now."""
+        return lambda steps: scale(self.rewards(steps)).mean(axis=0)
 
     def close(self) -> None:  # noqa: B027
         """Release what it holds on a device."""
@@ -96,11 +100,11 @@ class LearnedReward(RewardModel):
     def __init__(self, ensemble: Predictors, version: RewardVersion) -> None:
         ensemble.load(version.weights)
         self.ensemble, self.scale, self.version = ensemble, version.scale, version.number
-        self.architecture = version.architecture
+        self.architecture, self._mean = version.architecture, ensemble.mean_reward(version.scale)
 
     def members(self, steps: Transitions) -> np.ndarray:
         """`[members, runs, steps]`; the reward is their mean."""
         return self.scale(self.ensemble.rewards(steps))
 
     def __call__(self, steps: Transitions) -> np.ndarray:
-        return self.members(steps).mean(axis=0)
+        return self._mean(steps)

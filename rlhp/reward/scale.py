@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -33,14 +34,24 @@ class Scale:
         return cls(gains, -gains * zeros)
 
     @classmethod
+    def shared(cls, std: float, size: float, zeros: np.ndarray) -> Scale:
+        """One gain for all the members, which brings a raw `size` to `std`."""
+        gains = np.full(len(zeros), std / size)
+        return cls(gains, -gains * zeros)
+
+    @classmethod
     def stored_in(cls, checkpoint: Bundle, std: float) -> Scale | None:
         arrays = checkpoint.group("scale")
         ratio = std / checkpoint.meta["reward_std"]
         return cls(**{name: array * ratio for name, array in arrays.items()}) if arrays else None
 
+    def of_columns(self, raw: Any) -> Any:
+        """Each member's scaled rewards, from an array or a tensor `[..., members]`."""
+        return raw * self.gains.astype(np.float32) + self.offsets.astype(np.float32)
+
     def __call__(self, raw: np.ndarray) -> np.ndarray:
-        """Each member's scaled rewards, from `[members, ...]`. The reward is their mean."""
-        return (raw.T * self.gains.astype(raw.dtype) + self.offsets.astype(raw.dtype)).T
+        """As `of_columns`, from `[members, ...]`. The reward is their mean."""
+        return self.of_columns(raw.T).T
 
 
 class TrueRewardScale:

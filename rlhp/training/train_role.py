@@ -26,6 +26,7 @@ from rlhp.teaching.assembly import teaching_for
 from rlhp.training import lessons, loop
 from rlhp.training.pacing import Pacing
 from rlhp.training.rollouts.dispatch import Actors
+from rlhp.training.rollouts.messages import Start
 from rlhp.training.rollouts.pool import ActorPool
 from rlhp.training.status import display
 from rlhp.training.status.monitor import Monitor
@@ -119,9 +120,8 @@ class _TrainRole:
             stack.callback(setattr, self, "_url", None)
         trainer = teaching.trainer if teaching else None
         endless = bool(trainer and not trainer.architecture.knows_endings)
-        self._actors = Actors(
-            folder, metadata, self._pool, stop, shown, lambda: self.progress().clips, endless
-        )
+        start = Start(config, metadata.spec, [], [], shown, endless)
+        self._actors = Actors(folder, start, self._pool, stop, lambda: self.progress().clips)
         self._monitor = Monitor(
             *(folder, metadata, self._actors, teaching, stop),
             is_superseded=lambda: bool(self._site and self._site.wants_lesson),

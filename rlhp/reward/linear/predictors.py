@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Iterable, Iterator, Sequence
+import copy
+from typing import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -11,7 +12,8 @@ from rlhp.core.specs import ActionSpec, EnvSpec
 from rlhp.core.trajectory import Transitions
 from rlhp.feedback.clips import Clip
 from rlhp.reward.linear.basis import Basis, Steps
-from rlhp.reward.model import Predictors, RewardVersion
+from rlhp.reward.model import Predictors
+from rlhp.reward.scale import Scale
 
 NUMBERS_AT_ONCE = 30_000  # of observations; their terms then stay in the processor's cache
 
@@ -72,15 +74,8 @@ class LinearPredictors(Predictors):
     def clip_rewards(self, clips: Sequence[Clip]) -> np.ndarray:
         return self.of_steps(joined(self.read(x.trajectory.transitions()) for x in clips))
 
-
-class MeanReward:
-    """The members' scaled mean alone, which is far less work than all of them."""
-
-    def __init__(self, spec: EnvSpec, version: RewardVersion) -> None:
-        self._mean, scale = LinearPredictors(spec), version.scale
-        weights = (scale.gains @ version.weights["members"] / len(scale.gains)).astype(np.float32)
-        self._mean.load({**version.weights, "members": weights[None]})
-        self._offset = np.float32(scale.offsets.mean())
-
-    def __call__(self, steps: Transitions) -> np.ndarray:
-        return self._mean.rewards(steps)[0] + self._offset
+    def mean_reward(self, scale: Scale) -> Callable[[Transitions], np.ndarray]:
+        """The members' scaled mean is itself a linear reward, and far less work than all of them."""
+        mean, offset = copy.copy(self), np.float32(scale.offsets.mean())
+        mean.members = (scale.gains @ self.members / len(scale.gains)).astype(np.float32)[None]
+        return lambda steps: mean.rewards(steps)[0] + offset

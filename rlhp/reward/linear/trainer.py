@@ -171,8 +171,7 @@ class LinearTrainer(RewardTrainer):
         raw = raw - zeros[:, None]
         usual = np.sqrt(np.square(raw if ends.all() else raw[:, ~ends]).mean())
         size = max(usual, np.abs(raw.mean(axis=0)).max() / LARGEST_REWARD, 1e-6)
-        gains = np.full(len(raw), self._settings.reward_std / size)
-        return Scale(gains, -gains * zeros)
+        return Scale.shared(self._settings.reward_std, size, zeros)
 
     def version(self) -> RewardVersion:
         assert self._version, "it is fitted before it is asked"

@@ -252,8 +252,8 @@ class NetworkTrainer(RewardTrainer):
     def scale(self) -> Scale:
         """Measured on the newest clips, once for each set of weights."""
         if self._scale is None and self._recipe.events:
-            gains = np.full(self.split.members, self._settings.reward_std / EVENT_RMS)
-            self._scale = Scale(gains, 0 * gains)
+            zeros = np.zeros(self.split.members)
+            self._scale = Scale.shared(self._settings.reward_std, EVENT_RMS, zeros)
         if self._scale is None:
             ids = self._store.typical_clips(SCALE_CLIPS[bool(self._store.spec.image_shape)])
             self._clips = {i: self._clips.get(i) or self._store.clip(i) for i in ids}

@@ -44,7 +44,7 @@ class Actor:
 
     def __init__(self, start: Start, index: int, device: Any, check: Callable[[], None]) -> None:
         self._config, self._spec = config, spec = start.config, start.spec
-        self._demonstrations = start.demonstrations
+        self._demonstrations, self._is_endless = start.demonstrations, start.endless
         rng = np.random.default_rng([config.seed, 3, index, *start.seed])
         settings, self._rng = config.section(AgentSettings), rng
         with contextlib.ExitStack() as stack:
@@ -55,7 +55,7 @@ class Actor:
                 seed = int(rng.integers(2**30))
                 groups.append(envs.make(spec, len(share), seed, *how))
                 stack.callback(groups[-1].close)
-            kind = {"endless": start.endless, "imitates": bool(start.demonstrations), "rng": rng}
+            kind = {"imitates": bool(start.demonstrations), "rng": rng}
             learner = LEARNERS[config.algo]
             self._agent: Agent = learner(spec, settings, device, config.seed, config.debug, **kind)
             stack.callback(self._agent.close)
@@ -192,7 +192,7 @@ class Actor:
             self._report.clips += cutting.result()
 
     def _observe(self, steps: Trajectory, is_new: bool = True) -> None:
-        self._agent.observe(steps)
+        self._agent.observe(steps.endless() if self._is_endless else steps)
         if not self._spec.image_shape:
             self._visits.add(np.concatenate(steps.frames["vector"][:, steps.stack :]))
         if self._agent.replays and is_new:

@@ -4,6 +4,7 @@ what the actors report."""
 from __future__ import annotations
 
 import abc
+import dataclasses
 import logging
 import math
 import time
@@ -14,7 +15,6 @@ import numpy as np
 
 from rlhp.config import POLICY_ARCHITECTURE
 from rlhp.core.bundle import Arrays, Bundle
-from rlhp.core.trajectory import Trajectory
 from rlhp.feedback.clips import Clip
 from rlhp.reward.model import RewardVersion
 from rlhp.run import checkpoints
@@ -56,22 +56,20 @@ class Watcher(abc.ABC):
 
 
 class Actors:
-    """All of them, as one. `state` is the policy's as last reported, at `state_step`. `salt` tells a
-    start of the run from an earlier one at the same step. `endless` is as in `Start`."""
+    """All of them, as one. `state` is the policy's as last reported, at `state_step`. They begin from
+    `start`, and `salt` tells a start of the run from an earlier one at the same step."""
 
     def __init__(
         self,
         folder: Path,
-        metadata: Metadata,
+        start: Start,
         pool: ActorPool,
         stop: Stop,
-        demonstrations: list[Trajectory],
         salt: Callable[[], int],
-        endless: bool,
     ) -> None:
-        self._folder, self._config, self._spec = folder, metadata.config, metadata.spec
-        self._pool, self._stop, self._demonstrations, self._salt = pool, stop, demonstrations, salt
-        self._endless, self._is_waiting, self._has_actors = endless, False, False
+        self._folder, self._config, self._spec = folder, start.config, start.spec
+        self._pool, self._stop, self._start, self._salt = pool, stop, start, salt
+        self._is_waiting = self._has_actors = False
         self.stride = self._config.n_envs * self._config.n_steps * pool.size
         self._total_steps = self._config.total_steps
         self._experience = Experience(folder, self._config.replay_megabytes)
@@ -180,8 +178,8 @@ class Actors:
         start = None
         if not self._has_actors:
             old_steps = self._experience.go_back_to(self.step)
-            seed, shown = [self.step, self._salt()], self._demonstrations
-            start = Start(self._config, self._spec, seed, old_steps, shown, self._endless)
+            seed = [self.step, self._salt()]
+            start = dataclasses.replace(self._start, seed=seed, experience=old_steps)
         state = self.state if self._state_is_news else None
         if reward and reward.number == self._reward_sent:
             reward = None

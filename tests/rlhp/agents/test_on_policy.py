@@ -48,7 +48,7 @@ def test_lambda_one_gives_discounted_returns():
 )
 def test_an_exact_critic_has_no_advantage_at_an_episodes_end(ending, endless, following):
     """The value of a state is its first feature: 2, then 3, ending on 4; the next episode starts on 9."""
-    learner = A2C(DOT, agent_settings(gamma=0.5, gae_lambda=0.9), endless=endless)
+    learner = A2C(DOT, agent_settings(gamma=0.5, gae_lambda=0.9))
     learner.outputs = lambda seen: [None, seen["vector"][:, -1, 0]]
     ends = {"terminated": np.zeros((1, 3), bool), "truncated": np.zeros((1, 3), bool)}
     ends[ending][0, 1] = True
@@ -59,7 +59,8 @@ def test_an_exact_critic_has_no_advantage_at_an_episodes_end(ending, endless, fo
         {"vector": states}, np.zeros((1, 3), int), **ends, final=final, rewards=rewards
     )
     targets = learner.targets(
-        steps, Decision(steps.actions[0], np.zeros(3), np.float32([2, 3, 9]), [])
+        steps.endless() if endless else steps,
+        Decision(steps.actions[0], np.zeros(3), np.float32([2, 3, 9]), []),
     )
     assert targets.advantages.tolist() == [0, 0, 0] and targets.returns.tolist() == [2, 3, 9]
 

@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 
 from rlhp.agents.q_lambda import QLambda, QLambdaPolicy
-from rlhp.agents.replay import RolloutReplay
 from rlhp.core.specs import EnvSpec
 from rlhp.core.trajectory import Trajectory
 from tests.rlhp.fakes import agent_settings
@@ -37,9 +36,10 @@ def rounds(rng, ending):
 def test_values_are_the_discounted_sums_of_the_newest_reward(endings, endless, expected):
     sizes = {"n_envs": 8, "n_steps": 7, "batch_size": 56, "updates_per_step": 1 / 14}
     settings = agent_settings(**sizes, gamma=0.5, gae_lambda=0.8, hidden_units=16, ent_coef=0.0)
-    agent, rng = QLambda(SPEC, settings, endless=endless), np.random.default_rng(0)
+    agent, rng = QLambda(SPEC, settings), np.random.default_rng(0)
     for update in range(80):
-        agent.observe(rounds(rng, endings[update % len(endings)]))
+        steps = rounds(rng, endings[update % len(endings)])
+        agent.observe(steps.endless() if endless else steps)
         agent.learn(0.01 * (1 - update / 80), [Constant(9 if update < 20 else 2)])
     agent.state()
     (values,) = agent.run_rows([agent._best], agent.inputs, {"vector": PLACES[:, None]})
@@ -59,11 +59,9 @@ def test_near_best_options_get_their_turns_whatever_the_scale_of_the_values(scal
 
 
 def test_replay_gives_the_newest_rollout_and_then_favours_new_ones():
-    replay, rng = RolloutReplay(SPEC, agent_settings(n_envs=8, n_steps=7)), np.random.default_rng(0)
-    for number in range(100):
-        replay.add(rounds(rng, "terminated").with_rewards(np.full((8, 7), number, np.float32)))
-    runs, rewards = replay.draw(1008, [Constant(5)], rng)
-    numbers = np.array([run.rewards[0, 0] for run in runs])
-    assert (numbers[:8] == 99).all() and numbers.min() < 5
-    assert (numbers[8:] >= 75).mean() == pytest.approx(0.5, abs=0.05)
-    np.testing.assert_allclose(np.concatenate(rewards), np.tile(numbers[:, None] + 0.5, 7))
+    agent, rng = QLambda(SPEC, agent_settings(n_envs=8, n_steps=7)), np.random.default_rng(0)
+    for _ in range(100):
+        agent.observe(rounds(rng, "terminated"))
+    rollouts = np.array(agent._draw(1008)) // 56
+    assert (rollouts == rollouts[:, :1]).all() and (rollouts[:8] == 99).all() and rollouts.min() < 5
+    assert (rollouts[8:] >= 75).mean() == pytest.approx(0.5, abs=0.05)

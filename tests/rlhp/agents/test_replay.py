@@ -1,5 +1,7 @@
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from rlhp.agents.learners import LEARNERS
 from rlhp.agents.off_policy import REWARD_GAIN
@@ -23,7 +25,7 @@ class Scaled(RewardModel):
     "endless, returns, following, discounts",
     [
         (False, [2 + 3 / 2, 3, 8, 21], [3, 3, 8, 21], [0, 0, 1 / 2, 1 / 2]),
-        (True, [2 + 3 / 2 + 8 / 4, 3 + 8 / 2, 8, 21], [8, 8, 8, 21], [1 / 8, 1 / 4, 1 / 2, 1 / 2]),
+        (True, [2 + 7 / 2 + 8 / 4, 7 + 8 / 2, 8, 21], [8, 8, 8, 21], [1 / 8, 1 / 4, 1 / 2, 1 / 2]),
     ],
 )
 def test_returns_run_across_rollouts_up_to_an_ending_under_the_newest_reward(
@@ -33,29 +35,37 @@ def test_returns_run_across_rollouts_up_to_an_ending_under_the_newest_reward(
     states, final = (np.float32(x)[..., None].repeat(2, -1) for x in ([[1, 2, 7, 20, 21]], [3, 8]))
     ends = np.array([[0, 1, 0, 0]], bool), np.array([[0, 0, 1, 0]], bool)
     steps = Trajectory({"vector": states}, np.zeros((1, 4), int), *ends, {"vector": final})
-    replay = Replay(DOT, 1, 3, endless)
+    steps, replay = steps.endless() if endless else steps, Replay(DOT, 1)
     replay.add(steps.cut(0, 0, middle))
     replay.add(steps.cut(0, middle, 4))
     replay.add(steps.cut(0, 0, 1))  # which does not take up where the last one stopped
     for version in (1, 10):
-        sample = replay.sample(np.arange(4), 0.5, [Scaled(version), Scaled(2)])
+        sample = replay.sample(np.arange(4), 3, 0.5, [Scaled(version), Scaled(2)])
         assert sample.returns.tolist() == [(version + 2) * x for x in returns]
     assert sample.following["vector"][:, 0, 0].tolist() == following
     assert sample.discounts.tolist() == discounts
 
 
-def test_the_buffer_keeps_to_its_megabytes_and_drops_the_oldest():
-    replay, rng = Replay(SMALL_PONG, 1, 1), np.random.default_rng(0)
-    parts = [
-        x
-        for value in vars(replay).values()
-        for x in (value.values() if isinstance(value, dict) else [value])
-    ]
-    assert 0.95e6 < sum(getattr(part, "nbytes", 0) for part in parts) <= 1e6
-    for number in range(30):
-        replay.add(random_steps(SMALL_PONG, rng, 2, 5).with_rewards(np.full((2, 5), number)))
-    rewards = replay.sample(replay.draw(rng, 1, 2000)[0], 0.0).returns
-    assert (rewards.min(), rewards.max()) == ((300 - replay.capacity) // 10, 29)
+def test_the_buffer_keeps_to_its_megabytes():
+    replay = Replay(SMALL_PONG, 1)
+    arrays = [*vars(replay).values(), *replay._frames.values()]
+    assert 0.95e6 < sum(getattr(array, "nbytes", 0) for array in arrays) <= 1e6
+
+
+@given(st.integers(1, 3), st.integers(1, 250), st.sampled_from([0, 0.1, 0.9]))
+def test_every_step_that_is_left_is_as_it_was_given_and_the_oldest_are_dropped(runs, length, ends):
+    """About 540 frames fit."""
+    whole = random_steps(SMALL_PONG, np.random.default_rng(0), runs, 600, ends)
+    replay, numbers = Replay(SMALL_PONG, 1), []
+    for at in range(0, 600, length):
+        pieces = [whole.cut(run, at, at + length) for run in range(runs)]
+        numbers.append(replay.add(Trajectory.side_by_side(pieces)))
+    numbers, steps = np.hstack(numbers), whole.transitions()
+    is_kept = numbers >= replay.oldest
+    assert is_kept.sum() == len(replay) < 545 and (ends or len(replay) > 520)
+    found = [read(numbers[is_kept])["image"] for read in (replay.observations, replay.results)]
+    np.testing.assert_equal(found, [x["image"][is_kept] for x in steps[::2]])
+    np.testing.assert_equal(replay.rewards(numbers[is_kept]), whole.rewards[is_kept])
 
 
 @pytest.mark.parametrize("algo, figure, sign", [("sac", "loss", -1), ("dqn", "value", 1)])

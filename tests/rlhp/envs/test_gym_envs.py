@@ -97,7 +97,7 @@ def test_actions_go_there_and_back(space):
         (f"{HOME}:StrangeActions", r"action\[1\] space .* is not supported"),
         (f"{HOME}:Blind", r"no picture for people to see: render\(\) gave None"),
         (f"{HOME}:Blank", "pictures in 100 steps are blank"),
-        (f"{HOME}:absent", "has no function 'absent'"),
+        (f"{HOME}:absent", "has no function or class 'absent'"),
         ("no_such_module:make", "Cannot import no_such_module"),
         ("builtins:dict", "has no observation_space"),
         ("Cartpole-v1", "Did you mean CartPole-v1"),
