@@ -6,11 +6,11 @@ import argparse
 import sys
 
 from tf1compat.launcher import command as run
-from tf1compat.tools import doctor
+from tf1compat.tools import doctor, secret
 from tf1compat.tools.check import command as check
 
 # A command is a module with `SUMMARY`, `add_arguments(parser)` and `main(parser, arguments)`.
-COMMANDS = {"run": run, "check": check, "doctor": doctor}
+COMMANDS = {"run": run, "check": check, "doctor": doctor, "secret": secret}
 
 
 def main(argv: list[str] | None = None) -> int:

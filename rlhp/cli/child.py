@@ -9,7 +9,7 @@ from pathlib import Path
 
 from rlhp.cli.outcome import EXIT_STATUS, leave, report
 from rlhp.cluster import launch
-from rlhp.cluster.task import find_task
+from rlhp.cluster.task import ACCESS_SETTINGS, find_task
 from rlhp.run import plan
 from rlhp.system import runtime, threads
 
@@ -22,7 +22,8 @@ def _exit_with_supervisor() -> None:
 def main(folder: str, page: str | None = None) -> None:
     threads.started("watcher", _exit_with_supervisor)
     runtime.owns_process = True
-    planned, task = plan.existing_run(Path(folder), {}), find_task({})
+    planned = plan.existing_run(Path(folder), {})
+    task = find_task({name: getattr(planned.config, name) for name in ACCESS_SETTINGS})
     assert task is not None
     listener = socket.socket(fileno=int(page)) if page else None
     debug = planned.config.debug

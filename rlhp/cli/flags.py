@@ -26,7 +26,7 @@ ORIGINAL_FLAGS = """synthetic_prefs n_envs million_timesteps n_initial_prefs n_i
 # What a run can change in mid-course: where it runs, how much memory it takes, and its length.
 RESUME_FLAGS = """device a2c_device train_device threads debug cluster n_actors cluster_timeout n_envs
     n_steps batch_pairs max_prefs clips_on million_timesteps n_prefs host port instructions run_ahead
-    render_episodes env_timeout env teacher_timeout"""
+    render_episodes env_timeout env teacher_timeout cluster_secret expose_cluster"""
 # What only tunes a learner or a network, and so is left to --help_all.
 TUNING_FLAGS = """log_interval policy_ckpt_interval policy_torso env_groups n_steps optimizer
     lr_zero_million_timesteps ent_fades value_coef gae_lambda overlap ppo_epochs ppo_minibatches ppo_clip
@@ -76,6 +76,7 @@ OTHER_MODES = {
         "FOLDER...": "a run, or a folder of runs",
         "--output FOLDER": "for the CSV file and the plot (default: the first FOLDER)",
         "--json": "print the table as JSON", **_SCORED_ON}),
+    "secret": ("make the secret that a cluster on several hosts needs", "", {"FILE": "a new file"}),
 }
 # fmt: on
 _TYPES: dict[str, Any] = {"N": int, "X": float, "RUN_DIR": Path, "FILE": Path, "FOLDER": Path}

@@ -52,9 +52,11 @@ def _train(given: dict[str, Any]) -> int:
 
 
 def _resume(run_dir: Path, **settings: Any) -> int:
-    from rlhp.cluster.task import find_task
+    from rlhp.cluster.task import ACCESS_SETTINGS, find_task
     from rlhp.training import preflight
 
+    if settings.keys() & ACCESS_SETTINGS:  # either takes the place of what the run had
+        settings = {**ACCESS_SETTINGS, **settings}
     planned = preflight.resumed_run(run_dir, settings)
     return _launch(planned, find_task(vars(planned.config)))
 
@@ -150,6 +152,15 @@ def _compare(folder: list[Path], json: bool = False, debug: bool = False, **opti
     log.info("Wrote %s and %s.", result["csv"], result["plot"])
 
 
+def _secret(file: Path) -> None:
+    from rlhp.cluster.task import usage_errors
+    from tf1compat import make_secret
+
+    with usage_errors():
+        make_secret(file)
+    log.info("Wrote %s. Copy it to each host with `scp -p`, and give it as --cluster_secret.", file)
+
+
 _MODES: dict[str, Callable[..., int | None]] = {
     "resume": _resume,
     "evaluate": _evaluate,
@@ -162,4 +173,5 @@ _MODES: dict[str, Callable[..., int | None]] = {
     "score": _score,
     "study": _study,
     "compare": _compare,
+    "secret": _secret,
 }

@@ -11,7 +11,7 @@ import time
 from typing import Any, Callable
 
 from rlhp.cluster.supervisor import supervise
-from rlhp.cluster.task import Task
+from rlhp.cluster.task import Task, guarded
 from rlhp.run import folder as folders
 from rlhp.run.plan import Plan
 from rlhp.system import runtime
@@ -19,6 +19,7 @@ from rlhp.system.errors import UsageError
 from rlhp.system.signals import Stop
 from rlhp.training.status import display
 from rlhp.web import server
+from tf1compat import Cluster
 
 log = logging.getLogger(__name__)
 
@@ -53,12 +54,16 @@ def launch(
                 raise UsageError(
                     "--cluster ps cannot serve the page on Windows. Use --cluster local."
                 )
+            cluster = stack.enter_context(
+                Cluster.local({"ps": 1, "train": 1, "a2c": config.n_actors})
+            )
+            guarded(cluster, vars(config))
             for name in {config.device_for(job) for job in ("train", "a2c")} - {"auto", "cpu"}:
                 runtime.load_tensorflow(config.debug, config.op_threads)
                 runtime.choose_device(name)
             stack.enter_context(stop.on_signals())
             open_folder()
-            return supervise(plan, listener, stop, started)
+            return supervise(plan, cluster, listener, stop, started)
 
         runtime.load_tensorflow(config.debug, config.op_threads)
         from rlhp.training import train_role

@@ -13,6 +13,7 @@ import time
 from typing import Any, Callable, Sequence
 
 import tf1compat
+from rlhp.cluster.task import usage_errors
 from rlhp.core.bundle import Bundle, DamagedBundle
 from rlhp.system import threads
 from tf1compat import tf
@@ -110,7 +111,9 @@ class Mailbox:
         }
         while not self._closed:
             try:
-                with tf1compat.Session(self._target, self._graph, config, retry=policy) as session:
+                with usage_errors(), tf1compat.Session(
+                    self._target, self._graph, config, retry=policy
+                ) as session:
                     self._keep_in_step(session)
             except Exception as error:
                 if tf1compat.classify(error) not in passing:

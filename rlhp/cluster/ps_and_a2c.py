@@ -10,11 +10,11 @@ from typing import Callable
 
 import tf1compat
 from rlhp.cluster.heartbeats import ORDER, TRAIN, Heartbeats, report_slot
-from rlhp.cluster.task import Task
+from rlhp.cluster.task import Task, usage_errors
 from rlhp.config import Config
 from rlhp.core.specs import EnvSpec
 from rlhp.system import runtime
-from rlhp.system.errors import Interrupted, UsageError
+from rlhp.system.errors import Interrupted
 from rlhp.system.signals import Stop
 from rlhp.training.rollouts.actor import Actor
 from rlhp.training.rollouts.messages import CODEC, Lost, Order
@@ -31,12 +31,8 @@ def serve(task: Task, config: Config, spec: EnvSpec) -> str:
     with stop.on_signals():
         if task.job == "ps":
             device = runtime.choose_device(task.device(config))
-            try:
-                server = task.cluster.start_server(
-                    "ps", 0, device=str(device), admit=config.admit.replace(",", " ").split()
-                )
-            except tf1compat.ClusterError as error:
-                raise UsageError(str(error)) from None
+            with usage_errors():
+                server = task.cluster.start_server("ps", 0, device=str(device))
             log.info("ps:0 serves on %s (%s).", server.target, device)
         heartbeats = Heartbeats(task, config, spec, stop)
         life = _Life(heartbeats, stop)

@@ -80,25 +80,24 @@ class _Child:
 
 
 def supervise(
-    plan: Plan, listener: socket.socket | None, stop: Stop, started: float
+    plan: Plan, cluster: Cluster, listener: socket.socket | None, stop: Stop, started: float
 ) -> dict[str, Any]:
     """Run a laid-out plan to its end and return the summary, whose `error` has been shown."""
     earlier = Totals.read(plan.folder)
     children: list[_Child] = []
-    with Cluster.local({"ps": 1, "train": 1, "a2c": plan.config.n_actors}) as cluster:
-        try:
-            for job in ("train", "ps", "a2c"):
-                for index in range(len(cluster.jobs[job])):
-                    children.append(_Child(plan, cluster, job, index, listener))
-            _watch(children, stop)
-        except RunError as error:
-            stop.fail(error)
-        finally:
-            for child in children[:1]:
-                child.process.terminate()
-                child.end(END_SECONDS * (stop.failure is None) or 5)
-            for child in children[1:]:
-                child.end(0.2)
+    try:
+        for job in ("train", "ps", "a2c"):
+            for index in range(len(cluster.jobs[job])):
+                children.append(_Child(plan, cluster, job, index, listener))
+        _watch(children, stop)
+    except RunError as error:
+        stop.fail(error)
+    finally:
+        for child in children[:1]:
+            child.process.terminate()
+            child.end(END_SECONDS * (stop.failure is None) or 5)
+        for child in children[1:]:
+            child.end(0.2)
     summary = folders.read_summary(plan.folder) or folders.summary_of(plan.config, "interrupted")
     if stop.failure:
         summary.update(status="failed", error=str(stop.failure))

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import contextlib
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Iterator
 
 from rlhp.config import JOBS, Config
+from rlhp.system.commands import command
 from rlhp.system.errors import UsageError
-from tf1compat import Cluster, ClusterError
+from tf1compat import AccessError, Cluster, ClusterError
 
 FROM_ENVIRONMENT = "TF_CONFIG"
+ACCESS_SETTINGS = {"cluster_secret": None, "expose_cluster": False}
 
 
 @dataclass(frozen=True)
@@ -33,10 +36,31 @@ class Task:
         return own or self.cluster.device_of(self.job, self.index) or config.device
 
 
+@contextlib.contextmanager
+def usage_errors() -> Iterator[None]:
+    """Say what is wrong with a cluster in the words of rlhp's command."""
+    try:
+        yield
+    except AccessError as error:
+        words = command("secret", "FILE"), "--cluster_secret FILE", "--expose_cluster"
+        raise UsageError(error.worded(*words)) from None
+    except ClusterError as error:
+        raise UsageError(str(error)) from None
+
+
+def guarded(cluster: Cluster, given: dict[str, Any]) -> Cluster:
+    """With the settings that say who may join. Raises unless strangers can be kept out."""
+    secret, expose = given.get("cluster_secret"), given.get("expose_cluster", False)
+    cluster = replace(cluster, secret=secret, expose=expose)
+    with usage_errors():
+        cluster.require_access()
+    return cluster
+
+
 def find_task(given: dict[str, Any]) -> Task | None:
     """The task that the flags or TF_CONFIG name, or None if this process runs the whole job."""
     source = given.get("cluster", FROM_ENVIRONMENT)
-    try:
+    with usage_errors():
         found = Cluster.from_tf_config(example_jobs=JOBS) if source == FROM_ENVIRONMENT else None
         if source not in ("local", "ps", FROM_ENVIRONMENT):
             if not given.get("job"):
@@ -58,6 +82,4 @@ def find_task(given: dict[str, Any]) -> Task | None:
                 f"{source} has {', '.join(f'{count} {job}' for job, count in sizes.items())}."
             )
         task.cluster.require_task(task.job, task.index)
-    except ClusterError as error:
-        raise UsageError(str(error)) from None
-    return task
+    return replace(task, cluster=guarded(task.cluster, given))

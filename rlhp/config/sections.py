@@ -207,6 +207,7 @@ class ClusterSettings:
     n_actors: int = setting(1, "with --cluster ps, how many a2c tasks to start", between(1, 64))
     a2c_device: str | None = setting(None, "the policy's device, if not --device", DEVICE)
     train_device: str | None = setting(None, "the predictors' device, if not --device", DEVICE)
-    admit: str = setting("", "ps: hosts or networks to let in besides those of the cluster file, as A,B", since=2)
+    cluster_secret: str | None = setting(None, "the file from `rlhp secret` that several hosts share", since=3)
+    expose_cluster: bool = setting(False, "let anyone reach the ps, and so read and write your files", since=3)
     cluster_timeout: float = setting(120.0, "seconds to wait for a missing task", SECONDS)
 # fmt: on

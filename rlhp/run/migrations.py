@@ -12,6 +12,7 @@ from rlhp.core.bundle import Bundle
 _TINY = 1e-12
 _FIRST_PREDICTORS = {"reward_torso": "paper", "sees_result": False, "dead_zone": 0.0}
 _FIRST_POLICY = {"algo": "ppo", "policy_torso": "nature"}
+_DROPPED = ("admit",)  # since format 3 was first written
 _RENAMED = {
     "sac_units": "hidden_units",
     "sac_batch": "batch_size",
@@ -25,8 +26,10 @@ def settings(stored: dict[str, Any]) -> dict[str, Any]:
     A run on vectors gets the linear reward, which its next fit takes from its labels. Until then,
     and in a run that built on loaded predictors, the stored network is the reward.
     """
-    if stored.get("format") not in (1, 2) or not isinstance(stored.get("spec"), dict):
+    if not isinstance(stored.get("spec"), dict):
         return stored
+    if stored.get("format") not in (1, 2):
+        return {name: value for name, value in stored.items() if name not in _DROPPED}
     spec = stored["spec"]
     newer = {k: f.default for k, f in FIELDS.items() if f.metadata["since"] > stored["format"]}
     new = {**newer, **{k: stored[k] for k in files.METADATA_KEYS if k in stored}, **_known(stored)}

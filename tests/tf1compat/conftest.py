@@ -4,7 +4,7 @@ import pytest
 
 from tests.forked import Forked
 from tests.tf1compat.rig import Rig, fresh_name
-from tf1compat import tf
+from tf1compat import make_secret, tf
 
 
 @pytest.fixture(scope="session")
@@ -27,6 +27,13 @@ def graph():
     """A default graph whose variables are no other test's, although the ps is shared."""
     with tf.Graph().as_default() as graph, graph.container(fresh_name()):
         yield graph
+
+
+@pytest.fixture(scope="session")
+def secret(tmp_path_factory):
+    path = tmp_path_factory.mktemp("secret") / "cluster.pem"
+    make_secret(path)
+    return str(path)
 
 
 @pytest.fixture

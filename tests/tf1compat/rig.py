@@ -1,12 +1,13 @@
 """A real ps and a real worker in this process, with a fault proxy on every link between them."""
 
 import itertools
+from unittest import mock
 
 import numpy as np
 
 from tests.tf1compat.proxy import Proxy
-from tf1compat import Cluster, ExactlyOnceGradients, confine, tf
-from tf1compat.cluster.servers import keep_for_good
+from tf1compat import Cluster, ExactlyOnceGradients, tf
+from tf1compat.cluster import servers
 
 PS, WORKER = "/job:ps/task:0", "/job:worker/task:0"
 _numbers = itertools.count()
@@ -44,10 +45,8 @@ class Rig:
 
 
 def plain_server(jobs, job):
-    server = tf.train.Server(jobs, job, start=False)
-    keep_for_good(server)
-    confine(server)
-    server.start()
+    with mock.patch.object(servers, "_harden"):
+        servers.confined_server(jobs, job)
 
 
 def fresh_name():

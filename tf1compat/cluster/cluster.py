@@ -13,33 +13,49 @@ import sys
 from pathlib import Path
 from typing import Any, Iterable, Iterator, Mapping, Sequence
 
+from tf1compat.access.errors import ClusterError
+from tf1compat.access.proof import Access
 from tf1compat.cluster import layout
-from tf1compat.cluster.access.admission import check_hosts
-from tf1compat.cluster.layout import EXAMPLE_JOBS, ClusterError, Layout
+from tf1compat.cluster.layout import EXAMPLE_JOBS, Layout
 from tf1compat.cluster.readiness import wait_for_servers
 from tf1compat.core import network
 from tf1compat.session.policy import RetryPolicy
 
 
 class Cluster(Layout):
-    """`jobs` maps each job to its tasks' `host:port`. `devices` pins `job` or `job:index`."""
+    """`jobs` maps each job to its tasks' `host:port`. `devices` pins `job` or `job:index`.
+
+    Only this user's processes on this machine get in. With `secret`, a file from `make_secret`,
+    it is those who hold that file, on any host; with `expose` it is everyone.
+    """
 
     @classmethod
-    def from_file(cls, path: str | Path, *, example_jobs: Sequence[str] = EXAMPLE_JOBS) -> Cluster:
+    def from_file(
+        cls,
+        path: str | Path,
+        *,
+        secret: str | Path | None = None,
+        expose: bool = False,
+        example_jobs: Sequence[str] = EXAMPLE_JOBS,
+    ) -> Cluster:
         """Read JSON: either the jobs themselves, or `{"cluster": jobs, "devices": devices}`.
 
         An error that shows how to write a cluster uses the job names in `example_jobs`.
         """
         try:
             document = layout.parse(Path(path).read_bytes(), example_jobs)
-            return cls(document["cluster"], document["devices"])
+            return cls(document["cluster"], document["devices"], secret, expose)
         except (OSError, ClusterError) as error:
             cause = f"{error.strerror}." if isinstance(error, OSError) else error
             raise ClusterError(f"Cannot use the cluster file {path}: {cause}") from None
 
     @classmethod
     def from_tf_config(
-        cls, *, example_jobs: Sequence[str] = EXAMPLE_JOBS
+        cls,
+        *,
+        secret: str | Path | None = None,
+        expose: bool = False,
+        example_jobs: Sequence[str] = EXAMPLE_JOBS,
     ) -> tuple[Cluster, str, int] | None:
         """Return the cluster, job and index in TF_CONFIG, or None if it is unset or empty."""
         text = os.environ.get("TF_CONFIG", "").strip()
@@ -50,7 +66,7 @@ class Cluster(Layout):
             task = document.get("task")
             if not isinstance(task, dict) or not isinstance(task.get("type"), str):
                 raise ClusterError('It needs "cluster" and "task": {"type": JOB, "index": N}.')
-            cluster = cls(document["cluster"], document["devices"])
+            cluster = cls(document["cluster"], document["devices"], secret, expose)
             cluster.require_task(task["type"], task.get("index", 0))
         except ClusterError as error:
             raise ClusterError(f"Cannot use TF_CONFIG: {error}") from None
@@ -64,6 +80,7 @@ class Cluster(Layout):
         devices: Mapping[str, str] | None = None,
         *,
         in_process: bool = False,
+        expose: bool = False,
     ) -> Iterator[Cluster]:
         """A cluster on free loopback ports, which on Linux stay reserved until the block ends.
 
@@ -81,7 +98,7 @@ class Cluster(Layout):
                 if type(count) is not int or count < 1:
                     raise ClusterError(f"Job {job} needs 1 task or more, not {count!r}.")
             jobs = {job: [address() for _ in range(count)] for job, count in tasks.items()}
-            cluster = cls(jobs, dict(devices or {}))
+            cluster = cls(jobs, dict(devices or {}), expose=expose)
             if (
                 sys.platform != "linux"
             ):  # Elsewhere a port that is held is closed to its server too.
@@ -102,32 +119,22 @@ class Cluster(Layout):
         return device_setter(self, job, index)
 
     def start_server(
-        self,
-        job: str,
-        index: int = 0,
-        device: Any = None,
-        *,
-        confine: bool | None = None,
-        admit: str | Iterable[str] = (),
+        self, job: str, index: int = 0, device: Any = None, *, confine: bool | None = None
     ) -> Any:
         """Start the task's `tf.train.Server`, which lasts as long as the process.
 
-        It admits this machine, the hosts of the cluster, and the names, addresses or networks in
-        `admit`. `confine=True` leaves out the cluster's hosts, and `confine=False` admits everyone.
+        It admits those who belong to the cluster. With `confine=True` that is this user on this
+        machine, whatever the cluster says, and with `confine=False` it is everyone.
         """
         from tf1compat.cluster.servers import start_server
 
         self.require_task(job, index)
-        hosts = check_hosts(admit)
         if self._host:
             return self._host.server(self.target(job, index))
-        if confine is None and not self.is_local:
-            hosts += [network.host_of(a) for addresses in self.jobs.values() for a in addresses]
-        confined = self.is_local if confine is None else confine
-        device = device or self.device_of(job, index)
-        return start_server(
-            self, job, index, device, confined, hosts if confine is not False else ()
-        )
+        if confine is None:
+            self.require_access()
+        access = self.access if confine is None else Access(exposed=not confine)
+        return start_server(self, job, index, device or self.device_of(job, index), access)
 
     def wait_until_ready(self, jobs: Iterable[str] | None = None, seconds: float = 60) -> None:
         """Return once every task of `jobs` (default: all) answers; else raise, naming the rest."""
@@ -136,7 +143,7 @@ class Cluster(Layout):
             self.require_task(job)
         if not self._host:
             tasks = {f"{job}:{i}": a for job in names for i, a in enumerate(self.jobs[job])}
-            wait_for_servers(tasks, seconds)
+            wait_for_servers(tasks, seconds, self.access)
 
     def session(
         self,

@@ -5,8 +5,11 @@ from __future__ import annotations
 import dataclasses
 import json
 import re
+from pathlib import Path
 from typing import Any, Iterable, Mapping, Sequence
 
+from tf1compat.access.errors import ClusterError
+from tf1compat.access.proof import Access, adopted
 from tf1compat.core.network import is_loopback, split_address
 from tf1compat.session.target import PS, Target
 
@@ -14,16 +17,14 @@ EXAMPLE_JOBS = (PS, "worker")
 _TF_CONFIG_KEYS = ("cluster", "devices", "task", "environment", "rpc_layer", "job", "trial")
 
 
-class ClusterError(ValueError):
-    """A cluster is described wrongly, or one of its tasks cannot be started or reached."""
-
-
 @dataclasses.dataclass(frozen=True)
 class Layout:
-    """The tasks of a cluster, with their addresses and pins."""
+    """The tasks of a cluster, with their addresses and pins, and who may reach them."""
 
     jobs: dict[str, list[str]]
     devices: dict[str, str] = dataclasses.field(default_factory=dict)
+    secret: str | Path | None = None
+    expose: bool = False
     _host: Any = dataclasses.field(default=None, repr=False)
 
     def __post_init__(self) -> None:
@@ -35,7 +36,22 @@ class Layout:
 
     @property
     def is_local(self) -> bool:
-        return all(is_loopback(a) for addresses in self.jobs.values() for a in addresses)
+        return all(map(is_loopback, self.addresses))
+
+    @property
+    def addresses(self) -> list[str]:
+        return [address for addresses in self.jobs.values() for address in addresses]
+
+    @property
+    def access(self) -> Access:
+        """By the cluster's own options, or else by the launcher's."""
+        own = Access.of(self.secret, self.expose)
+        return own if self.secret or self.expose else adopted() or own
+
+    def require_access(self) -> None:
+        """Raise `AccessError` unless strangers can be kept out, or the cluster is exposed."""
+        if not self._host:
+            self.access.require(self.addresses)
 
     def require_task(self, job: str, index: int = 0) -> None:
         if job not in self.jobs:
@@ -60,7 +76,7 @@ class Layout:
         self.require_task(job, index)
         target = Target("" if self._host else f"grpc://{self.jobs[job][index]}")
         target.task, target.host = f"/job:{job}/task:{index}", self._host
-        target.cluster = self
+        target.cluster, target.access = self, self.access
         target.device_filters = (f"/job:{PS}",) if job == PS else (target.task, f"/job:{PS}")
         return target
 

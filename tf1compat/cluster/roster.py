@@ -9,7 +9,8 @@ import threading
 import time
 from typing import Iterable, Mapping, NamedTuple
 
-from tf1compat.cluster.layout import ClusterError
+from tf1compat.access.errors import ClusterError
+from tf1compat.access.proof import Access
 from tf1compat.cluster.readiness import REMINDER_SECONDS, find_problems
 
 log = logging.getLogger(__name__)
@@ -29,15 +30,15 @@ class Absence(NamedTuple):
 class Roster:
     """The tasks of a cluster, by name. From now on it notes which of them come up."""
 
-    def __init__(self, addresses: Mapping[str, str]) -> None:
-        self.addresses = dict(addresses)
+    def __init__(self, addresses: Mapping[str, str], access: Access) -> None:
+        self.addresses, self._access = dict(addresses), access
         self.seen: set[str] = set()
         threading.Thread(target=self._note_arrivals, name="tf1compat roster", daemon=True).start()
 
     def absences(self, tasks: Iterable[str]) -> dict[str, Absence]:
         """Call each of `tasks`, and return those that do not answer."""
         asked = {task: self.addresses[task] for task in tasks}
-        problems = find_problems(asked, 2)
+        problems = find_problems(asked, 2, self._access)
         self.seen.update(asked.keys() - problems.keys())
         absences = {}
         for task, why in problems.items():

@@ -2,25 +2,30 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
-import logging
 import os
 import sys
-from typing import Any, Callable, Iterable, Sequence
+import threading
+from typing import Any, Callable, Iterator
 
-from tf1compat.cluster.access.admission import admit_only
-from tf1compat.cluster.access.confinement import confine_port
-from tf1compat.cluster.layout import PS, ClusterError, Layout
+from tf1compat.access import listeners, routes
+from tf1compat.access.errors import OPT_OUT, AccessError, ClusterError
+from tf1compat.access.proof import Access
+from tf1compat.cluster.layout import PS, Layout
 from tf1compat.core import network
 from tf1compat.core.backend import tf
 from tf1compat.core.runtime import is_tf1
 from tf1compat.session.devices import Device, DeviceError, count_gpus
 from tf1compat.session.forks import renew_request_ids
 
-log = logging.getLogger(__name__)
-
 _make_server_def = sys.modules[tf.train.Server.__module__]._make_server_def
 _RESENDS = "10"  # as many as TensorFlow 1 makes
+_real_init = tf.train.Server.__init__  # the launcher replaces it
+_SHARE_PORT = "TF_GRPC_REUSE_PORT"
+_sharing_a_port = threading.Lock()
+# Each is called with every server that is made here, and with its `Access`.
+observers: list[Callable[[Any, Access], None]] = []
 
 
 def define_server(
@@ -38,7 +43,7 @@ def define_server(
     return definition
 
 
-def harden(definition: Any) -> None:
+def _harden(definition: Any) -> None:
     """Before a server is made: let it outlast lost and repeated requests, and avoid proxies."""
     addresses = (address for job in definition.cluster.job for address in job.tasks.values())
     network.bypass_http_proxy(addresses, is_tf1())
@@ -51,11 +56,99 @@ def harden(definition: Any) -> None:
         definition.default_session_config.rpc_options.cache_rpc_response = True
 
 
-def _idle_server(definition: Any) -> Any:
-    """It listens, but serves nothing before `start`."""
-    harden(definition)
-    server = tf.train.Server(definition, start=False)
+def initialise(server: Any, definition: Any, access: Access) -> None:
+    """Do the work of `tf.train.Server.__init__`, up to `start`, for a server that only those whom
+    `access` names can reach, and that itself reaches only them."""
+    access.require()
+    routed = _routed(definition, access)
+    _harden(routed)
+    own = _tasks_of(definition, definition.job_name).get(definition.task_index, "")
+    if access.exposed:
+        _real_init(server, routed, start=False)
+    else:
+        gate = _behind_a_gate(server, routed, own)
+        routes.open_gate(gate, tf.compat.as_str(server.target), access)
+    routed.cluster.CopyFrom(definition.cluster)
+    server._server_def = routed
+    for observe in observers:
+        observe(server, access)
+
+
+def _tasks_of(definition: Any, name: str) -> Any:
+    return next((job.tasks for job in definition.cluster.job if job.name == name), {})
+
+
+def _routed(definition: Any, access: Access) -> Any:
+    """A copy in which the other tasks have the addresses of this process's outlets to them."""
+    routed, own = define_server(definition), (definition.job_name, definition.task_index)
+    others = [(j.tasks, i) for j in routed.cluster.job for i in j.tasks if (j.name, i) != own]
+    found = routes.routes_to((tasks[index] for tasks, index in others), access, is_tf1())
+    for tasks, index in others:
+        tasks[index] = found[tasks[index]]
+    return routed
+
+
+def _behind_a_gate(server: Any, definition: Any, address: str) -> listeners.Gate:
+    parts = network.split_address(address)
+    if parts is None:
+        task = f"{definition.job_name}:{definition.task_index}"
+        raise ClusterError(f"The cluster gives {task} no address of the form host:port.")
+    with _reserved(definition, getattr(definition, "port", 0) or parts[1]) as holder:
+        port = holder.getsockname()[1]
+        try:
+            with _accepting_nobody(port):
+                earlier = listeners.listening_on(port)
+                _tasks_of(definition, definition.job_name)[definition.task_index] = (
+                    f"{address.rpartition(':')[0]}:{port}"
+                )
+                _real_init(server, definition, start=False)
+                found = listeners.listening_on(port) - earlier
+                if len(found) != 1:
+                    raise OSError(f"it has {len(found)} listeners")
+                return listeners.take_over(found.pop())
+        except OSError as error:
+            cause = f"Cannot keep others away from the server on port {port}: {error}."
+            raise AccessError(cause, OPT_OUT) from None
+
+
+def _reserved(definition: Any, port: int) -> Any:
+    """TensorFlow itself does not say why it cannot have a port."""
+    try:
+        return network.reserve_port(port)
+    except OSError as error:
+        raise _cannot_start(definition, error.strerror) from None
+
+
+def _cannot_start(definition: Any, cause: object) -> ClusterError:
+    job, index = definition.job_name, definition.task_index
+    return ClusterError(
+        f"Cannot start {job}:{index} at {_tasks_of(definition, job)[index]}: {cause}. Stop what "
+        "uses the port (this task may be running already), or choose another."
+    )
+
+
+@contextlib.contextmanager
+def _accepting_nobody(port: int) -> Iterator[None]:
+    """TensorFlow 2 takes requests from the moment that it listens. At `start` it carries them
+    out, even if their connections have been cut. TensorFlow 1 accepts nobody before `start`."""
+    if is_tf1():
+        yield
+        return
+    with _sharing_a_port, listeners.shielded(port):
+        before = os.environ.get(_SHARE_PORT)
+        os.environ[_SHARE_PORT] = "true"
+        try:
+            yield
+        finally:
+            del os.environ[_SHARE_PORT]
+            if before is not None:
+                os.environ[_SHARE_PORT] = before
+
+
+def _new_server(definition: Any, access: Access) -> Any:
+    server = tf.train.Server.__new__(tf.train.Server)
     keep_for_good(server)
+    initialise(server, definition, access)
     return server
 
 
@@ -65,57 +158,21 @@ def keep_for_good(server: Any) -> None:
 
 
 def confined_server(*args: Any, start: bool = True, **kwargs: Any) -> Any:
-    """Like `tf.train.Server(...)`, but only this machine can reach it."""
-    server = _idle_server(define_server(*args, **kwargs))
-    confine(server)
+    """Like `tf.train.Server(...)`, but only this user's processes on this machine can reach it."""
+    server = _new_server(define_server(*args, **kwargs), Access())
     if start:
         server.start()
     return server
 
 
-def confine(server: Any) -> None:
-    """Confine a server to the loopback interface.
-
-    One made with `start=False` already listens but serves nothing, so confining it before
-    `start()` leaves no moment at which it serves unconfined.
-    """
-    confine_port(_port_of(server))
-
-
-def guard(server: Any, hosts: Iterable[str]) -> None:
-    """Admit only `hosts` and this machine to a server, or else warn that it is open to all."""
-    try:
-        admit_only(_port_of(server), hosts)
-    except ClusterError as error:
-        log.warning("%s Whoever reaches it can run code here, so close it with a firewall.", error)
-
-
-def _port_of(server: Any) -> int:
-    return int(tf.compat.as_str(server.target).rpartition(":")[2])
-
-
-def start_server(
-    cluster: Layout, job: str, index: int, device: Any, confined: bool, hosts: Sequence[str] = ()
-) -> Any:
-    """With `hosts`, those and this machine are admitted. Otherwise, all unless it is `confined`."""
-    address = cluster.jobs[job][index]
+def start_server(cluster: Layout, job: str, index: int, device: Any, access: Access) -> Any:
     config = _configure(None if device is None else Device.parse(device), f"{job}:{index}")
+    definition = define_server(cluster.jobs, job, index, "grpc", config)
+    _reserved(definition, int(cluster.jobs[job][index].rpartition(":")[2])).close()
     try:
-        # Tried first because TensorFlow does not say why it could not start.
-        network.reserve_port(int(address.rpartition(":")[2])).close()
-        server = _idle_server(define_server(cluster.jobs, job, index, "grpc", config))
-    except (OSError, tf.errors.OpError) as error:
-        cause = error.strerror if isinstance(error, OSError) else error.message
-        raise ClusterError(
-            f"Cannot start {job}:{index} at {address}: {cause}. Stop what uses the port (this task "
-            "may be running already), or choose another."
-        ) from None
-    if confined and hosts:
-        admit_only(_port_of(server), hosts)
-    elif confined:
-        confine(server)
-    elif hosts:
-        guard(server, hosts)
+        server = _new_server(definition, access)
+    except tf.errors.OpError as error:
+        raise _cannot_start(definition, error.message) from None
     server.start()
     return server
 

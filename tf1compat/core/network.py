@@ -1,4 +1,4 @@
-"""Addresses and ports: read them, reserve them, and ask whether a server is behind them."""
+"""Addresses and ports: read them, reserve them, and keep them from a proxy."""
 
 from __future__ import annotations
 
@@ -9,9 +9,6 @@ import socket
 from typing import Iterable
 
 _ADDRESS = re.compile(r"(?:\[([0-9A-Fa-f:.]+)\]|([A-Za-z0-9_][A-Za-z0-9_.-]*)):([0-9]{1,5})")
-# What every HTTP/2 client says first: the preface, and an empty SETTINGS frame.
-_GREETING = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n" + bytes([0, 0, 0, 4, 0, 0, 0, 0, 0])
-_SETTINGS, _GOAWAY = b"\x04", b"\x07"
 _PROXY_VARIABLES = ("grpc_proxy", "https_proxy", "http_proxy")
 
 
@@ -37,6 +34,19 @@ def is_loopback(address: str) -> bool:
     return (getattr(ip, "ipv4_mapped", None) or ip).is_loopback
 
 
+def is_on_this_machine(address: str) -> bool:
+    """Whether the host of `host:port` is loopback, or a name or address of one of our interfaces."""
+    if is_loopback(address):
+        return True
+    try:
+        family, _, _, _, place = socket.getaddrinfo(host_of(address), 0)[0]
+        with socket.socket(family) as trial:
+            trial.bind(place)
+    except (OSError, UnicodeError):
+        return False
+    return True
+
+
 def reserve_port(port: int = 0) -> socket.socket:
     """Hold a port, any free one by default, for as long as the returned socket is open.
 
@@ -55,35 +65,6 @@ def reserve_port(port: int = 0) -> socket.socket:
         holder.close()
         raise
     return holder
-
-
-def why_unreachable(host: str, port: int, seconds: float) -> str | None:
-    """Return None if a gRPC server answers in time, else what happened instead.
-
-    Connecting is not enough, because the kernel accepts connections for a frozen process too.
-    """
-    try:
-        with socket.create_connection((host, port), seconds / 2) as connection:
-            connection.sendall(_GREETING)
-            with connection.makefile("rb") as stream:
-                header = stream.read(9)
-                if header[3:4] == _GOAWAY:
-                    reason = stream.read(min(200, int.from_bytes(header[:3], "big")))[8:]
-                    return re.sub(r"[^ -~]", "?", reason.decode("latin-1")) or "connection closed"
-    except socket.timeout:
-        return "no answer"
-    except (OSError, UnicodeError) as error:
-        return str(getattr(error, "strerror", None) or error).lower()
-    if not header:
-        return "connection closed"
-    return None if header[3:4] == _SETTINGS else "something other than gRPC answers"
-
-
-def refusal(reason: str) -> bytes:
-    """The HTTP/2 frame that ends a connection, with a reason that `why_unreachable` gives back."""
-    no_stream, refused = bytes(4), (7).to_bytes(4, "big")
-    body = no_stream + refused + reason.encode()
-    return len(body).to_bytes(3, "big") + _GOAWAY + bytes(5) + body
 
 
 def bypass_http_proxy(addresses: Iterable[str], old_grpc: bool) -> None:

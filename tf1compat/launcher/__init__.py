@@ -10,6 +10,7 @@ import sys
 from typing import Any
 
 from tf1compat import legacy
+from tf1compat.access import proof
 from tf1compat.core.imports import after_import
 from tf1compat.launcher.options import Options, adopt, current_options
 
@@ -32,6 +33,7 @@ def inherit() -> None:
 
 def _activate(options: Options) -> None:
     legacy.install(options.without)
+    proof.adopt(options.access)
     if adopt(options):
         after_import("tensorflow", _patch_tensorflow)
 

@@ -10,8 +10,7 @@ import sys
 from dataclasses import fields
 from typing import NoReturn
 
-from tf1compat.cluster.access.admission import check_hosts
-from tf1compat.cluster.layout import ClusterError
+from tf1compat.access.errors import ClusterError
 from tf1compat.launcher.options import Options
 
 SUMMARY = "Run an unmodified TensorFlow 1 program on any TensorFlow, with retries and fork safety."
@@ -28,12 +27,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         if isinstance(option.default, bool):
             parser.add_argument(flag, action="store_true", help=text)
         elif isinstance(option.default, tuple):
-            choices = option.metadata["choices"] or None
+            choices = option.metadata["choices"]
             parser.add_argument(flag, action="append", choices=choices, default=[], help=text)
         elif option.metadata["choices"]:
             text += " (default: %(default)s)"
             choices = option.metadata["choices"]
             parser.add_argument(flag, choices=choices, default=option.default, help=text)
+        elif isinstance(option.default, str):
+            parser.add_argument(flag, metavar="FILE", default=option.default, help=text)
         else:
             text += " (default: %(default)g)"
             parser.add_argument(
@@ -49,7 +50,8 @@ def main(parser: argparse.ArgumentParser, arguments: argparse.Namespace) -> NoRe
         parser.error("the launcher starts through PYTHONPATH, which python -E, -I and -S turn off")
     try:
         options = Options(**{o.name: getattr(arguments, o.name) for o in fields(Options)})
-        check_hosts(options.admit)
+        if options.secret:
+            options.access.require()
     except ClusterError as error:
         parser.error(str(error))
     except ValueError as error:

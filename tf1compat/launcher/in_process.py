@@ -7,8 +7,9 @@ import threading
 from types import SimpleNamespace
 from typing import Any
 
+from tf1compat.access.errors import ClusterError
 from tf1compat.cluster.in_process import Host, Mirror
-from tf1compat.cluster.layout import PS, ClusterError
+from tf1compat.cluster.layout import PS
 from tf1compat.core.backend import tf
 from tf1compat.launcher import peers
 from tf1compat.launcher.options import current_options

@@ -9,6 +9,7 @@ from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
+from tf1compat.access.proof import Access
 from tf1compat.legacy import GROUPS
 
 VARIABLE = "TF1COMPAT_OPTIONS"
@@ -40,32 +41,31 @@ class Options:
         "0 for no limit",
     )
     no_device_filters: bool = _option(False, "wait for every task, even those a graph does not use")
-    expose: bool = _option(False, "let any host reach the cluster's ports, and run code there")
+    secret: str = _option(
+        "", "the file, from `python -m tf1compat secret`, that the tasks of several hosts share"
+    )
+    expose: bool = _option(False, "let anyone reach the cluster's ports, and run code there")
     in_process: bool = _option(False, "run a cluster's worker alone, with no ps and no socket")
     without: tuple[str, ...] = _option(
         (), "do not bring back this group of removed names; may be repeated", *GROUPS
     )
     rejoin_timeout: float = _option(10.0, "how long a task that has left may take to come back")
     exit_with_workers: bool = _option(False, "end a ps or an evaluator once its workers have left")
-    named_hosts_only: bool = _option(
-        False, "keep a cluster of several hosts closed to others, even with --expose"
-    )
-    admit: tuple[str, ...] = _option(
-        (), "admit this host or network besides those that the cluster names; may be repeated"
-    )
 
     def __post_init__(self) -> None:
-        for name in ("without", "admit"):
-            given = getattr(self, name)
-            object.__setattr__(self, name, (given,) if isinstance(given, str) else tuple(given))
+        without = (self.without,) if isinstance(self.without, str) else tuple(self.without)
+        object.__setattr__(self, "without", without)
+        if self.secret is None or isinstance(self.secret, (str, os.PathLike)):
+            # As a whole path, since the program or a child may change its folder.
+            object.__setattr__(self, "secret", self.access.secret)
         for option in fields(self):
             value, choices = getattr(self, option.name), option.metadata["choices"]
-            if isinstance(option.default, tuple) and not choices:
-                valid, expected = all(isinstance(host, str) for host in value), "text"
-            elif isinstance(option.default, tuple):
+            if isinstance(option.default, tuple):
                 valid, expected = set(value) <= set(choices), f"among {', '.join(choices)}"
             elif choices:
                 valid, expected = value in choices, " or ".join(choices)
+            elif isinstance(option.default, str):
+                valid, expected = isinstance(value, str), "a file's name"
             elif isinstance(option.default, bool):
                 valid, expected = isinstance(value, bool), "True or False"
             else:
@@ -73,6 +73,10 @@ class Options:
                 expected = "a number of seconds from 0 up"
             if not valid:
                 raise ValueError(f"{option.name} must be {expected}, not {value!r}")
+
+    @property
+    def access(self) -> Access:
+        return Access.of(self.secret, self.expose)
 
     @classmethod
     def inherited(cls) -> Options:

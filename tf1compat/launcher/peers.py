@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Iterable, NamedTuple
 
+from tf1compat.access.proof import Access
 from tf1compat.cluster.roster import Absence, Roster, Vigil
 from tf1compat.launcher.options import current_options
 from tf1compat.launcher.tasks import Addresses, Task, path_of
@@ -37,10 +38,12 @@ class _InProcess:
         return {task: Absence(f"{task} does not run with --in_process", True) for task in missing}
 
 
-def roster_of(cluster: Addresses) -> Any:
+def roster_of(cluster: Addresses, access: Access) -> Any:
     if current_options().in_process:
         return _InProcess()
-    return Roster({path_of(task): cluster[task] for task in cluster if task[0] != EVALUATOR})
+    return Roster(
+        {path_of(task): cluster[task] for task in cluster if task[0] != EVALUATOR}, access
+    )
 
 
 def workers(master: Master, *except_jobs: str) -> list[Task]:

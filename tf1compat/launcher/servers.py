@@ -5,30 +5,25 @@ from __future__ import annotations
 import logging
 from typing import Any
 
-from tf1compat.cluster.layout import ClusterError
-from tf1compat.cluster.servers import (
-    confine,
-    define_server,
-    guard,
-    harden,
-    keep_for_good,
-)
-from tf1compat.core import network
+from tf1compat.access.errors import ClusterError
+from tf1compat.access.proof import Access
+from tf1compat.cluster.servers import define_server, initialise, keep_for_good, observers
 from tf1compat.core.backend import tf
-from tf1compat.launcher.options import Options, current_options
+from tf1compat.launcher.options import current_options
 from tf1compat.launcher.peers import Master, masters, roster_of, started
-from tf1compat.launcher.tasks import Addresses, addresses_of, path_of
+from tf1compat.launcher.tasks import addresses_of, path_of
 from tf1compat.launcher.waiting import between_steps
 
 log = logging.getLogger(__name__)
 
 _Server = tf.train.Server
-_real_init, _real_start, _real_join = _Server.__init__, _Server.start, _Server.join
+_real_start, _real_join = _Server.start, _Server.join
 
 
 def patch() -> None:
     # The class keeps its identity, so this holds under each of its names, and for subclasses.
     _Server.__init__ = _init
+    observers.append(_enrol)
     _Server.start = _unless_in_process(_start, lambda self: None)
     _Server.__del__ = _unless_in_process(_Server.__del__, lambda self: None)
     _Server.join = _unless_in_process(_join, _join_nothing)
@@ -51,18 +46,23 @@ def _init(
         if task not in cluster:
             raise ClusterError(f"The cluster has no task {path_of(task)}.")
         self._server_def, self._server = definition, None
+        _enrol(self, options.access)
     else:
-        harden(definition)
-        _real_init(self, definition, start=False)
-        _close_to_strangers(self, cluster, options)
+        options.access.require(cluster.values())
+        initialise(self, definition, options.access)
+    if start:
+        self.start()
+
+
+def _enrol(server: Any, access: Access) -> None:
+    definition = server.server_def
+    task, cluster = (definition.job_name, definition.task_index), addresses_of(definition.cluster)
     started.add(task)
-    roster = roster_of(cluster)
+    roster = roster_of(cluster, access)
     masters.update(
         {f"grpc://{cluster[other]}": Master(other, cluster, roster) for other in cluster}
     )
-    self._launch_master = masters[tf.compat.as_str(self.target)] = Master(task, cluster, roster)
-    if start:
-        self.start()
+    server._launch_master = masters[tf.compat.as_str(server.target)] = Master(task, cluster, roster)
 
 
 def _start(server: Any) -> None:
@@ -76,18 +76,6 @@ def _join(server: Any) -> None:
         keep_for_good(server)
         raise SystemExit(0)  # The code after `join` was never meant to be reached.
     _real_join(server)
-
-
-def _close_to_strangers(server: Any, cluster: Addresses, options: Options) -> None:
-    local = all(map(network.is_loopback, cluster.values()))
-    if options.admit or (not local and (options.named_hosts_only or not options.expose)):
-        guard(server, [*map(network.host_of, cluster.values()), *options.admit])
-    elif not options.expose:
-        try:
-            confine(server)
-        except ClusterError as error:
-            # The program ran with this port open before, so it is told and not stopped.
-            log.warning("Other hosts can reach this server, and run code through it: %s", error)
 
 
 def _unless_in_process(real: Any, stand_in: Any) -> Any:

@@ -18,13 +18,14 @@ from tf1compat.launcher.receipts import Receipt, receipt_for
 from tf1compat.launcher.waiting import rounds
 from tf1compat.launcher.waiting.watch import Watch
 from tf1compat.session.policy import RetryPolicy
-from tf1compat.session.retry import Retrying
+from tf1compat.session.retry import Retrying, routed_target
 
 log = logging.getLogger(__name__)
 
 # The first copy of a repeated request may still be at work, so its receipts get a moment to come.
 RECEIPT_PAUSES = (0, 0.02, 0.1, 0.4, 1.5)
 _RECEIPT_TIMEOUT_MS = 10_000
+_real_reset = tf.Session.reset
 _AFTER_A_WRITE = (
     "restore the last checkpoint, as the chief of a MonitoredTrainingSession or an Estimator does. "
     "If an update that counts twice or in part does no harm, catch this error and carry on, or give "
@@ -36,7 +37,16 @@ def patch() -> None:
     # The classes keep their identity, so this reaches the sessions that TensorFlow makes itself.
     for kind in (tf.Session, tf.InteractiveSession):
         kind.__bases__ = (Launched,)
+    tf.Session.reset = staticmethod(_reset)
     in_process.patch()
+
+
+def _reset(target: Any, containers: Any = None, config: Any = None) -> None:
+    name = tf.compat.as_str(target or "")
+    if name.startswith("grpc://"):
+        by_socket = tf.ConfigProto(rpc_options={"use_rpc_for_inprocess_master": True})  # always
+        target = routed_target(name, by_socket, current_options().access)
+    _real_reset(target, containers, config)
 
 
 class _Kind(NamedTuple):
@@ -188,7 +198,8 @@ class Launched(Retrying):
         seconds = self._launch_options.ready_timeout
         if self._launch_limits and seconds and not self._launch_ready:
             needed = _needed(self._target.decode(), self._config)
-            wait_for_servers(needed, seconds, " A longer --ready_timeout gives it more time.")
+            advice = " A longer --ready_timeout gives it more time."
+            wait_for_servers(needed, seconds, self._access, advice)
             self._launch_ready = True
 
     def _make_callable_from_options(self, spec: Any) -> Any:

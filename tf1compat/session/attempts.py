@@ -11,7 +11,9 @@ from typing import Any, Callable
 
 import tenacity
 
-from tf1compat.core import network
+from tf1compat.access.errors import SHARE_THE_SECRET, AccessError
+from tf1compat.access.greeting import Refusal, why_unreachable
+from tf1compat.access.proof import Access
 from tf1compat.core.backend import tf
 from tf1compat.core.faults import (
     TRANSIENT,
@@ -45,6 +47,7 @@ class Persistent(BaseSession):
     retry = RetryPolicy()
     retries = 0
     _peer: tuple[str, int] | None = None
+    _access = Access(exposed=True)  # of a target that was typed by hand, without the launcher
     _in_touch = False
     _name = ""  # of the master, in messages
     _after_a_write = "use ExactlyOnce, or RetryPolicy(writes='retry')."
@@ -108,13 +111,13 @@ class Step:
         """TensorFlow would wait out the whole timeout, and then not say who was missing."""
         peer = self.session._peer
         seconds = min(GREETING_SECONDS, max(2, self.seconds_left))
-        problem = peer and network.why_unreachable(
-            *peer, min(seconds, self.policy.step_timeout or seconds)
-        )
+        seconds = min(seconds, self.policy.step_timeout or seconds)
+        problem = peer and why_unreachable(*peer, seconds, self.session._access)
+        target = self.session._target.decode()
+        if isinstance(problem, Refusal):
+            raise AccessError(f"Cannot join {target} ({problem}).", SHARE_THE_SECRET)
         if problem:
-            raise tf.errors.UnavailableError(
-                None, None, f"{self.session._target.decode()}: {problem}"
-            )
+            raise tf.errors.UnavailableError(None, None, f"{target}: {problem}")
         self.session._in_touch = True
 
     def _may_retry(self, error: BaseException) -> bool:

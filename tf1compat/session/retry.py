@@ -13,6 +13,9 @@ import weakref
 from collections import Counter
 from typing import Any, Callable
 
+from tf1compat.access import routes
+from tf1compat.access.errors import OPT_OUT, AccessError
+from tf1compat.access.proof import Access, adopted
 from tf1compat.core import network
 from tf1compat.core.backend import tf
 from tf1compat.core.faults import Fault, classify, drop_request_dump, explain
@@ -44,9 +47,11 @@ class Retrying(Persistent):
             config = self._with_deadline(config)
         if self._remote:
             self._name = self._name or name
-            network.bypass_http_proxy(_addresses(name, config), is_tf1())
+            self._access = getattr(target, "access", None) or adopted() or self._access
+            target = routed_target(name, config, self._access)
         super().__init__(target, graph, config)
         if self._remote:
+            self._target = name.encode()  # for messages, and for the program
             # Set here and not overridden, so that local steps do not pay for the extra call.
             self._call_tf_sessionrun = functools.partial(_call_runtime, weakref.proxy(self))
 
@@ -186,11 +191,22 @@ class Retrying(Persistent):
             pass
 
 
-def _addresses(target: str, config: Any) -> list[str]:
-    """That of `target`, and those of a cluster that the session itself describes."""
-    jobs = config.cluster_def.job if isinstance(config, tf.ConfigProto) else ()
-    tasks = [address for job in jobs for address in job.tasks.values()]
-    return [target[len("grpc://") :], *tasks]
+def routed_target(target: str, config: Any, access: Access) -> str:
+    """The target that leads to `target` through a relay, where the two ends have to be checked."""
+    config = config if isinstance(config, tf.ConfigProto) else tf.ConfigProto()
+    address = target[len("grpc://") :]
+    tasks = [task for job in config.cluster_def.job for task in job.tasks.values()]
+    access.require([address, *tasks])
+    if tasks and access.secret:
+        # The addresses travel to the other tasks, which would dial them past their relays.
+        cause = "A cluster with a secret cannot be described by a session's cluster_def."
+        raise AccessError(cause, f"Give the cluster to each tf.train.Server instead. {OPT_OUT}")
+    # TensorFlow knows a server of this process by its target, and calls it with no socket.
+    short_cut = target in routes.own_targets and not config.rpc_options.use_rpc_for_inprocess_master
+    if not short_cut:
+        address = routes.routes_to([address], access, is_tf1())[address]
+    network.bypass_http_proxy([address, *tasks], is_tf1())
+    return f"grpc://{address}"
 
 
 def _call_runtime(session: Any, *step: Any) -> Any:

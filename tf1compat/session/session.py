@@ -40,7 +40,7 @@ class Session(tf.Session, Retrying):  # type: ignore[name-defined]
             config = self.device.configure(config)
         if isinstance(target, Target):
             self._task, config = target.task, _filtered(config, target, graph)
-        self._given_config, self._name = config, self._task
+        self._given_target, self._given_config, self._name = target, config, self._task
         super().__init__(target, graph, config)
         if isinstance(target, Target) and target.host is not None:
             self._mirror = target.host.mirror(self.graph, target.task)
@@ -89,7 +89,7 @@ class Session(tf.Session, Retrying):  # type: ignore[name-defined]
         with tf.Graph().as_default() as graph, tf.device(path):
             nothing = tf.no_op()
         config = tf.ConfigProto(device_filters=[self._task] if self._task else [])
-        with Session(self._target, graph, config, retry=self.retry) as trial:
+        with Session(self._given_target, graph, config, retry=self.retry) as trial:
             try:
                 trial.run(nothing)
             except tf.errors.InvalidArgumentError:

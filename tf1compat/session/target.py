@@ -11,9 +11,11 @@ class Target(str):
     """A session target that also knows its task, and which other tasks its sessions may use.
 
     `host` is set in in-process mode, and then runs the steps in place of a server.
+    `access` says what the server must prove.
     """
 
     task: str = ""
     device_filters: tuple[str, ...] = ()
     cluster: Any = None
+    access: Any = None
     host: Any = None

@@ -6,14 +6,16 @@ import signal
 import threading
 
 import numpy as np
-import psutil
 import pytest
 
 from rlhp.feedback.store.label_store import LabelStore
 from rlhp.run import checkpoints
+from rlhp.run.folder import read_config
 from tests.commands import MAIN_JOB, is_alive, summary, wait_for
 from tests.tf1compat.proxy import Proxy
+from tests.tf1compat.users import ASK_FOR_DEVICES, as_another_user
 from tf1compat import Cluster
+from tf1compat.access import owners
 
 QUICK = ("--synthetic_prefs", "--test_mode")
 JOBS = {"ps": 1, "train": 1, "a2c": 1}
@@ -80,13 +82,10 @@ def test_two_actors_learn_one_policy_and_ctrl_c_saves_it(start, rlhp, tmp_path):
         start_new_session=True,
     )
     command.until(lambda: list(tmp_path.glob("policy_checkpoints/*.npz")))
-    listening = {
-        connection.laddr.port
-        for child in command.process.children()
-        for connection in child.net_connections("tcp")
-        if connection.status == psutil.CONN_LISTEN
-    }
-    assert len(listening) == 1
+    (ps,) = json.loads(command.process.children()[0].environ()["TF_CONFIG"])["cluster"]["ps"]
+    if os.geteuid() == 0:
+        answer = as_another_user(ASK_FOR_DEVICES, "grpc._channel").communicate(ps, 120)[0]
+        assert answer.split() == ["UNAVAILABLE"] and "belongs to another user" in command.output
     os.killpg(command.process.pid, signal.SIGINT)
     command.finish(130)
     result = summary(tmp_path)
@@ -166,10 +165,33 @@ def test_a_missing_task_is_named(rlhp, tmp_path):
         assert f"heard from ps:0 ({cluster.jobs['ps'][0]})" in rlhp(MAIN_JOB, *flags, status=1)
 
 
+def test_a_task_with_another_secret_than_the_ps_is_told_at_once(rlhp, tmp_path):
+    for name in ("ours", "theirs"):
+        rlhp("secret", tmp_path / name)
+    assert "File exists" in rlhp("secret", tmp_path / "ours", status=2)
+    with Cluster.local(JOBS) as cluster:
+        Cluster(cluster.jobs, secret=tmp_path / "theirs").start_server("ps")
+        file = write_cluster(tmp_path / "cluster.json", cluster.jobs)
+        flags = ("--cluster", file, "--job", "a2c", "--cluster_secret", tmp_path / "ours")
+        printed = rlhp(MAIN_JOB, *flags, status=2)
+    assert re.search(r"holds another secret.*--cluster_secret FILE; `.* secret FILE`", printed)
+
+
+def test_where_users_cannot_be_told_apart_no_cluster_starts(rlhp, tmp_path, monkeypatch):
+    monkeypatch.setattr(owners, "why_unknowable", lambda: "it is not Linux")
+    printed = rlhp(MAIN_JOB, *QUICK, "--cluster", "ps", "--log_dir", tmp_path / "run", status=2)
+    assert "--expose_cluster" in printed and not (tmp_path / "run").exists()
+
+
 @pytest.mark.parametrize(
     "jobs, flags, message",
     [
         ([], "--job ps", '"a2c"'),
+        (
+            {"ps": ["localhost:1"], "train": ["localhost:2"], "a2c": ["203.0.113.2:3"]},
+            "--job ps",
+            " secret FILE`, copy that file to every host, and give it as --cluster_secret FILE",
+        ),
         ({"ps": ["localhost:1"], "worker": ["localhost:2"]}, "--job ps", "has 1 ps, 1 worker"),
         (
             {"ps": ["localhost"], "train": ["localhost:2"], "a2c": ["localhost:3"]},
@@ -192,3 +214,11 @@ def test_a_malformed_cluster_is_refused(rlhp, tmp_path, jobs, flags, message):
     file = write_cluster(tmp_path / "cluster.json", jobs)
     printed = rlhp(MAIN_JOB, "--cluster", file, *flags.split(), status=2)
     assert message in printed and '"worker"' not in printed
+
+
+def test_a_run_that_stored_whom_to_admit_still_opens(dot_run):
+    stored = json.loads((dot_run / "config.json").read_text())
+    del stored["cluster_secret"], stored["expose_cluster"]
+    (dot_run / "config.json").write_text(json.dumps({**stored, "admit": "gamma"}))
+    config, _ = read_config(dot_run)
+    assert (config.cluster_secret, config.expose_cluster) == (None, False)

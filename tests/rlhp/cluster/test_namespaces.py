@@ -13,7 +13,6 @@ import pytest
 from tests.commands import MAIN_JOB, summary
 
 CLUSTER = {"ps": ["10.77.1.1:2222"], "train": ["10.77.1.2:2222"], "a2c": ["10.77.2.9:2222"]}
-ADMIT = ("--admit", "10.77.2.2")  # the a2c host is not at the address that the file gives it
 
 
 def ip(command):
@@ -54,7 +53,8 @@ def hosts():
 
 
 @pytest.mark.slow
-def test_the_run_finishes_although_a_link_is_cut_for_a_while(start, hosts, tmp_path):
+def test_the_run_finishes_although_a_link_is_cut_for_a_while(start, rlhp, hosts, tmp_path):
+    rlhp("secret", tmp_path / "cluster.pem")
     (tmp_path / "cluster.json").write_text(json.dumps(CLUSTER))
     tasks = {}
     for job, host in hosts.items():
@@ -62,7 +62,7 @@ def test_the_run_finishes_although_a_link_is_cut_for_a_while(start, hosts, tmp_p
         tasks[job] = start(
             *(MAIN_JOB, "--synthetic_prefs", "--test_mode", "--million_timesteps", 0.006),
             *("--policy_ckpt_interval", 10, "--cluster", "../cluster.json", "--job", job),
-            *("--n_preds", 1, "--log_dir", "run", *ADMIT),
+            *("--n_preds", 1, "--log_dir", "run", "--cluster_secret", "../cluster.pem"),
             prepare=functools.partial(enter, host),
             cwd=tmp_path / job,
         )

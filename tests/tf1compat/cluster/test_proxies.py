@@ -19,9 +19,11 @@ def test_plain_tensorflow_sends_a_clusters_traffic_to_the_proxy(behind_a_proxy):
 
 @pytest.mark.parametrize(
     ("variable", "api", "launcher"),
-    [("http_proxy", "tensorflow", {}), ("https_proxy", "library", None)],
+    [("http_proxy", "tensorflow", {"expose": True}), ("https_proxy", "library", None)],
 )
-def test_ours_goes_straight_and_keeps_the_other_exceptions(behind_a_proxy, variable, api, launcher):
-    output = behind_a_proxy(variable, api, launcher=launcher).finish(seconds=60)
+def test_ours_goes_straight_and_keeps_the_other_exceptions(
+    behind_a_proxy, secret, variable, api, launcher
+):
+    output = behind_a_proxy(variable, api, secret, launcher=launcher).finish(seconds=60)
     assert "got 6.0" in output and "the proxy was asked" not in output
     assert '["intranet.invalid,' in output

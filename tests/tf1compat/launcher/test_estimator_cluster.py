@@ -47,7 +47,7 @@ def test_the_evaluator_sees_the_steps_of_both_trainers(ended, folder):
 
 
 def test_the_servers_are_confined_and_a_duplicate_is_cured(ended):
-    assert "listens on lo\n" in ended["chief"][1] and "listens on lo\n" in ended["worker"][1]
+    assert "guarded: True" in ended["chief"][1] and "guarded: True" in ended["worker"][1]
     assert "received twice" not in ended["worker"][1]
 
 

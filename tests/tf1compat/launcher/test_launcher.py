@@ -91,7 +91,7 @@ def test_in_process_does_not_wait_for_a_chief(fork, ports):
 def test_the_limits_on_a_cluster_when_installed_from_inside(fork):
     output = fork("cluster_limits.py").finish()
     seen = json.loads(output.split("seen ")[-1].splitlines()[0])
-    assert (seen["interface"], seen["exposed interface"]) == ("lo", "")
+    assert seen["guarded"] and not seen["guarded if exposed"]
     assert "not ready after 1 s: /job:ps/task:0 at 127.0.0.1:" in seen["nobody else"]
     assert "/job:worker/task:1" in seen["nobody else"]
     assert "/job:worker/task:0" not in seen["nobody else"]

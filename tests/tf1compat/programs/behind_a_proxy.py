@@ -1,6 +1,7 @@
 """A ps and a worker on two hosts, with a proxy in their environment that leads nowhere.
 
 The arguments are the variable that names the proxy, and `tensorflow` or `library` for the API.
+The library's cluster has the secret in the third.
 """
 
 import json
@@ -15,7 +16,7 @@ import tensorflow.compat.v1 as tf
 import tf1compat
 from tests.tf1compat.hosts import become_a_host, link_to
 
-variable, api = sys.argv[1:]
+variable, api, *secret = sys.argv[1:]
 HERE, THERE = ("192.0.2.1", "fd00:db8::1"), ("192.0.2.2", "fd00:db8::2")
 JOBS = {"ps": [f"{THERE[0]}:2222"], "worker": [f"{HERE[0]}:2222"]}
 for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
@@ -26,7 +27,7 @@ tf.disable_v2_behavior()
 
 def start(job):
     if api == "library":
-        return tf1compat.Cluster(JOBS).start_server(job)
+        return tf1compat.Cluster(JOBS, secret=secret[0]).start_server(job)
     return tf.train.Server(JOBS, job)
 
 
@@ -64,7 +65,10 @@ with tf.device("/job:worker"):
     on_the_worker = fed + 1
 with tf.device("/job:ps"):
     product = on_the_worker * 2
-make = tf1compat.Session if api == "library" else tf.Session
-print("got", make(f"grpc://{JOBS['worker'][0]}").run(product, {fed: 2}))
+if api == "library":
+    session = tf1compat.Cluster(JOBS, secret=secret[0]).session("worker")
+else:
+    session = tf.Session(f"grpc://{JOBS['worker'][0]}")
+print("got", session.run(product, {fed: 2}))
 print(json.dumps([value for name, value in os.environ.items() if name.startswith("no_")]))
 ps.kill()

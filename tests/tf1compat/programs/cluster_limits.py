@@ -3,7 +3,7 @@
 import json
 import threading
 
-from tests.tf1compat.programs.forked_tasks import interface_of
+from tests.tf1compat.programs.forked_tasks import is_behind_a_gate
 from tests.tf1compat.proxy import Proxy
 from tf1compat import Cluster, ClusterError
 from tf1compat.launcher import install
@@ -34,7 +34,7 @@ with Cluster.local({"ps": 1, "worker": 2, "proxy": 1}) as ports:
     (ps,), workers, (proxy,) = ports.jobs.values()
     jobs = {"ps": [proxy], "worker": workers}
     worker = tf.train.Server(jobs, "worker", 0)
-    seen["interface"] = interface_of(workers[0])
+    seen["guarded"] = is_behind_a_gate(workers[0])
     initialise, doubled = build()
     seen["nobody else"] = outcome(tf.Session(worker.target).run, doubled)
 
@@ -64,8 +64,8 @@ with Cluster.local({"ps": 1, "worker": 2, "proxy": 1}) as ports:
     late[1].close()
 
 install(expose=True)
-idle = tf.train.Server.create_local_server(start=False)
-seen["exposed interface"] = interface_of(tf.compat.as_str(idle.target))
+exposed = tf.train.Server.create_local_server()
+seen["guarded if exposed"] = is_behind_a_gate(tf.compat.as_str(exposed.target)[len("grpc://") :])
 
 install(in_process=True)
 alone = {"ps": ["127.0.0.1:1"], "worker": ["127.0.0.1:2", "127.0.0.1:3"]}

@@ -13,7 +13,7 @@ import psutil
 import tensorflow as tf
 
 import tf1compat
-from tests.tf1compat.programs.forked_tasks import interface_of, run_all, wait_for_file
+from tests.tf1compat.programs.forked_tasks import is_behind_a_gate, run_all, wait_for_file
 
 folder, jobs, real_ps = Path(sys.argv[1]), json.loads(sys.argv[2]), sys.argv[3]
 estimator = tf.estimator
@@ -26,7 +26,7 @@ class Meet(estimator.SessionRunHook):
         self.job = job
 
     def after_create_session(self, session, coord):
-        print("listens on", interface_of(jobs[self.job][0]))
+        print("guarded:", is_behind_a_gate(jobs[self.job][0]))
         (folder / f"{self.job} is ready").touch()
         wait_for_file(folder, "worker is done" if self.job == "chief" else "fault is set")
 

@@ -8,6 +8,8 @@ import time
 
 import psutil
 
+from tf1compat.core.network import split_address
+
 
 def run_all(tasks, folder, seconds=100):
     """Run each function of `tasks`, which is by name. What it prints goes to NAME.log, and the exit
@@ -37,10 +39,11 @@ def wait_for_file(*path):
         time.sleep(0.05)
 
 
-def interface_of(address):
-    port = int(address.rpartition(":")[2])
-    listener = next(
-        c for c in psutil.Process().net_connections() if c.laddr.port == port and not c.raddr
-    )
-    with socket.fromfd(listener.fd, listener.family, listener.type) as copy:
-        return copy.getsockopt(socket.SOL_SOCKET, socket.SO_BINDTODEVICE, 16).strip(b"\0").decode()
+def is_behind_a_gate(server_address):
+    """Then the connections to its port are accepted by another process."""
+    host, port = split_address(server_address)
+    with socket.create_connection((host, port)) as caller:
+        caller.settimeout(60)
+        caller.sendall(b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n")
+        assert caller.recv(1), "the server must answer"
+        return not any(c.raddr and c.laddr.port == port for c in psutil.Process().net_connections())

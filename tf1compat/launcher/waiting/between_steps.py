@@ -10,7 +10,7 @@ import sys
 import threading
 from typing import Any
 
-from tf1compat.cluster.layout import ClusterError
+from tf1compat.access.errors import ClusterError
 from tf1compat.cluster.readiness import REMINDER_SECONDS
 from tf1compat.cluster.roster import SILENCE_SECONDS, outlive
 from tf1compat.core.backend import tf
@@ -79,7 +79,7 @@ def _end_the_evaluator() -> None:
         if jobs and not current_options().in_process:
             task = (peers.EVALUATOR, 0)
             cluster = addresses_of(tf.train.ClusterSpec(jobs).as_cluster_def())
-            master = peers.Master(task, cluster, peers.roster_of(cluster))
+            master = peers.Master(task, cluster, peers.roster_of(cluster, current_options().access))
             self._execute_evaluator_once = _until_deserted(self._execute_evaluator_once, master)
         return real(self)
 

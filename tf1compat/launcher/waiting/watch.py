@@ -8,7 +8,7 @@ import threading
 import time
 from typing import Any, Callable, Iterator, Sequence
 
-from tf1compat.cluster.layout import ClusterError
+from tf1compat.access.errors import ClusterError
 from tf1compat.cluster.readiness import REMINDER_SECONDS
 from tf1compat.cluster.roster import LOOK_SECONDS, Vigil
 from tf1compat.core.backend import tf

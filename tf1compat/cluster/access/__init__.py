@@ -1,1 +1,0 @@
-"""Who may connect to a server of this process. Linux only; needs no privileges."""
