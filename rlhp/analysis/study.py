@@ -60,7 +60,7 @@ def study(path: Path, folder: Path, jobs: int = 1, episodes: int | None = None) 
             raise UsageError(
                 f"In {path}: a study cannot wait for people. Add `synthetic_prefs: true`, or a teacher."
             )
-    folders.require_free(folder, False)
+    folders.require_free(folder, False, for_a_study=True)
     stop = Stop()
     with folders.made(folder), folders.locked(folder), stop.on_signals():
         runs = _named(folder, varied, cells)

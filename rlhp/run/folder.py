@@ -1,4 +1,4 @@
-"""A run's folder: naming it, locking it, and laying it out so that no failure can spoil it."""
+"""A run's folder: naming, locking and closing it, and laying it out so that no failure can spoil it."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ import json
 import logging
 import os
 import shutil
+import stat
 import time
 from pathlib import Path
 from typing import Any, Iterator
@@ -23,7 +24,7 @@ from rlhp.run import checkpoints, experience, metadata
 from rlhp.run.metadata import Metadata
 from rlhp.system.commands import command
 from rlhp.system.errors import UsageError
-from rlhp.system.files import flush_folder, write_atomically
+from rlhp.system.files import flush_folder, require_locks, write_atomically
 
 log = logging.getLogger(__name__)
 CONFIG, SUMMARY, REPORT = metadata.FILE_NAME, "summary.json", REPORT_FILE
@@ -38,6 +39,7 @@ _RESULTS = (
 )
 _HIDDEN_WARNING = b'id="stale" hidden'
 _NEXT, _READY, _EARLIER = ".next", ".ready", "earlier"
+_FOR_OTHERS = stat.S_IRWXG | stat.S_IRWXO
 
 
 def choose(config: RunSettings) -> Path:
@@ -49,7 +51,8 @@ def choose(config: RunSettings) -> Path:
     return Path("runs", f"{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}")
 
 
-def require_free(folder: Path, may_hold_a_run: bool) -> None:
+def require_free(folder: Path, may_hold_a_run: bool, for_a_study: bool = False) -> None:
+    """A study's folder may stay open to other users, since each of its runs is closed."""
     try:
         existing = next(path for path in (folder, *folder.parents, Path()) if path.exists())
     except (OSError, ValueError) as error:
@@ -58,12 +61,46 @@ def require_free(folder: Path, may_hold_a_run: bool) -> None:
         ) from None
     if not existing.is_dir() or not os.access(existing, os.W_OK):
         raise UsageError(f"Cannot write the run to {folder}: {existing} is not a writable folder.")
-    taken = _found(folder, *_RESULTS, database.FILE_NAME, "*.pkl.gz")
+    require_locks(existing)
+    taken = _of_a_run(folder)
     if taken and not may_hold_a_run:
         raise UsageError(
             f"{folder} already holds a run ({taken[0].name}). Name a new folder, carry that run on "
             f"with `{command('resume', folder)}`, or build on its labels with --load_prefs_dir."
         )
+    if not for_a_study:
+        _require_closable(folder)
+
+
+def _of_a_run(folder: Path) -> list[Path]:
+    return _found(folder, *_RESULTS, database.FILE_NAME, "*.pkl.gz")
+
+
+def _is_open(folder: Path) -> bool:
+    return os.name == "posix" and folder.exists() and bool(folder.stat().st_mode & _FOR_OTHERS)
+
+
+def _require_closable(folder: Path) -> None:
+    """To close a home, a project or a shared folder would shut people out of more than the run."""
+    if not _is_open(folder):
+        return
+    about = folder.stat()
+    is_shared = about.st_uid != os.geteuid() or about.st_mode & stat.S_ISVTX
+    inside = [path for path in folder.iterdir() if path.is_dir() and path.name != _NEXT]
+    if (is_shared or inside) and not _of_a_run(folder):
+        raise UsageError(
+            f"Other users could read a run in {folder}, which is open to them and is not for the run "
+            f"alone. Name a new folder, such as {folder / 'run'}."
+        )
+
+
+def _close(folder: Path) -> None:
+    """`require_free` has seen to it that this shuts nobody out of anything else."""
+    if _is_open(folder):
+        with contextlib.suppress(OSError):
+            folder.chmod(folder.stat().st_mode & ~_FOR_OTHERS)
+    if _is_open(folder):  # Some file systems, such as FAT, have one mode for all their files.
+        log.warning("%s cannot be closed to other users, who may be able to read the run.", folder)
 
 
 def _found(folder: Path, *patterns: str) -> list[Path]:
@@ -74,7 +111,7 @@ def _found(folder: Path, *patterns: str) -> list[Path]:
 def made(folder: Path) -> Iterator[None]:
     """Make the folder. If that was needed, and a failure leaves nothing in it, take it away again."""
     was_there = folder.exists()
-    folder.mkdir(parents=True, exist_ok=True)
+    folder.mkdir(0o700, parents=True, exist_ok=True)
     try:
         yield
     except BaseException:
@@ -85,11 +122,12 @@ def made(folder: Path) -> Iterator[None]:
 
 @contextlib.contextmanager
 def new_layout(folder: Path) -> Iterator[Path]:
-    """With the folder locked: yield a place for a new run's files, then move them in.
+    """With the folder locked: close it, yield a place for a new run's files, then move them in.
 
     What an earlier run left, apart from its labels, goes to a new folder inside this one. One
     renaming decides: before it nothing has changed, and after it `settle` can finish the job.
     """
+    _close(folder)
     staging = folder / _NEXT
     shutil.rmtree(staging, ignore_errors=True)
     try:
@@ -128,6 +166,7 @@ def settle(folder: Path) -> None:
 @contextlib.contextmanager
 def locked(folder: Path) -> Iterator[None]:
     """Be the folder's only writer. The system lifts the lock when the process dies."""
+    require_locks(folder)
     lock = filelock.FileLock(folder / ".lock")
     try:
         lock.acquire(timeout=0)

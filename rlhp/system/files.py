@@ -1,10 +1,14 @@
-"""Write files so that a crash or a full disk leaves the old content or the new, never half."""
+"""Write files so that a crash or a full disk leaves the old content or the new, never half, and
+find out whether they can be locked."""
 
 from __future__ import annotations
 
 import contextlib
+import errno
 import json
 import os
+import sys
+import tempfile
 from pathlib import Path
 from typing import IO, Any, Collection, Iterator
 
@@ -20,6 +24,37 @@ def require_writable(path: Path, endings: Collection[str]) -> str:
     if not path.parent.is_dir() or path.is_dir():
         raise UsageError(f"Cannot write {path}: name a file in a folder that exists.")
     return path.suffix.lower()
+
+
+def why_no_locks(file: IO[bytes]) -> str | None:
+    """None if the file's system has both kinds of lock. Closing the file ends the trial."""
+    if sys.platform == "win32":
+        return None
+    import fcntl
+
+    try:
+        fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        fcntl.lockf(file, fcntl.LOCK_SH | fcntl.LOCK_NB, 1)  # a byte that SQLite never locks
+    except OSError as error:
+        return None if error.errno in (errno.EAGAIN, errno.EACCES) else error.strerror
+    return None
+
+
+def no_locks(path: Path, why: str) -> UsageError:
+    return UsageError(
+        f"{path.absolute()} is on a file system that cannot lock files ({why}), as some Lustre and NFS mounts "
+        "cannot. Without locks, labels could be lost. Keep the run on a local disk, and copy its "
+        "folder here afterwards; or ask for the mount option `flock` on Lustre, or for NFS's lock "
+        "service. Nothing is damaged."
+    )
+
+
+def require_locks(folder: Path) -> None:
+    # A folder that cannot be written to is for the caller's own write to report.
+    with contextlib.suppress(OSError), tempfile.TemporaryFile(dir=folder) as trial:
+        why = why_no_locks(trial)
+        if why:
+            raise no_locks(folder, why)
 
 
 def write_atomically(path: Path, data: bytes, mode: int = USUAL_MODE) -> None:

@@ -13,7 +13,7 @@ from typing import Iterator
 
 from rlhp.feedback.labels import ASKED, CHOICES
 from rlhp.system.errors import UsageError
-from rlhp.system.files import flush_folder, remove
+from rlhp.system.files import flush_folder, no_locks, remove, why_no_locks
 
 log = logging.getLogger(__name__)
 FILE_NAME = "labels.sqlite"
@@ -119,6 +119,10 @@ def connect(path: Path, read_only: bool, stack: contextlib.ExitStack) -> sqlite3
     write_ahead = Path(f"{path}-wal")
     with open(path, "rb") as file:
         was_left_open = file.read(19)[18:] == b"\2"  # format 1 wrote ahead until it was closed
+        # SQLite would call this an I/O error, or wait as if another program had the lock.
+        lockless = why_no_locks(file)
+    if lockless and not read_only:
+        raise no_locks(path, lockless)
     if was_left_open and not write_ahead.exists():
         log.warning(
             "%s was not closed, and %s is not beside it. If it was copied without that file, its "
@@ -127,13 +131,17 @@ def connect(path: Path, read_only: bool, stack: contextlib.ExitStack) -> sqlite3
             write_ahead.name,
         )
     cannot_roll_back = Path(f"{path}-journal").exists() and not os.access(path.parent, os.W_OK)
-    if read_only and (was_left_open or cannot_roll_back):
+    name, is_copied = str(path), read_only and bool(was_left_open or cannot_roll_back or lockless)
+    if is_copied:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         for ending in ("", "-wal", "-journal"):
             with contextlib.suppress(FileNotFoundError):
                 shutil.copyfile(f"{path}{ending}", scratch / f"{path.name}{ending}")
-        path = scratch / path.name
-    db = sqlite3.connect(str(path), BUSY_SECONDS, check_same_thread=False, isolation_level=None)
+        # Nobody else has the copy, and it may be on the same file system. Writing ahead needs locks.
+        name = (scratch / path.name).absolute().as_uri() + "?nolock=1" * (not was_left_open)
+    db = sqlite3.connect(
+        name, BUSY_SECONDS, uri=is_copied, check_same_thread=False, isolation_level=None
+    )
     stack.callback(db.close)
     (version,) = db.execute("PRAGMA user_version").fetchone()
     if version not in range(1, FORMAT + 1):

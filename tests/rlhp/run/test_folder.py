@@ -1,14 +1,17 @@
 import errno
+import fcntl
 import itertools
 import json
 import os
 import shlex
 import shutil
+import stat
 from pathlib import Path
 
 import pytest
 
 from rlhp import Run, UsageError, train
+from rlhp.feedback.store.label_store import LabelStore
 from rlhp.run import checkpoints
 from rlhp.training import preflight
 from tests.commands import MAIN_JOB
@@ -156,3 +159,48 @@ def test_a_folder_name_that_is_too_long(rlhp, tmp_path):
     assert "name too long" in rlhp(
         MAIN_JOB, "--synthetic_prefs", "--log_dir", tmp_path / ("x" * 300), status=2
     )
+
+
+def gather(rlhp, folder, status=0):
+    flags = ("--teacher", "perfect", "--n_initial_prefs", 2, "--log_dir", folder)
+    return rlhp("gather_initial_prefs", "MovingDot-v0", *flags, status=status)
+
+
+@pytest.mark.parametrize("made_before", [False, True])
+def test_a_new_run_is_closed_to_other_users(rlhp, tmp_path, made_before):
+    if made_before:
+        (tmp_path / "run").mkdir()
+        (tmp_path / "run").chmod(0o775)
+        (tmp_path / "run/nohup.out").touch()
+    gather(rlhp, tmp_path / "run")
+    assert stat.S_IMODE((tmp_path / "run").stat().st_mode) == 0o700
+    assert (tmp_path / "run/labels.sqlite").exists()
+
+
+@pytest.mark.parametrize(("mode", "inside"), [(0o1777, []), (0o755, ["thesis"])])
+def test_an_open_folder_with_another_use_is_refused_and_stays_open(rlhp, tmp_path, mode, inside):
+    for name in inside:
+        (tmp_path / name).mkdir()
+    tmp_path.chmod(mode)
+    assert f"such as {tmp_path / 'run'}" in gather(rlhp, tmp_path, status=2)
+    assert (stat.S_IMODE(tmp_path.stat().st_mode), os.listdir(tmp_path)) == (mode, inside)
+
+
+@pytest.mark.parametrize(
+    ("call", "number"), [("flock", errno.ENOSYS), ("lockf", errno.ENOSYS), ("lockf", errno.ENOLCK)]
+)
+def test_without_locks_the_cause_is_named_and_the_labels_can_be_read(
+    rlhp, folder, tmp_path, monkeypatch, call, number
+):
+    def fail(*arguments):
+        raise OSError(number, os.strerror(number))
+
+    before = contents(folder)
+    monkeypatch.setattr(fcntl, call, fail)
+    cause = f"cannot lock files ({os.strerror(number)})"
+    assert cause in gather(rlhp, tmp_path / "new", status=2) and not (tmp_path / "new").exists()
+    assert cause in rlhp("resume", folder, status=2)
+    with pytest.raises(UsageError, match=r"cannot lock files.*local disk"):
+        LabelStore(folder)
+    assert "Wrote 16 labels" in rlhp("export_prefs", folder, tmp_path / "labels.csv")
+    assert contents(folder) == before
