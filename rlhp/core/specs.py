@@ -126,6 +126,9 @@ class EnvSpec:
             # Format 2 read a stack of colour images as a vector.
             spaces = {**self.spaces, "observation": stored.spaces["observation"]}
             spec = dataclasses.replace(spec, **stored._observation, spaces=spaces)
+        if "observation" in spec.spaces:
+            parts = [_with_levels_of(stored, part) for part in spec.spaces["observation"]]
+            spec = dataclasses.replace(spec, spaces={**spec.spaces, "observation": parts})
         all_discrete = self.choices and not self.action.reals
         if all_discrete and stored.action == ActionSpec((int(np.prod(self.choices, dtype=float)),)):
             spec = dataclasses.replace(spec, choices=(), n_actions=stored.n_actions)
@@ -149,6 +152,16 @@ class EnvSpec:
 def _layout(spec: EnvSpec) -> list[Any]:
     names = ("path", "shape", "sizes")
     return [[part.get(name) for name in names] for part in spec.spaces.get("observation", ())]
+
+
+def _with_levels_of(stored: EnvSpec, part: dict[str, Any]) -> dict[str, Any]:
+    """An image that has not changed keeps its black and white. Format 1 described no parts."""
+    names = ("path", "shape", "low", "high")
+    for old in stored.spaces.get("observation", [{name: part.get(name) for name in names}]):
+        if all(old.get(name) == part.get(name) for name in names):
+            kept = {"levels": old["levels"]} if "levels" in old else {}
+            return {**{name: x for name, x in part.items() if name != "levels"}, **kept}
+    return part
 
 
 def select(frames: Frames, index: Any) -> Frames:

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import contextlib
 import inspect
-import math
 from typing import Any
 
 import numpy as np
 
+from rlhp.envs.spaces import require_numbers
 from rlhp.system.errors import RunError
 
 
@@ -65,8 +65,7 @@ class Adapter:
             number = float(reward.item() if isinstance(reward, np.ndarray) else reward)
         except (TypeError, ValueError):
             raise RunError(f"The reward is {reward!r}, not one number.") from None
-        if not math.isfinite(number):
-            raise RunError(f"The reward is {number} (NaN or infinite).")
+        require_numbers(np.array([number]), "reward")
         return observation, number, bool(ends[0]), bool(ends[1]), info
 
     def render(self) -> Any:

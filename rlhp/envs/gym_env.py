@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 import ctypes.util
 import os
 import random
@@ -12,7 +13,7 @@ from typing import Any, Iterator, Sequence
 import numpy as np
 
 from rlhp.core.specs import EnvSpec, Frames
-from rlhp.envs import registry, spaces
+from rlhp.envs import exposure, registry, spaces
 from rlhp.envs.adapter import Adapter
 from rlhp.envs.base import Outcome, SingleEnv
 from rlhp.media.pictures import as_picture
@@ -21,6 +22,7 @@ from rlhp.system.errors import RunError, UsageError
 
 KIND = "other"
 SUCCESS_KEYS = ("success", "is_success")  # of a step's `info`
+LOOKS, STEPS_PER_LOOK = 3, 8  # of random play, from which the range of its images is found
 ASSUMED_LIMIT = 200  # steps, for staggering an environment that declares no time limit
 
 
@@ -67,8 +69,38 @@ class GymEnv(SingleEnv):
         described = spaces.describe(env.observation_space, env.action_space, keys)
         spec = spaces.spec_of(name, KIND, described, fps=self._env.fps, kwargs=kwargs)
         self.spec = spec.seen_as(like) if like else spec
-        self._observations = spaces.Observations.of(self.spec)
         self._actions = spaces.Actions.of(self.spec)
+        self._episode = self._step = self._steps_in_all = 0
+        if self.spec.image_shape and not like:
+            self._set_levels(seed)
+        self._observations = spaces.Observations.of(self.spec)
+
+    def _set_levels(self, seed: int) -> None:
+        seen, rng = [], np.random.default_rng(seed)
+        with self._own_generators():
+            for look in range(LOOKS):
+                seen.append(copy.deepcopy(self._env.reset(seed + look)[0]))
+                for action in self.spec.action.sample(rng, STEPS_PER_LOOK):
+                    observation, _, *ends, _ = self._env.step(self._actions.decode(action))
+                    seen.append(copy.deepcopy(observation))  # it may reuse its buffer
+                    if any(ends):
+                        break
+        for leaf in (x for x in spaces.Observations.of(self.spec).leaves if x.is_image):
+            images = [leaf.inside(observation) for observation in seen]
+            for image in images:
+                leaf.check(image[None])
+            planes = leaf.by_channel(np.array(images))
+            leaf.part["levels"] = [*map(list, exposure.for_simulator(planes, leaf.levels))]
+
+    @contextlib.contextmanager
+    def _naming_the_step(self) -> Iterator[None]:
+        try:
+            yield
+        except RunError as error:
+            raise RunError(
+                f"{error} That was at step {self._step} of this copy's episode {self._episode}, "
+                f"and its step {self._steps_in_all} in all."
+            ) from None
 
     @contextlib.contextmanager
     def _own_generators(self) -> Iterator[None]:
@@ -80,19 +112,20 @@ class GymEnv(SingleEnv):
 
     def reset(self) -> Frames:
         seed, self._seed = self._seed, None
-        with self._own_generators():
+        self._episode, self._step = self._episode + 1, 0
+        with self._own_generators(), self._naming_the_step():
             return self._observations.encode(self._env.reset(seed)[0])
 
     def step(self, action: np.ndarray) -> Outcome:
-        with self._own_generators():
+        self._step, self._steps_in_all = self._step + 1, self._steps_in_all + 1
+        with self._own_generators(), self._naming_the_step():
             observation, reward, terminated, truncated, info = self._env.step(
                 self._actions.decode(action)
             )
+            frame = self._observations.encode(observation)
         said = [np.all(info[key]) for key in SUCCESS_KEYS if key in (info or ())]
         success = float(any(said)) if said else np.nan
-        return Outcome(
-            self._observations.encode(observation), reward, terminated, truncated, success
-        )
+        return Outcome(frame, reward, terminated, truncated, success)
 
     def close(self) -> None:
         if hasattr(self._env.env, "close"):
@@ -109,7 +142,7 @@ class GymEnv(SingleEnv):
             cause = f"render() raised {user_code.last_words(error)}"
         else:
             shape = np.shape(picture)
-            if len(shape) == 2 or (len(shape) == 3 and shape[2] in (3, 4)):
+            if len(shape) == 2 or (len(shape) == 3 and shape[2] in (1, 3, 4)):
                 return as_picture(np.asarray(picture))
             cause = f"render() gave {f'an array of shape {shape}' if shape else repr(picture)[:60]}"
         raise RunError(

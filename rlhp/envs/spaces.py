@@ -14,7 +14,8 @@ from PIL import Image
 
 from rlhp.config.declaring import suggestion
 from rlhp.core.specs import DTYPES, ActionSpec, EnvSpec, Frames
-from rlhp.envs import nested
+from rlhp.envs import exposure, nested
+from rlhp.media import levels
 from rlhp.system.errors import RunError, UsageError
 
 Part = Dict[str, Any]
@@ -22,7 +23,12 @@ SIDE = 84
 MIN_IMAGE_SIDE = 32  # smaller grids are better read cell by cell
 MAX_VECTOR = MAX_ACTION_WIDTH = 100_000
 MAX_JOINT_CHOICES = 64  # up to so many combinations of discrete parts make a single choice
+LARGEST_NUMBER = 1e19  # the square of a larger one is no float32
 _LEAVES = ("Box", "Discrete", "MultiDiscrete", "MultiBinary")
+
+
+class Misfit(RunError):
+    """A value has another type or shape than its space."""
 
 
 def _kind(space: Any) -> str | None:
@@ -63,6 +69,11 @@ def _parts(space: Any, what: str, path: tuple[Any, ...] = ()) -> Iterator[Part]:
         part.update(low=_finite(space.low.min()), high=_finite(space.high.max()))
         if len(space.shape) == 4 and min(space.shape[1:]) <= 4:  # a stack of images
             part["is_image"] = Leaf({**part, "shape": part["shape"][1:]}, SIDE).is_image
+        leaf = Leaf(part, SIDE)
+        if leaf.is_image:
+            lows, highs = (leaf.by_channel(np.asarray(x)) for x in (space.low, space.high))
+            ends = lows.min(axis=(0, 2, 3)).tolist(), highs.max(axis=(0, 2, 3)).tolist()
+            part["levels"] = [[float(low), float(high)] for low, high in zip(*ends)]
         yield part
 
 
@@ -130,6 +141,18 @@ def _indices(values: np.ndarray, part: Part, what: str) -> np.ndarray:
     return index
 
 
+def require_numbers(values: np.ndarray, name: str) -> None:
+    """Of a batch. With several rows, those are taken for steps."""
+    if values.dtype.kind != "f" or (np.abs(values) < np.float64(LARGEST_NUMBER)).all():
+        return
+    row, *place = np.argwhere(~(np.abs(values.astype(float)) < LARGEST_NUMBER))[0].tolist()
+    value, step = values[(row, *place)], f" at step {row}" * (len(values) > 1)
+    problem = "NaN and infinity cannot be learned from"
+    if np.isfinite(value):
+        problem = f"the networks' 32-bit numbers overflow from {LARGEST_NUMBER:g} on"
+    raise RunError(f"The {name}{place or ''} is {value:g}{step}, and {problem}.")
+
+
 def shrink_planes(planes: np.ndarray, side: int) -> np.ndarray:
     """`[channels, height, width]` bytes as `[side, side, channels]`."""
     return np.dstack(
@@ -157,8 +180,8 @@ class Leaf:
         is_grid = self.is_box and len(shape) in (2, 3) and min(self.sides) >= MIN_IMAGE_SIDE
         self.is_image = part.get("is_image", is_grid and None not in (*part["low"], *part["high"]))
         if self.is_image:
-            self.low, self.range = part["low"][0], part["high"][0] - part["low"][0]
             self.size = int(np.prod(shape) // np.prod(self.sides))
+            self._set_levels()
         else:
             self.size = int(np.prod(shape)) if self.is_box else sum(part["sizes"])
         self.open_shape: list[int | None] = [*shape]  # with None for an axis of any length
@@ -166,13 +189,27 @@ class Leaf:
             first = len(shape) - (2 if self.channels_first else min(3, len(shape)))
             self.open_shape[first : first + 2] = None, None
 
+    def _set_levels(self) -> None:
+        """`black` and `white` broadcast over an image."""
+        part, channels = self.part, int(np.prod(self.shape[-3:]) // np.prod(self.sides))
+        self.levels = part.get("levels") or [(part["low"][0], part["high"][0])] * channels
+        self.is_as_bytes = all(tuple(ends) == levels.BYTES for ends in self.levels)
+        ends = np.array(self.levels, float).T
+        self.black, self.white = ends[:, :, None, None] if self.channels_first else ends
+        name = _name("observation", part.get("path", ()))
+        is_guessed = "levels" in part and not part.get("is_surveyed")
+        self._watch = exposure.Watch(name, self.levels) if is_guessed else None
+
     def inside(self, observation: Any) -> np.ndarray:
         return _inside(observation, self.part["path"], "observation")
 
     def encode(self, values: np.ndarray) -> np.ndarray:
         """A batch of this part."""
-        self._check(values)
+        self.check(values)
         if self.is_image:
+            if self._watch:
+                for value in values:
+                    self._watch.see(self.by_channel(value))
             return np.array([shrink_planes(self.planes(value), self._side) for value in values])
         if self.is_box:
             return values.reshape(len(values), -1)
@@ -181,7 +218,7 @@ class Leaf:
         np.put_along_axis(one_hot, places, 1, axis=1)
         return one_hot
 
-    def _check(self, values: np.ndarray) -> None:
+    def check(self, values: np.ndarray) -> None:
         value = values[0, ...]
         fits = all(n and own in (n, None) for n, own in zip(value.shape, self.open_shape))
         if value.dtype.kind not in ("biu" if self._whole else "biuf"):
@@ -189,18 +226,23 @@ class Leaf:
         elif value.ndim != len(self.shape) or not fits:
             declared = str(tuple(self.open_shape)).replace("None", "any")
             problem = f"has shape {value.shape}, but its space declares {declared}"
-        elif not self._whole and not np.isfinite(values).all():
-            problem = "holds NaN or infinity"
         else:
-            return
-        raise RunError(f"The {_name('observation', self.part['path'])} {problem}.")
+            return require_numbers(values, _name("observation", self.part["path"]))
+        raise Misfit(f"The {_name('observation', self.part['path'])} {problem}.")
+
+    def by_channel(self, images: np.ndarray) -> np.ndarray:
+        """One image, or any stack or batch of them, as `[images, channels, height, width]`."""
+        if len(self.shape) == 2:
+            images = images[..., None, :, :]
+        elif not self.channels_first:
+            images = np.moveaxis(images, -1, -3)
+        return images.reshape(-1, *images.shape[-3:])
 
     def planes(self, value: np.ndarray) -> np.ndarray:
         """An image, or a stack of them, as `[channels, height, width]` bytes."""
-        if (self.low, self.range) != (0, 255):
-            value = (value.astype(np.float32) - self.low) * (255 / (self.range or 1))
-        value = np.clip(value, 0, 255).astype(np.uint8)
-        planes = value if self.channels_first else np.moveaxis(np.atleast_3d(value), -1, -3)
+        if not (self.is_as_bytes and value.dtype == np.uint8):
+            value = levels.as_bytes(value, self.black, self.white)
+        planes = self.by_channel(value)
         return planes.reshape(-1, *planes.shape[-2:])
 
 
@@ -305,8 +347,7 @@ class Actions:
                     f"{tuple(part['shape'])}."
                 )
             if part["kind"] == "Box":
-                if not np.isfinite(values).all():
-                    raise RunError(f"The {name} holds NaN or infinity.")
+                require_numbers(values, name)
                 numbers.append(values.reshape(count, -1))
             elif (values != np.rint(values)).any():
                 raise RunError(

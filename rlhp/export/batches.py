@@ -83,7 +83,7 @@ class BatchReader:
         else:
             try:
                 frames = self._reader.encode_all(batch)
-            except (RunError, UsageError):
+            except (spaces.Misfit, UsageError):
                 if spec.stack == 1:
                     raise
                 unstacked = nested.mapped(lambda x: x.reshape(-1, *x.shape[2:]), batch)

@@ -10,6 +10,7 @@ import numpy as np
 from rlhp.core.specs import EnvSpec
 from rlhp.envs import spaces
 from rlhp.envs.atari.screens import ScreenReader
+from rlhp.media import levels
 from tf1compat import tf
 
 LUMA = np.array([19595, 38470, 7471], float)  # Pillow's, in 65536ths
@@ -69,8 +70,9 @@ def observations(prefix: str, spec: EnvSpec, reader: Any, stack: int) -> dict[st
 
 def _image(x: Any, leaf: spaces.Leaf, side: int) -> Any:
     """Pillow's whole-number arithmetic, to the bit: a level more or less would change the outputs."""
-    if (leaf.low, leaf.range) != (0, 255):
-        x = (x - leaf.low) * (255 / (leaf.range or 1))
+    if not leaf.is_as_bytes:
+        black, gain = levels.scaling(leaf.black, leaf.white)
+        x = (x - black) * gain
     x = _whole(tf.clip_by_value(x, 0, 255))
     has_channels_last = not leaf.channels_first and len(leaf.shape) > 2
     height, width = (tf.shape(x)[axis - has_channels_last] for axis in (-2, -1))

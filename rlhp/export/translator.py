@@ -26,6 +26,8 @@ def _require_frame_skip(env: Any) -> None:
     if not hasattr(inner, "ale"):
         return
     frames = np.ones(1, int)
+    if hasattr(inner, "num_envs"):  # ale-py's own vector environment keeps it only in its spec
+        frames *= getattr(inner.spec, "kwargs", {}).get("frameskip", FRAMES_PER_STEP)
     while env is not None:
         frames = frames * next((vars(env)[name] for name in _FRAME_SKIPS if name in vars(env)), 1)
         env = vars(env).get("env")
@@ -49,8 +51,11 @@ class Translator:
         described = spaces.describe(seen, done, spec.spaces.get("keys", ()))
         actual = spaces.spec_of(name, spec.kind, described).seen_as(spec)
         self._reader = families.reader(dataclasses.replace(spec, spaces=actual.spaces))
+        self._is_stacked = False  # whether it gives a stack of screens, of which the newest is read
         if not isinstance(self._reader, spaces.Observations):
-            self._reader.require_screens(tuple(seen.shape or ()))
+            shape = tuple(seen.shape or ())
+            self._is_stacked = len(shape) > 2 and shape[2] > 3
+            self._reader.require_screens(shape[self._is_stacked :])
             _require_frame_skip(env)
             actual = dataclasses.replace(actual, image_shape=spec.image_shape, stack=spec.stack)
         actual.require_fit(spec, "The run")
@@ -59,6 +64,7 @@ class Translator:
 
     def after(self, frames: Frames, observation: Any) -> Frames:
         """The `[1, stack, ...]` observation that follows `frames`, which are empty at a start."""
+        observation = observation[-1] if self._is_stacked else observation
         new = {part: x[None, None] for part, x in self._reader.encode(observation).items()}
         return join([select(frames, np.s_[:, 1:]), new] if frames else [new] * self._stack, 1)
 

@@ -12,6 +12,17 @@ from rlhp.export.translator import Translator
 from rlhp.system.errors import UsageError
 
 
+def _last_observation(info: Any, index: int) -> Any:
+    """`info` is one dictionary of arrays or, after `DictInfoToList`, a list of dictionaries."""
+    return info["final_obs"][index] if isinstance(info, dict) else info[index]["final_obs"]
+
+
+def _extended(info: Any, **columns: np.ndarray) -> Any:
+    if isinstance(info, dict):
+        return {**info, **columns}
+    return [{**own, **{k: x[index] for k, x in columns.items()}} for index, own in enumerate(info)]
+
+
 def wrap_vector(
     library: Any,
     env: Any,
@@ -25,7 +36,13 @@ def wrap_vector(
         raise UsageError(
             "Old gym's vector environments hide an episode's last observation. Wrap each of their environments instead."
         )
-    mode = getattr(env.metadata.get("autoreset_mode"), "value", "NextStep")
+    # In some releases all instances share one `metadata`, which has the mode of the last one made.
+    mode = getattr(env.unwrapped, "autoreset_mode", None) or env.metadata.get("autoreset_mode")
+    mode = getattr(mode, "value", mode or "NextStep")
+    if getattr(env.unwrapped, "batch_size", env.num_envs) != env.num_envs:
+        raise UsageError(
+            "A step must be one of every copy. Make the environment without batch_size."
+        )
     if endless and mode == "Disabled":
         raise UsageError("This vector environment does not reset by itself. Give endless=False.")
 
@@ -51,7 +68,9 @@ def wrap_vector(
             observations, true_rewards, terminated, truncated, info = self.env.step(actions)
             seen, ends = each(self.observation_space, observations), terminated | truncated
             results = [
-                info["final_obs"][index] if mode == "SameStep" and ends[index] else observation
+                _last_observation(info, index)
+                if mode == "SameStep" and ends[index]
+                else observation
                 for index, observation in enumerate(seen)
             ]
             done = each(self.action_space, actions)
@@ -67,7 +86,7 @@ def wrap_vector(
                 for index, observation in enumerate(seen)
             ]
             self._resetting = ends & (mode == "NextStep")
-            info = {**info, "true_reward": true_rewards, "true_terminated": terminated}
+            info = _extended(info, true_reward=true_rewards, true_terminated=terminated)
             if endless:  # the reset cannot be hidden, but the learner goes on expecting rewards
                 terminated, truncated = np.zeros_like(terminated), ends
             return observations, rewards, terminated, truncated, info

@@ -6,6 +6,7 @@ import csv
 import datetime
 import io
 import json
+import re
 from pathlib import Path
 from typing import Any, Iterable, Sequence
 
@@ -19,6 +20,7 @@ COLUMNS = (
     *("left_clip", "right_clip", "repeat_of", "changed", "origin"),
     *("left", "right", "left_start", "right_start", "steps"),  # for clips of recorded episodes
 )
+_MARKED = re.compile(r"'*[\s=+@-]")  # text that only looks marked is marked too
 
 
 def export(store: LabelStore, path: Path) -> int:
@@ -74,9 +76,10 @@ def csv_bytes(columns: Sequence[str], rows: Iterable[dict[str, Any]]) -> bytes:
 
 
 def _as_text(cell: Any) -> Any:
-    """A spreadsheet would run some names as formulas; the apostrophe makes them text."""
-    return f"'{cell}" if isinstance(cell, str) and is_formula(cell) else cell
+    """A spreadsheet would run some names as formulas, or trim them; the apostrophe makes them text."""
+    return f"'{cell}" if isinstance(cell, str) and _MARKED.match(cell) else cell
 
 
-def is_formula(text: str) -> bool:
-    return text.lstrip().startswith(("=", "+", "-", "@"))
+def unmarked(cell: str) -> str:
+    """The text that `csv_bytes` wrote as this cell."""
+    return cell[1:] if cell.startswith("'") and _MARKED.match(cell) else cell

@@ -10,14 +10,16 @@ import numpy as np
 from rlhp import envs
 from rlhp.core.specs import EnvSpec, Frames, select
 from rlhp.core.trajectory import Trajectory
-from rlhp.envs import nested, spaces
+from rlhp.envs import exposure, nested, spaces
 from rlhp.feedback.clips import Clip, steps_per_picture
 from rlhp.feedback.store import linked_frames
 from rlhp.importers.sources.recording import MAX_STEPS, Recording
+from rlhp.media import levels
 from rlhp.media.video_in import LinkedVideo
 from rlhp.system.errors import RunError, UsageError
 
-BEYOND_RANGE = 0.05  # of an image's range, and of its pixels: more would be lost, and is refused
+BEYOND_RANGE = 0.05  # of the pixels: more would be lost, and is refused
+LOST_SPAN = 1 / 100
 
 
 class Converter:
@@ -68,14 +70,17 @@ class Converter:
             raise recording.refusal(
                 f"it has {count} observations and {others}. T steps need T or T + 1 observations."
             )
-        if (recording.actions is None) == bool(spec.n_actions):
+        is_spare = bool(recording.keys) and not spec.n_actions  # a data set's, which can go unread
+        if (recording.actions is None) == bool(spec.n_actions) and not is_spare:
             raise RunError(f"It has {'no ' * bool(spec.n_actions)}actions.")
         actions = np.zeros((steps, 0), np.float32)
         if spec.n_actions:
             actions = self._actions.encode_all(recording.actions)
         rewards = recording.rewards
-        if rewards is not None and (rewards.size != steps or not np.isfinite(rewards).all()):
-            raise recording.refusal("its rewards must be one finite number for each step.")
+        if rewards is not None:
+            if rewards.size != steps:
+                raise recording.refusal("its rewards must be one finite number for each step.")
+            spaces.require_numbers(rewards, "reward")
 
         # With nothing to say which frames are results, all are.
         acted_on = bool(lengths or recording.cameras)
@@ -128,12 +133,17 @@ def _require_length(recording: Recording, frames: int) -> None:
         )
 
 
-def _require_range(leaf: Any, images: np.ndarray) -> None:
-    margin = BEYOND_RANGE * leaf.range
-    beyond = (images < leaf.low - margin) | (images > leaf.low + leaf.range + margin)
-    if beyond.mean() > BEYOND_RANGE:
-        raise RunError(
-            f"Its images run from {images.min():g} to {images.max():g}, and the run's from "
-            f"{leaf.low:g} to {leaf.low + leaf.range:g}. Scale them alike, or import all the "
-            "episodes into a new run at once."
-        )
+def _require_range(leaf: spaces.Leaf, images: np.ndarray) -> None:
+    planes = leaf.by_channel(images)
+    for group in exposure.groups(leaf.levels):
+        (black, white), values = leaf.levels[group[0]], planes[:, group]
+        used, margin = levels.used_by(values), levels.MARGIN * (white - black)
+        beyond = (values < black - margin) | (values > white + margin)
+        is_clipped = not levels.holds((black, white), used) and beyond.mean() > BEYOND_RANGE
+        # Such as floats up to 1, in a run of bytes.
+        is_lost = values.dtype.kind == "f" and levels.is_dim((black, white), used, LOST_SPAN)
+        if is_clipped or (is_lost and (black, white) == levels.BYTES):
+            raise RunError(
+                f"Its images run from {used[0]:g} to {used[1]:g}, and the run's from {black:g} to "
+                f"{white:g}. Scale them alike, or import all the episodes into a new run at once."
+            )

@@ -10,8 +10,9 @@ import numpy as np
 from rlhp.core.specs import EnvSpec
 from rlhp.envs import nested, spaces
 from rlhp.importers import survey
-from rlhp.importers.sources.recording import MAX_BYTES, Recording
-from rlhp.media.pictures import as_picture, tiled, views_of
+from rlhp.importers.sources.recording import MAX_BYTES, Recording, is_image
+from rlhp.media import levels
+from rlhp.media.pictures import as_picture, tiled, views_of, within
 from rlhp.media.video_in import Video
 from rlhp.system import user_code
 
@@ -50,14 +51,14 @@ def _whole_file(recording: Recording, video: Video, spec: EnvSpec, steps: int) -
 def _leaf_for(recording: Recording) -> spaces.Leaf:
     images = recording.images
     assert images is not None
-    if not survey.is_image(images):
+    if not is_image(images.shape[1:], images.dtype):
         raise recording.refusal(
             f"its images have the shape {images.shape}. Give [steps, height, width, 3] bytes."
         )
-    is_bytes = images.dtype == np.uint8
-    low, high = (0.0, 255.0) if is_bytes else survey.value_range(*survey.extremes(images))
-    part = {"kind": "Box", "shape": images.shape[1:], "dtype": "float32", "is_image": True}
-    return spaces.Leaf({**part, "low": [low], "high": [high]}, spaces.SIDE)
+    part = survey.image_part(images)
+    if images.dtype != np.uint8 or images.max() < levels.FEW_LEVELS:
+        part["levels"] = survey.levels_of(spaces.Leaf(part, spaces.SIDE), [images])
+    return spaces.Leaf(part, spaces.SIDE)
 
 
 def _from_arrays(parts: list[tuple[spaces.Leaf, np.ndarray]]) -> Video:
@@ -65,7 +66,7 @@ def _from_arrays(parts: list[tuple[spaces.Leaf, np.ndarray]]) -> Video:
     for leaf, images in parts:
         newest = images[:, -1] if images.ndim == 5 else images
         views += views_of(np.array([leaf.planes(image) for image in newest]))
-    return Video.of([tiled([as_picture(view) for view in step]) for step in zip(*views)])
+    return Video.of([tiled([within(view) for view in step]) for step in zip(*views)])
 
 
 def _drawn(recording: Recording, steps: int, draw: Draw) -> Iterator[np.ndarray]:

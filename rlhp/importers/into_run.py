@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import dataclasses
+import filecmp
 import importlib.util
+import itertools
 import logging
 from pathlib import Path
-from typing import Any
+from typing import Any, Iterator
 
 import numpy as np
 
@@ -15,7 +17,6 @@ from rlhp.core.specs import EnvSpec
 from rlhp.envs import RECORDED
 from rlhp.feedback.clips import Clip
 from rlhp.feedback.episode_clips import EpisodeClips
-from rlhp.feedback.store import linked_frames
 from rlhp.feedback.store.label_store import LabelStore
 from rlhp.importers import footage, label_import, survey
 from rlhp.importers.episodes import Converter
@@ -114,14 +115,34 @@ def _into_existing(
             )
     source = open_source(name, keys or spec.spaces.get("keys", []))
     with folders.locked(folder), LabelStore(folder) as store:
-        with store.transaction():
-            count = _add(source, store, draw)
-            if count:
-                _draw_clips(store, config.seed)
+        for prefix in _prefixes(source, store):
+            try:
+                with store.transaction():
+                    count = _add(source, store, draw, prefix)
+                    if count:
+                        _draw_clips(store, config.seed)
+                break
+            except _NameTaken:
+                if not source.is_numbered:
+                    raise
+        if prefix and count:
+            log.info("The run has another set's episodes, so these names begin with %r.", prefix)
         if "instructions" in given:
             metadata = folders.read_metadata(folder)
             metadata.with_settings(instructions=given["instructions"]).write(folder)
     return count
+
+
+class _NameTaken(UsageError):
+    pass
+
+
+def _prefixes(source: Source, store: LabelStore) -> Iterator[str]:
+    """What may stand before the names of a set's episodes, until none is taken by another. Those in
+    use come first, since the set may have been imported before from another place."""
+    used = dict.fromkeys(["", *(name[: name.rfind("/") + 1] for name in store.episodes())])
+    names = (f"{source.name}{f' {n}' * (n > 1)}/" for n in itertools.count(1))
+    return itertools.chain(used, (name for name in names if name not in used))
 
 
 def _draw_clips(store: LabelStore, seed: int) -> None:
@@ -138,9 +159,10 @@ def _draw_clips(store: LabelStore, seed: int) -> None:
         )
 
 
-def _add(source: Source, store: LabelStore, draw: footage.Draw | None) -> int:
+def _add(source: Source, store: LabelStore, draw: footage.Draw | None, prefix: str = "") -> int:
     convert, known, count = Converter(store.spec), store.episodes(), 0
     for recording in source.each("Importing"):
+        recording = dataclasses.replace(recording, name=prefix + recording.name)
         episode = convert(recording)
         video: Video | LinkedVideo | None
         if recording.cameras and not draw:
@@ -154,19 +176,24 @@ def _add(source: Source, store: LabelStore, draw: footage.Draw | None) -> int:
             continue
         stored = store.outline(known[recording.name][0])
         old = store.video(recording.name)
-        difference = _difference(recording, episode, stored, old)
+        difference = _difference(recording, episode, stored, video, old)
         if difference:
-            raise recording.refusal(
-                f"the run has another episode of this name, with different {difference}, and its "
-                "labels would no longer hold. Rename this one, or import into a new folder."
+            raise _NameTaken(
+                f"{recording.where}: the run has another episode of this name, with different "
+                f"{difference}, and its labels would no longer hold. Rename this one, or import into "
+                "a new folder."
             )
-        is_new_view = draw or recording.cameras or old is None
+        is_new_view = draw or isinstance(old, LinkedVideo) or old is None
         store.show_episode(recording.name, video if is_new_view else None, recording.task)
     return count
 
 
 def _difference(
-    recording: Recording, episode: Clip, stored: Clip, old: Video | LinkedVideo | None
+    recording: Recording,
+    episode: Clip,
+    stored: Clip,
+    video: Video | LinkedVideo | None,
+    old: Video | LinkedVideo | None,
 ) -> str | None:
     """Videos are compared as files, since releases of ffmpeg decode them a little differently."""
     ours, theirs = episode.trajectory, stored.trajectory
@@ -174,18 +201,28 @@ def _difference(
         assert recording.video
         is_same = isinstance(old, Video) and old.content == recording.video.content
         return None if is_same else "video"
-    if linked_frames.is_unread(episode) != isinstance(old, LinkedVideo):
+    if isinstance(old, LinkedVideo) and not (
+        isinstance(video, LinkedVideo) and _is_same(video, old)
+    ):
         return "cameras"
     parts = set(ours.frames) - {"image"} if recording.cameras else ours.frames
     if not all(np.array_equal(ours.frames[part], theirs.frames[part]) for part in parts):
         return "observations"
     if not np.array_equal(ours.actions, theirs.actions):
         return "actions"
-    if not np.array_equal(ours.rewards, theirs.rewards):  # type: ignore[arg-type]
+    if theirs.rewards is not None and not np.array_equal(ours.rewards, theirs.rewards):  # type: ignore[arg-type]
         return "rewards"
     if recording.video and isinstance(old, Video) and old.ending != ARRAY:
         return None if old.content == recording.video.content else "video"
     return None
+
+
+def _is_same(video: LinkedVideo, old: LinkedVideo) -> bool:
+    """Files that have gone are taken to have moved."""
+    return video.count == old.count and all(
+        place == was and (path == its or not Path(its).exists() or filecmp.cmp(path, its))
+        for (path, place), (its, was) in zip(video.cameras, old.cameras)
+    )
 
 
 def _name_features(recording: Recording, store: LabelStore) -> None:

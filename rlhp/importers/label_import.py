@@ -16,7 +16,7 @@ from typing import Iterator
 from rlhp.feedback import label_export
 from rlhp.feedback.labels import ANONYMOUS, DEMONSTRATION, IMPORTED, Label, Pair
 from rlhp.feedback.store.label_store import LabelStore
-from rlhp.importers.label_rows import BadRow, Place, Row, RowReader, spelt_otherwise, text
+from rlhp.importers.label_rows import BadRow, Place, Row, RowReader, spelt_otherwise
 from rlhp.importers.tables import read_rows
 from rlhp.system.errors import UsageError
 from rlhp.system.printing import counted
@@ -37,7 +37,7 @@ def import_labels(store: LabelStore, path: Path) -> dict[str, int]:
     table = dict(read_rows(path, label_export.COLUMNS))
     if not table:
         raise UsageError(f"{path} holds no labels.")
-    importer = _Importer(store, {text(cells, "labeller") for cells in table.values()})
+    importer = _Importer(store, {cells.get("labeller", "") for cells in table.values()})
     outcomes, new = collections.defaultdict(list), {}
     with store.transaction():
         # What is stored already is matched first, so that the order of the rows does not matter.

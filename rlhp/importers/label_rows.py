@@ -12,7 +12,6 @@ from dataclasses import dataclass
 from typing import Dict, Iterable, Tuple
 
 from rlhp.config.declaring import suggestion
-from rlhp.feedback import label_export
 from rlhp.feedback.labels import CHOICES, LATEST_TIME
 from rlhp.media.video_in import ARRAY, ENDINGS
 
@@ -65,7 +64,7 @@ class RowReader:
             self._names[_loosely(name)].append(name)
 
     def __call__(self, cells: Cells) -> Row:
-        choice, labeller = cells.get("choice", "").lower(), text(cells, "labeller")
+        choice, labeller = cells.get("choice", "").lower(), cells.get("labeller", "")
         if choice not in CHOICES:
             raise BadRow(
                 f"choice must be one of {', '.join(CHOICES)}, not {cells.get('choice', '')!r}."
@@ -79,7 +78,7 @@ class RowReader:
         return Row(
             choice,
             labeller,
-            text(cells, "pair_id"),
+            cells.get("pair_id", ""),
             tuple(self._place(cells, side) for side in SIDES if has_places),
             tuple(_whole(cells, f"{side}_clip") or 0 for side in SIDES if has_ids),
             cells.get("repeat_of", ""),
@@ -90,11 +89,12 @@ class RowReader:
         )
 
     def _place(self, cells: Cells, side: str) -> Place:
-        written, lengths = text(cells, side), self._lengths
-        names = [written] if written in lengths else self._names.get(_loosely(written), [])
+        written, lengths = cells.get(side, ""), self._lengths
+        exact = [name for name in (written, written.strip()) if name in lengths]
+        names = exact[:1] or self._names.get(_loosely(written), [])
         if len(names) != 1:
             problem = (
-                f"{written!r} could be {' or '.join(names)}"
+                f"{written!r} could be {' or '.join(map(repr, names))}"
                 if names
                 else f"there is no episode {written!r}"
             )
@@ -113,8 +113,8 @@ class RowReader:
 def _loosely(name: str) -> str:
     """A name as it may come back from a spreadsheet, which drops a number's zeros. Three more
     zeros are not dropped here: 2.000 may be two thousand."""
-    name = _composed(name).casefold()
-    name = name.rpartition(".")[0] if name.endswith((ARRAY, *ENDINGS)) else name
+    name = _composed(name).casefold().lstrip("'").strip()
+    name = name.rpartition(".")[0].strip() if name.endswith((ARRAY, *ENDINGS)) else name
     number = re.fullmatch(r"(?:episode_)?0*(\d+?)(?:[.,]0{1,2})?", name)
     return number[1] if number else name
 
@@ -129,7 +129,7 @@ def spelt_otherwise(name: str, known: Iterable[str]) -> list[str]:
     if name.lower() in ("true", "false"):
         return [other for other in known if other.lower() == name.lower()]
     if not re.fullmatch(_NUMBER, name, re.I):
-        return [other for other in known if _composed(other) == _composed(name)]
+        return [other for other in known if _composed(other).strip() == _composed(name)]
     # A long number comes back with an exponent, and with only its first digits.
     digits = len(re.sub(r"e.*|\D", "", name.lower())) if "e" in name.lower() else 15
 
@@ -138,11 +138,6 @@ def spelt_otherwise(name: str, known: Iterable[str]) -> list[str]:
 
     numbers = (other for other in known if re.fullmatch(_NUMBER, other, re.I))
     return [other for other in numbers if rounded(other) == rounded(name)]
-
-
-def text(cells: Cells, column: str) -> str:
-    cell = cells.get(column, "")
-    return cell[1:] if cell.startswith("'") and label_export.is_formula(cell[1:]) else cell
 
 
 def _whole(cells: Cells, column: str, least: int = 0) -> int | None:

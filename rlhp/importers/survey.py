@@ -2,32 +2,36 @@
 
 from __future__ import annotations
 
-import itertools
 import logging
-from typing import Any, Callable, Iterator
+from typing import Iterable, Iterator
 
 import numpy as np
 
 from rlhp import envs
 from rlhp.core.specs import EnvSpec
-from rlhp.envs import spaces
-from rlhp.importers.sources.recording import Recording, Source
+from rlhp.envs import exposure, spaces
+from rlhp.importers.sources.recording import Recording, Source, is_image
+from rlhp.media import levels
 from rlhp.system.printing import counted
 
 log = logging.getLogger(__name__)
-SMALLEST_IMAGE, USUAL_FPS = 8, 15.0
-USUAL_RANGES = ((0.0, 1.0), (-1.0, 1.0), (0.0, 255.0))
-LEAST_SPAN = 1 / 8  # of a usual range, that images must cover to be read by it
-_VIDEO = {"kind": "Box", "shape": [64, 64, 3], "is_image": True, "dtype": "uint8"}
+USUAL_FPS = 15.0
+_IMAGE = {"kind": "Box", "is_image": True, "dtype": "uint8", "low": [0.0], "high": [255.0]}
+_VIDEO = {**_IMAGE, "shape": [64, 64, 3]}
 
 
 def spec_of(source: Source, fps: float | None = None) -> EnvSpec:
     first = next(source.read())
     described = source.described or {
-        "observation": _observation_parts(source, first),
+        "observation": _observation_parts(first),
         "action": _action_parts(source, first),
         "keys": list(source.keys),
     }
+    for part in described["observation"]:
+        leaf = spaces.Leaf(part, spaces.SIDE)
+        if leaf.is_image and first.observations is not None and leaf.key not in first.cameras:
+            seen = (x.observations for x in _all(source) if x.observations is not None)
+            part.update(levels=levels_of(leaf, map(leaf.inside, seen)), is_surveyed=True)
     return spaces.spec_of(source.name, envs.RECORDED, described, fps=fps or _rate(source, first))
 
 
@@ -56,58 +60,47 @@ def _rate(source: Source, first: Recording) -> float:
     return min(rates)
 
 
-def _observation_parts(source: Source, first: Recording) -> list[spaces.Part]:
-    video = {**_VIDEO, "low": [0.0], "high": [255.0]}
+def _observation_parts(first: Recording) -> list[spaces.Part]:
     if first.observations is None:
-        return [{"path": [], "nest": [], **video}]
+        return [{"path": [], "nest": [], **_VIDEO}]
     if not isinstance(first.observations, dict):
-        return [{"path": [], "nest": [], **_box(source, first, lambda seen: seen)}]
-    parts = {key: _box(source, first, lambda seen, k=key: seen[k]) for key in first.observations}  # type: ignore[misc]
-    parts.update(dict.fromkeys(first.cameras, video))
+        return [{"path": [], "nest": [], **_box(first.observations)}]
+    parts = {key: _box(array) for key, array in first.observations.items()}
+    parts.update(dict.fromkeys(first.cameras, _VIDEO))
     return [{"path": [key], "nest": ["Dict"], **parts[key]} for key in sorted(parts)]
 
 
-def is_image(array: np.ndarray) -> bool:
-    """Whether each row has two long sides, and perhaps channels first or last, alone or in a stack."""
-    shape = array.shape[1:]
-    if not 2 <= len(shape) <= 4:
-        return False
-    _, sides = spaces.image_layout(shape)
-    channels = int(np.prod(shape[-3:]) // max(1, np.prod(sides)))
-    if min(sides) >= spaces.MIN_IMAGE_SIDE:
-        return channels < min(sides)
-    return array.dtype == np.uint8 and min(sides) >= SMALLEST_IMAGE and channels <= 4
+def _box(array: np.ndarray) -> spaces.Part:
+    if is_image(array.shape[1:], array.dtype):
+        return image_part(array)
+    part = {"kind": "Box", "shape": list(array.shape[1:]), "is_image": False}
+    return {**part, "dtype": "float32", "low": [None], "high": [None]}
 
 
-def _box(source: Source, first: Recording, inside: Callable[[Any], np.ndarray]) -> spaces.Part:
-    array = inside(first.observations)
-    part = {"kind": "Box", "shape": list(array.shape[1:]), "is_image": is_image(array)}
-    if not part["is_image"]:
-        return {**part, "dtype": "float32", "low": [None], "high": [None]}
-    low, high = np.inf, -np.inf
-    for recording in itertools.chain([first], _all(source)):
-        if recording.observations is not None:
-            ends = extremes(inside(recording.observations))
-            low, high = min(low, ends[0]), max(high, ends[1])
-        if array.dtype == np.uint8 and high - low >= 255 * LEAST_SPAN:
+def image_part(images: np.ndarray) -> spaces.Part:
+    """Still without its levels."""
+    dtype = "uint8" if images.dtype == np.uint8 else "float32"
+    return {**_IMAGE, "shape": list(images.shape[1:]), "dtype": dtype}
+
+
+def levels_of(leaf: spaces.Leaf, episodes: Iterable[np.ndarray]) -> list[list[float]]:
+    """For each channel, the values that stand for black and white in these episodes' images."""
+    declared, groups = leaf.levels, exposure.groups(leaf.levels)
+    used = [(np.inf, -np.inf)] * len(groups)
+    for images in episodes:
+        planes = leaf.by_channel(images) if images.ndim == len(leaf.shape) + 1 else None
+        if planes is None or planes.shape[1] != len(declared):
+            continue  # it is refused when it is read
+        own = [levels.used_by(planes[:, group]) for group in groups]
+        used = [(min(a[0], b[0]), max(a[1], b[1])) for a, b in zip(used, own)]
+        if images.dtype == np.uint8 and all(b - a >= 255 * levels.LEAST_SPAN for a, b in used):
             break
-    low, high = value_range(low, high)
-    dtype = "uint8" if array.dtype == np.uint8 else "float32"
-    return {**part, "dtype": dtype, "low": [low], "high": [high]}
-
-
-def extremes(array: np.ndarray) -> tuple[float, float]:
-    """Of its finite values. The others are refused when the episode is read."""
-    finite = array[np.isfinite(array)] if array.dtype.kind == "f" else array
-    return (float(finite.min()), float(finite.max())) if finite.size else (0.0, 0.0)
-
-
-def value_range(low: float, high: float) -> tuple[float, float]:
-    """The values that stand for black and white, in images that have these extremes."""
-    for black, white in USUAL_RANGES:
-        if black <= low and high <= white and not 0 < high - low < LEAST_SPAN * (white - black):
-            return black, white
-    return low, high
+    chosen = []
+    for group, ends in zip(groups, used):
+        is_declared = "levels" in leaf.part or leaf.part["dtype"] == "uint8"
+        found = levels.fitting(ends, [declared[group[0]]] * is_declared) or ends
+        chosen += [list(found)] * len(group)
+    return chosen
 
 
 def _action_parts(source: Source, first: Recording) -> list[spaces.Part]:

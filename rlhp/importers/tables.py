@@ -12,6 +12,7 @@ import re
 from pathlib import Path
 from typing import Any, Dict, Iterator, Sequence, Tuple
 
+from rlhp.feedback.label_export import unmarked
 from rlhp.feedback.labels import CHOICES
 from rlhp.system.errors import UsageError
 
@@ -19,6 +20,7 @@ log = logging.getLogger(__name__)
 Row = Tuple[int, Dict[str, str]]  # its line, and its filled cells by column
 MAX_BYTES, MAX_TITLE_LINES = 200 * 2**20, 30
 DELIMITERS = ",;\t|"
+NAMES = ("left", "right")  # of episodes, which may differ only in their spaces
 
 
 def read_rows(path: Path, columns: Sequence[str]) -> Iterator[Row]:
@@ -41,7 +43,7 @@ def read_rows(path: Path, columns: Sequence[str]) -> Iterator[Row]:
     used: dict[str, None] = {}
     for line, cells in read(path, list(io.StringIO(text, newline=""))):
         filled = {
-            _column(name): str(cell).strip()
+            _column(name): str(cell) if _column(name) in NAMES else str(cell).strip()
             for name, cell in cells
             if cell is not None and str(cell).strip()
         }
@@ -111,7 +113,7 @@ def _csv(path: Path, lines: list[str]) -> Iterator[tuple[int, Any]]:
                     f"it has more cells than the header has columns. Quote text that holds {delimiter!r}"
                 )
             if [_column(cell) for cell in cells] != names:  # files that were joined repeat it
-                yield line + 1, zip(names, cells)
+                yield line + 1, zip(names, map(unmarked, cells))
             line = header + reader.line_num
     except csv.Error as error:
         raise UsageError(f"{path}, line {line + 1}: {error}.") from None

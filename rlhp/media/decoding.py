@@ -18,6 +18,12 @@ ENDINGS = (".mp4", ".mov", ".m4v", ".webm", ".mkv", ".avi")
 # Named, or ffmpeg would follow a playlist that only pretends to be a video.
 _CONTAINERS = "mov,matroska,avi"
 _ALPHA_DECODERS = {"vp8": "libvpx", "vp9": "libvpx-vp9"}  # ffmpeg's own drop the transparency
+_HDR = re.compile(r"Video: .*\b(arib-std-b67|smpte2084)\b")  # HLG and PQ
+# Paper white, 203 nits (ITU-R BT.2408), stays nearly white, and highlights are squeezed in above it.
+_TO_SDR = (
+    "format=yuv444p16le,zscale=tin={}:pin=bt2020:min=bt2020nc:t=linear:npl=203:agamma=0,"
+    "format=gbrpf32le,zscale=p=bt709,tonemap=mobius:param=0.7:peak=5:desat=0,zscale=t=bt709,format=gbrp"
+)
 _TAG = re.compile(r"^(\[[^]]*\] *)+")
 
 
@@ -26,12 +32,14 @@ class DamagedVideo(ValueError):
 
 
 class Timing(NamedTuple):
-    """`fps` is the usual rate of its frames, and `first` the time of the first, in seconds."""
+    """`fps` is the usual rate of its frames, and `first` the time of the first, in seconds.
+    `decoder` is named if the usual one will not do, and `transfer` if the video is HDR."""
 
     seconds: float
     fps: float
     first: float = 0.0
     decoder: str = ""
+    transfer: str = ""
 
     @classmethod
     def of(cls, durations: np.ndarray) -> Timing:
@@ -75,19 +83,31 @@ def timing(path: Path) -> Timing:
     has_alpha = codec and re.search(r"alpha_mode *: 1", said, re.I)
     found = Timing.of(np.append(gaps, last) * tick)
     decoder = _ALPHA_DECODERS.get(codec[1], "") if codec and has_alpha else ""
-    return found._replace(first=float(ticks[0] * tick), decoder=decoder)
+    hdr = _HDR.search(said)
+    return found._replace(
+        first=float(ticks[0] * tick), decoder=decoder, transfer=hdr[1] if hdr else ""
+    )
 
 
 def frames(
-    path: Path, start: float, count: int, fps: float, side: int, decoder: str = ""
+    path: Path,
+    start: float,
+    count: int,
+    fps: float,
+    side: int,
+    decoder: str = "",
+    transfer: str = "",
 ) -> Iterator[np.ndarray]:
-    """What is shown at `count` moments from the timestamp `start`: RGBA, upright, within `side`."""
+    """What is shown at `count` moments from the timestamp `start`: RGBA, upright, in square pixels,
+    and within `side`."""
     # The seek lands on the key frame before, so that a frame which is held across `start` is seen.
     seek = ["-noaccurate_seek", "-seek_timestamp", "1", "-ss", f"{start:.6f}"] * (start > 0)
+    shrink = f"min(1,{side}/max(iw*sar,ih))"
     filters = (
         f"settb=AVTB,setpts=PTS-({start:.6f})/TB,fps={fps}:start_time=0,"
-        f"scale='min({side},iw)':'min({side},ih)':force_original_aspect_ratio=decrease:flags=area"
+        f"scale='max(1,round(iw*sar*{shrink}))':'max(1,round(ih*{shrink}))':flags=area"
     )
+    filters += f",{_TO_SDR.format(transfer)}" if transfer else ""
     command = [
         *_ffmpeg(path, "error", "-xerror", *seek, *["-c:v", decoder] * bool(decoder)),
         *("-vf", filters, "-frames:v", str(count), "-pix_fmt", "rgba"),

@@ -8,26 +8,39 @@ from typing import Sequence
 import numpy as np
 from PIL import Image, ImageOps
 
+from rlhp.media import levels
+
 MAX_PICTURE_SIDE = 400
 BACKDROP = (128, 128, 128, 255)  # behind what is transparent: both white and black show on it
 
 
-def as_picture(picture: np.ndarray, side: int = MAX_PICTURE_SIDE) -> np.ndarray:
-    """RGB bytes, no larger than `side`."""
-    if picture.dtype != np.uint8:
-        scale = 255 if picture.dtype.kind in "fb" and picture.max() <= 1 else 1
-        picture = np.clip(picture * scale, 0, 255).astype(np.uint8)
+def as_picture(picture: np.ndarray) -> np.ndarray:
+    """What to show of a rendering of any type and range."""
+    picture = np.atleast_3d(picture)
+    picture = picture[..., :3] if picture.shape[2] >= 3 else picture[..., 0]
+    is_whole = picture.dtype.kind in "iu"
+    if is_whole and picture.min() >= 0 and levels.FEW_LEVELS <= picture.max() <= 255:
+        return within(picture.astype(np.uint8, copy=False))
+    used = levels.used_by(picture)
+    if is_whole and used[0] == used[1]:
+        return within(levels.as_bytes(picture, *levels.BYTES))
+    ends = levels.fitting(used) or used
+    return within(levels.as_bytes(np.nan_to_num(picture, posinf=ends[1], neginf=ends[0]), *ends))
+
+
+def within(picture: np.ndarray, side: int = MAX_PICTURE_SIDE) -> np.ndarray:
+    """Bytes as RGB, no larger than `side`."""
     image = Image.fromarray(picture).convert("RGB")
     image.thumbnail((side, side), Image.Resampling.BOX)
     return np.asarray(image)
 
 
 def on_backdrop(rgba: np.ndarray, side: int) -> np.ndarray:
-    """`as_picture`, for a frame that may be partly transparent."""
+    """`within`, for a frame that may be partly transparent."""
     if rgba[..., 3].min() < 255:
         image = Image.fromarray(rgba)
         rgba = np.asarray(Image.alpha_composite(Image.new("RGBA", image.size, BACKDROP), image))
-    return as_picture(rgba, side)
+    return within(rgba, side)
 
 
 def tiled(pictures: Sequence[np.ndarray]) -> np.ndarray:
@@ -54,8 +67,8 @@ def views_of(planes: np.ndarray) -> list[np.ndarray]:
         if earlier.size and np.array_equal(earlier, later) and (planes[1:] != planes[:-1]).any():
             planes = planes[:, -depth:]
             break
-    colours = planes.shape[1] // 3 * 3
-    views = [planes[:, first : first + 3] for first in range(0, colours, 3)]
-    greys = [planes[:, [index] * 3] for index in range(colours, planes.shape[1])]
-    views += [grey for grey in greys if not views or grey.min() < grey.max()]
+    views = [planes[:, channels] for channels in levels.views(planes.shape[1])]
+    has_colour = views[0].shape[1] == 3
+    views = [x for x in views if x.shape[1] == 3 or not has_colour or x.min() < x.max()]
+    views = [x.repeat(3 // x.shape[1], axis=1) for x in views]
     return [np.moveaxis(view, 1, -1) for view in views]

@@ -9,12 +9,12 @@ import itertools
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Iterable, Iterator, Sequence, Union
+from typing import Any, Dict, Iterable, Iterator, Sequence, Tuple, Union
 
 import numpy as np
 from PIL import Image, ImageSequence
 
-from rlhp.media import decoding
+from rlhp.media import decoding, stills
 from rlhp.media.decoding import DamagedVideo, Timing
 from rlhp.media.pictures import MAX_PICTURE_SIDE, on_backdrop, tiled
 from rlhp.media.video_out import by_ffmpeg
@@ -25,6 +25,8 @@ ENDINGS = (GIF, *decoding.ENDINGS)
 USUAL_GIF_MS = 100
 ENCODED_FPS = 25.0  # any will do, since a video is stretched over its episode
 Numbers = Union[Sequence[int], np.ndarray]
+# A video's path and its first timestamp, or a table's path and where in it the `stills` are.
+Camera = Tuple[str, Union[float, Dict[str, Any]]]
 
 
 @dataclass(frozen=True)
@@ -82,7 +84,9 @@ class Video:
             found = decoding.timing(path)
             fps = self.fps or self.count / found.seconds
             start = found.first + first / fps
-            for frame in decoding.frames(path, start, count, fps, side, found.decoder):
+            for frame in decoding.frames(
+                path, start, count, fps, side, found.decoder, found.transfer
+            ):
                 yield on_backdrop(frame, side)
 
     def views(self, numbers: Numbers, side: int) -> list[Iterator[np.ndarray]]:
@@ -102,9 +106,9 @@ class Video:
 
 @dataclass(frozen=True)
 class LinkedVideo:
-    """Stretches of files that stay in their data set: each camera's path, and its first timestamp."""
+    """Stretches of files that stay in their data set."""
 
-    cameras: Sequence[tuple[str, float]]
+    cameras: Sequence[Camera]
     count: int
     fps: float
 
@@ -113,15 +117,21 @@ class LinkedVideo:
     ) -> Iterator[Iterator[np.ndarray]]:
         """For each camera, its frames from the lowest of `numbers` to the highest."""
         first, count = int(min(numbers)), int(max(numbers) - min(numbers)) + 1
-        for path, start in self.cameras:
-            yield self._view(Path(path), start + first / self.fps, count, side)
+        for path, place in self.cameras:
+            yield self._view(Path(path), place, first, count, side)
 
-    def _view(self, path: Path, start: float, count: int, side: int) -> Iterator[np.ndarray]:
+    def _view(
+        self, path: Path, place: Any, first: int, count: int, side: int
+    ) -> Iterator[np.ndarray]:
         if not path.is_file():
             raise UsageError(
                 f"The run reads its videos from {path}, which is gone. If the data set has moved, "
                 "import it into this run again from its new place. The labels are safe."
             )
+        if isinstance(place, dict):
+            yield from stills.frames(path, place, (first + np.arange(count)) / self.fps, side)
+            return
+        start = place + first / self.fps
         try:
             for frame in decoding.frames(path, start, count, self.fps, side):
                 yield on_backdrop(frame, side)

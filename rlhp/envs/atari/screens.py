@@ -29,7 +29,7 @@ class ScreenReader:
         if len(shape) < 2 or shape[1] not in widths or shape[2:] not in ((), (1,), (3,)):
             raise UsageError(
                 f"An Atari run needs single screens, raw {self.raw_shape} or 84 x 84, and these "
-                f"have the shape {shape}. Stack frames after rlhp has seen them."
+                f"have the shape {shape}. Resize them after rlhp has seen them."
             )
 
     def encode(self, screen: Any) -> Frames:

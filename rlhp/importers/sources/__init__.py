@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from rlhp.importers.sources import files, lerobot_sets, minari_sets
+from rlhp.importers.sources import files, lerobot_sets, minari_sets, robomimic_files
 from rlhp.importers.sources.recording import MAX_EPISODES, Source
 from rlhp.media.video_in import ENDINGS
 from rlhp.system.errors import UsageError
@@ -16,6 +16,8 @@ def open_source(name: str, keys: list[str]) -> Source:
     data = next((p for p in (place / "data", place) if (p / "metadata.json").is_file()), None)
     if (place / lerobot_sets.INFO).is_file():
         source = lerobot_sets.open_set(place, keys)
+    elif place.is_file() and place.suffix.lower() in robomimic_files.ENDINGS:
+        source = robomimic_files.open_file(place, keys)
     elif files.has_episodes(place):
         source = files.open_files(place)
     elif data or not place.exists():
@@ -23,7 +25,8 @@ def open_source(name: str, keys: list[str]) -> Source:
     else:
         raise UsageError(
             f"{name} holds no episodes. Name a folder of NAME.npz files or videos "
-            f"({', '.join(ENDINGS)}), one such file, or a LeRobot or Minari data set."
+            f"({', '.join(ENDINGS)}), one such file, a LeRobot or Minari data set, or one of "
+            "robomimic's .hdf5 files."
         )
     if not 0 < source.count <= MAX_EPISODES:
         raise UsageError(

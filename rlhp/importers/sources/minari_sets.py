@@ -53,4 +53,4 @@ def open_set(name: str, data: Path | None, keys: list[str]) -> Source:
             raise refusal(error) from None
 
     described = spaces.describe(storage.observation_space, storage.action_space, keys)
-    return Source(about.get("dataset_id", name), count, read, described, keys)
+    return Source(about.get("dataset_id", name), count, read, described, keys, is_numbered=True)

@@ -10,15 +10,27 @@ from typing import Any, Callable, Iterator, Sequence
 
 import numpy as np
 
-from rlhp.envs import nested
+from rlhp.envs import nested, spaces
 from rlhp.media.decoding import DamagedVideo
-from rlhp.media.video_in import Video
+from rlhp.media.video_in import Camera, Video
 from rlhp.system.errors import UsageError
 from rlhp.system.printing import counted
 
 log = logging.getLogger(__name__)
 MAX_EPISODES, MAX_STEPS, MAX_BYTES = 100_000, 50_000, 256 * 2**20
 MOST_NAMED = 8
+SMALLEST_IMAGE = 8
+
+
+def is_image(shape: Sequence[int], dtype: Any) -> bool:
+    """Whether a row has two long sides, and perhaps channels first or last, alone or in a stack."""
+    if not 2 <= len(shape) <= 4:
+        return False
+    _, sides = spaces.image_layout(shape)
+    channels = int(np.prod(shape[-3:])) // max(1, int(np.prod(sides)))
+    if min(sides) >= spaces.MIN_IMAGE_SIDE:
+        return channels < min(sides)
+    return dtype == np.uint8 and min(sides) >= SMALLEST_IMAGE and channels <= 4
 
 
 @dataclass(frozen=True)
@@ -26,8 +38,8 @@ class Recording:
     """Arrays start with their steps, and may be nested in dictionaries and tuples.
 
     `video` and `images` are for people if there are `observations`, and else for the reward too.
-    `cameras` are parts of the observation that stay in their files: by key, a path and a first
-    timestamp. `fps` is the arrays' rate, if the source gives it. `features` names the numbers of
+    `cameras` are parts of the observation that stay in their files, by key.
+    `fps` is the arrays' rate, if the source gives it. `features` names the numbers of
     the "observations" and "actions". `keys` are columns that identify each step in the source.
     """
 
@@ -38,7 +50,7 @@ class Recording:
     rewards: np.ndarray | None = None
     video: Video | None = None
     images: np.ndarray | None = None
-    cameras: dict[str, tuple[str, float]] = field(default_factory=dict)
+    cameras: dict[str, Camera] = field(default_factory=dict)
     terminated: bool = False
     truncated: bool = False
     fps: float = 0.0
@@ -93,7 +105,8 @@ def spread_over(amounts: np.ndarray, count: int) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Source:
-    """`described` has the spaces, if the source declares them. `unused` is what it passes over."""
+    """`described` has the spaces, if the source declares them. `unused` is what it passes over. If it
+    `is_numbered`, its episodes' names mean nothing outside it."""
 
     name: str
     count: int
@@ -101,6 +114,7 @@ class Source:
     described: dict[str, Any] | None = None
     keys: Sequence[str] = ()
     unused: Sequence[str] = ()
+    is_numbered: bool = False
 
     def each(self, doing: str) -> Iterator[Recording]:
         """`read`, with its progress shown. At the end it names all that was passed over."""

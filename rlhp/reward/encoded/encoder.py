@@ -31,15 +31,33 @@ def published_weights() -> Arrays:
         for name in ("huggingface_hub", "safetensors.numpy")
     )
     file = MODEL, "model.safetensors"
-    if not hub.try_to_load_from_cache(*file, revision=REVISION):
-        log.info("Downloading %s from Hugging Face, once. It takes 88 MB.", MODEL)
     try:
-        return files.load_file(hub.hf_hub_download(*file, revision=REVISION))
-    except OSError as error:
+        path = hub.try_to_load_from_cache(*file, revision=REVISION)
+        if not isinstance(path, str):
+            log.info("Downloading %s from Hugging Face, once. It takes 88 MB.", MODEL)
+            path = hub.hf_hub_download(*file, revision=REVISION)
+    except Exception as error:  # each of its transports has errors of its own
         raise UsageError(
-            f"Cannot get {MODEL} from Hugging Face: {error} Copy its cache from a machine that can, "
-            "or fit the reward with --reward_model network."
+            f"Cannot download {MODEL} from Hugging Face ({_first_cause(error)}). To work offline, "
+            f"run `hf download {' '.join(file)} --revision {REVISION}` on a machine that can, and "
+            f"copy models--{MODEL.replace('/', '--')} from its Hugging Face cache into "
+            f"{hub.constants.HUGGINGFACE_HUB_CACHE}. Or fit the reward with --reward_model network, "
+            "which needs no download."
         ) from None
+    try:
+        return files.load_file(path)
+    except Exception as error:  # safetensors' own is no OSError
+        raise UsageError(
+            f"The copy of {MODEL} is damaged ({error}). Delete {Path(path).parents[2]}, and it is "
+            "downloaded again."
+        ) from None
+
+
+def _first_cause(error: BaseException) -> str:
+    """The hub's own message says only that something went wrong."""
+    while error.__cause__:
+        error = error.__cause__
+    return f"{type(error).__name__}: {' '.join(str(error).split())}"
 
 
 def cameras_of(images: Any) -> Any:

@@ -135,14 +135,24 @@ def test_the_ids_are_those_of_the_export(cart_pole, tmp_path):
 
 @pytest.mark.skipif(gym.__name__ != "gymnasium", reason="old gym's vector environments are refused")
 @pytest.mark.parametrize("mode", ["NextStep", "SameStep"])
-def test_a_wrapped_vector_environment_gives_the_reward_of_each_true_step(cart_pole, mode):
+@pytest.mark.parametrize("as_list", [False, True])
+def test_a_wrapped_vector_environment_gives_the_reward_of_each_true_step(cart_pole, mode, as_list):
     vector = gym.vector.SyncVectorEnv([lambda: gym.make("CartPole-v1")] * 3, autoreset_mode=mode)
+    # What Gymnasium 1.2.1 shows once another one has been made.
+    vector.metadata = {"autoreset_mode": gym.vector.AutoresetMode.DISABLED}
+    vector = gym.wrappers.vector.DictInfoToList(vector) if as_list else vector
     env, resetting, ended = cart_pole.wrap(vector), np.zeros(3, bool), 0
     (before, _), actions = env.reset(seed=0), np.array([1, 1, 0])
     for _ in range(25):
         after, rewards, terminated, _, info = env.step(actions)
+        infos = (
+            info
+            if as_list
+            else [{k: x[i] for k, x in info.items() if k != "final_info"} for i in range(3)]
+        )
+        assert [own["true_reward"] for own in infos] == (~resetting).tolist()
         results = [
-            info["final_obs"][i] if mode == "SameStep" and terminated[i] else after[i]
+            infos[i]["final_obs"] if mode == "SameStep" and terminated[i] else after[i]
             for i in range(3)
         ]
         assert rewards == pytest.approx(
@@ -195,6 +205,12 @@ def test_an_atari_game_must_take_four_frames_a_step():
         (make("Pong-v4"), "a random number"),
         (gym.wrappers.MaxAndSkipObservation(make("ALE/Pong-v5"), 4), "16"),
         (gym.vector.SyncVectorEnv([lambda: make("PongNoFrameskip-v4")]), "1"),
+        (gym.make_vec("ALE/Pong-v5", frameskip=2), "2"),
     ):
         with pytest.raises(rlhp.UsageError, match=f"takes {frames}[.]"):
             Translator(PONG, env)
+    vector = gym.make_vec("ALE/Pong-v5", 2)
+    vector.reset(seed=0)
+    stack = [vector.step(np.array([2, 2]))[0][0] for _ in range(20)][-1]
+    seen = Translator(PONG, vector).after({}, stack)["image"][0, -1, ..., 0]
+    assert (seen[15:] == stack[-1, 15:]).all() and (stack[-1] != stack[0]).any()

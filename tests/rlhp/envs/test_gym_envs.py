@@ -91,7 +91,7 @@ def test_actions_go_there_and_back(space):
         (f"{HOME}:WrongType", "has type float64, but its space declares uint8"),
         (f"{HOME}:OutOfRange", "is 7, which is outside its space"),
         (f"{HOME}:MissingKey", r"observation\['goal'\], but there is none"),
-        (f"{HOME}:NanObservation", "observation holds NaN"),
+        (f"{HOME}:NanObservation", r"observation\[\d\] is nan, .* step \d+ of"),
         (f"{HOME}:NanReward", "reward is nan"),
         (f"{HOME}:StrangeObservations", "observation space .*Space.* is not supported"),
         (f"{HOME}:StrangeActions", r"action\[1\] space .* is not supported"),

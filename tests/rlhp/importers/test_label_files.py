@@ -1,10 +1,13 @@
 import csv
+import json
 import random
 import shutil
 import time
 
+import numpy as np
 import pytest
 
+import rlhp
 from rlhp import Run, UsageError
 from rlhp.feedback.store.label_store import LabelStore
 
@@ -203,3 +206,19 @@ def test_no_order_of_changes_and_old_exports_loses_doubles_or_rolls_back_an_answ
         load(rng.choice(exports))
         found = [((x[0], x[3], x[6]), x[5]) for x in answers(run)]
         assert sorted(found) == sorted(newest.items())
+
+
+@pytest.mark.parametrize("ending", ["csv", "jsonl"])
+def test_episodes_whose_names_differ_only_in_spaces_or_marks_can_be_named(tmp_path, ending):
+    names = ["take 1 ", "take 1", " take 1", "'=2", "=2", "'a", "alone "]
+    (tmp_path / "in").mkdir()
+    for number, name in enumerate(names):
+        np.savez(tmp_path / "in" / f"{name}.npz", observations=np.full((6, 1), float(number)))
+    first, second = (rlhp.import_episodes(tmp_path / "in", tmp_path / x) for x in "ab")
+    rows = [{"left": name, "right": "alone", "choice": "left"} for name in names[:-1]]
+    (tmp_path / "own.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    first.import_prefs(tmp_path / "own.jsonl")
+    first.export_prefs(tmp_path / f"out.{ending}")
+    second.import_prefs(tmp_path / f"out.{ending}")
+    pairs = {(x.left.episode, x.right.episode) for x in second.preferences()}
+    assert pairs == {(name, "alone ") for name in names[:-1]}

@@ -37,6 +37,50 @@ def test_each_frame_is_found_in_order_and_by_seeking(tmp_path, ending):
     assert levels(video, [31, 31, 39]) == pytest.approx([186, 186, 234], abs=2.9)
 
 
+def as_hdr(colours, transfer):
+    """The signal for ordinary colours, with white at 203 nits, by ITU-R BT.2087, BT.2100 and BT.2408."""
+    to_bt2020 = [[0.6274, 0.3293, 0.0433], [0.0691, 0.9195, 0.0114], [0.0164, 0.0880, 0.8956]]
+    nits = 203 * (np.array(colours) / 255) ** 2.4 @ np.transpose(to_bt2020)
+    if transfer == "smpte2084":
+        power = (nits / 10_000) ** 0.1593017578125
+        return ((0.8359375 + 18.8515625 * power) / (1 + 18.6875 * power)) ** 78.84375
+    luminance = nits @ [[0.2627], [0.6780], [0.0593]] / 1000
+    scene = nits / 1000 * luminance ** (-0.2 / 1.2)
+    bright = 0.17883277 * np.log(np.maximum(12 * scene - 0.28466892, 1e-9)) + 0.55991073
+    return np.where(scene <= 1 / 12, np.sqrt(3 * scene), bright)
+
+
+@pytest.mark.parametrize("transfer", ["arib-std-b67", "smpte2084"])
+def test_a_phones_hdr_video_gives_ordinary_colours(tmp_path, transfer):
+    colours = [(200, 40, 40), (40, 160, 60), (50, 70, 190), (128, 128, 128), (30, 30, 30)]
+    signal = as_hdr(colours, transfer)
+    luma = signal @ [0.2627, 0.6780, 0.0593]
+    chroma = (signal[:, 2] - luma) / 1.8814, (signal[:, 0] - luma) / 1.4746
+    planes = np.column_stack([64 + 876 * luma, *(512 + 896 * x for x in chroma)])
+    planes.round().astype("<u2").repeat(32 * 32).tofile(tmp_path / "a.yuv")
+    tags = "-color_primaries", "bt2020", "-color_trc", transfer, "-colorspace", "bt2020nc"
+    raw = "-f", "rawvideo", "-pix_fmt", "yuv444p10le", "-s", "32x32", "-i", tmp_path / "a.yuv"
+    ffmpeg(
+        *tags,
+        *raw,
+        *tags,
+        "-c:v",
+        "libvpx-vp9",
+        "-lossless",
+        1,
+        "-pix_fmt",
+        "yuv420p10le",
+        tmp_path / "a.mkv",
+    )
+    seen = np.array(read(tmp_path / "a.mkv").pictures(range(5)))[:, 16, 16].astype(int)
+    assert seen == pytest.approx(np.array(colours), abs=14)  # ffmpeg 4 is 13 off, and 7 under 8
+
+
+def test_pixels_that_are_not_square_are_stretched(tmp_path):
+    write_video(tmp_path / "a.mp4", greys([9, 99], 320), options=["-vf", "setsar=2"])
+    assert read(tmp_path / "a.mp4").pictures([0])[0].shape == (200, 400, 3)
+
+
 @pytest.mark.parametrize("ending", ["mp4", "mkv"])
 def test_a_variable_rate_is_read_by_its_timestamps(tmp_path, ending):
     av = pytest.importorskip("av")
