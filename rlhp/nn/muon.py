@@ -17,18 +17,21 @@ FADED = 1e-12
 ITERATIONS = 2, 3
 COEFFICIENTS = 3.4445, -4.7750, 2.0315
 ADAM_SIZE = 0.2  # the root mean square of a typical step of Adam, over its rate (Liu et al. 2025)
+MOST_PADDED = (
+    512  # columns; beyond that a card's time goes to arithmetic, and padding would add to it
+)
 
 
 def orthogonalised(matrix: Any) -> Any:
-    """By Newton-Schulz iteration. It runs on the small Gram matrix, so the matrix itself is seldom
-    multiplied."""
-    rows, columns = matrix.shape.as_list()
+    """Of `[..., rows, columns]`, by Newton-Schulz iteration. It runs on the small Gram matrix, so the
+    matrix itself is seldom multiplied."""
+    rows, columns = matrix.shape.as_list()[-2:]
     if rows < columns:
-        return tf.transpose(orthogonalised(tf.transpose(matrix)))
+        return tf.linalg.matrix_transpose(orthogonalised(tf.linalg.matrix_transpose(matrix)))
     (a, b, c), eye, size = COEFFICIENTS, tf.eye(columns), None
     for count in ITERATIONS:
         gram = tf.matmul(matrix, matrix, transpose_a=True)
-        size = tf.norm(gram) + 1e-20 if size is None else 1.0
+        size = tf.norm(gram, axis=(-2, -1), keepdims=True) + 1e-20 if size is None else 1.0
         gram, factor = gram / size, None
         for left in reversed(range(count)):
             step = a * eye + b * gram + c * tf.matmul(gram, gram)
@@ -38,22 +41,50 @@ def orthogonalised(matrix: Any) -> Any:
     return matrix
 
 
-def descend(gradient: Any, kernel: Any, rate: Any, decay: float = 0.0) -> Any:
-    """One step for a dense or convolution kernel, whose last axis is its outputs. The kernel also
-    shrinks by the share `rate * decay`."""
-    shape = kernel.shape.as_list()
-    kept = zeros(f"{kernel.op.name}/Muon", shape, trainable=False)
-    momentum = MOMENTUM * kept + gradient
-    momentum *= tf.cast(tf.abs(momentum) > FADED, tf.float32)
-    matrix = tf.reshape(gradient + MOMENTUM * momentum, [-1, shape[-1]])
-    size = ADAM_SIZE * math.sqrt(max(matrix.shape.as_list()))
-    step = tf.reshape(orthogonalised(matrix), shape)
-    if decay:
-        step += decay / size * kernel * tf.cast(tf.abs(kernel) > FADED, tf.float32)
-    return tf.group(
-        kept.assign(momentum, read_value=False),
-        tf.raw_ops.ResourceApplyGradientDescent(var=kernel.handle, alpha=rate * size, delta=step),
-    )
+def orthogonalised_together(matrices: list[Any]) -> list[Any]:
+    """Each as by `orthogonalised`, in one batch. A card takes longer to start a small product than to
+    work it out, and the zeros that pad the matrices to one shape stay zeros."""
+    shapes = [matrix.shape.as_list() for matrix in matrices]
+    rows, columns = max(map(max, shapes)), max(map(min, shapes))
+    if columns > MOST_PADDED:
+        return [*map(orthogonalised, matrices)]
+    padded = []
+    for matrix, shape in zip(matrices, shapes):
+        upright = tf.transpose(matrix) if shape[0] < shape[1] else matrix
+        padded.append(tf.pad(upright, [[0, rows - max(shape)], [0, columns - min(shape)]]))
+    results = []
+    for result, shape in zip(tf.unstack(orthogonalised(tf.stack(padded))), shapes):
+        upright = result[: max(shape), : min(shape)]
+        results.append(tf.transpose(upright) if shape[0] < shape[1] else upright)
+    return results
+
+
+def descend(
+    gradients: list[Any], kernels: list[Any], rate: Any, decay: float = 0.0, on_card: bool = False
+) -> Any:
+    """One step for dense or convolution kernels, whose last axis is their outputs. Each also shrinks by
+    the share `rate * decay`."""
+
+    def unless_faded(x: Any, judged: Any) -> Any:
+        return x if on_card else x * tf.cast(tf.abs(judged) > FADED, tf.float32)
+
+    writes, matrices = [], []
+    for gradient, kernel in zip(gradients, kernels):
+        shape = kernel.shape.as_list()
+        kept = zeros(f"{kernel.op.name}/Muon", shape, trainable=False)
+        momentum = MOMENTUM * kept + gradient
+        momentum = unless_faded(momentum, momentum)
+        writes.append(kept.assign(momentum, read_value=False))
+        matrices.append(tf.reshape(gradient + MOMENTUM * momentum, [-1, shape[-1]]))
+    directions = orthogonalised_together(matrices) if on_card else map(orthogonalised, matrices)
+    for direction, kernel in zip(directions, kernels):
+        size = ADAM_SIZE * math.sqrt(max(direction.shape.as_list()))
+        step = tf.reshape(direction, kernel.shape)
+        if decay:
+            step += unless_faded(decay / size * kernel, kernel)
+        move = tf.raw_ops.ResourceApplyGradientDescent
+        writes.append(move(var=kernel.handle, alpha=rate * size, delta=step))
+    return tf.group(*writes)
 
 
 def descend_all(
@@ -65,10 +96,12 @@ def descend_all(
     decay: float = 0.0,
 ) -> Any:
     """Biases, and the layers whose names start as `heads`, are left to the `other` optimiser."""
-    steps, others = [], []
+    own, kernels, others = [], [], []
     for gradient, weight in zip(gradients, weights):
         if len(weight.shape) > 1 and not weight.op.name.startswith(heads):
-            steps.append(descend(gradient, weight, rate, decay))
+            own.append(gradient)
+            kernels.append(weight)
         else:
             others.append((gradient, weight))
-    return tf.group(other.apply_gradients(others), *steps)
+    on_card = tf.DeviceSpec.from_string(weights[0].device).device_type == "GPU"
+    return tf.group(descend(own, kernels, rate, decay, on_card), other.apply_gradients(others))

@@ -30,7 +30,7 @@ def test_a_step_follows_nesterovs_momentum_and_is_a_fifth_of_the_rate():
     with tf.Graph().as_default(), tf.Session() as session:
         kernel = tf.get_variable("k", initializer=tf.zeros(first.shape), use_resource=True)
         gradient = tf.placeholder(tf.float32, first.shape)
-        step = muon.descend(gradient, kernel, 0.5)
+        step = muon.descend([gradient], [kernel], 0.5)
         session.run(tf.global_variables_initializer())
         session.run(step, {gradient: first})
         before = session.run(kernel).copy()
@@ -40,10 +40,28 @@ def test_a_step_follows_nesterovs_momentum_and_is_a_fifth_of_the_rate():
     assert np.sqrt(np.mean(change**2)) == pytest.approx(0.1, rel=0.25)
 
 
+def test_a_cards_batch_of_kernels_moves_as_each_does_alone():
+    rng, shapes = np.random.default_rng(0), [(3, 3, 4, 8), (6, 20), (50, 12), (1, 5)]
+    firsts, gradients = (
+        [np.float32(rng.normal(0, scale, shape)) for shape, scale in zip(shapes, scales)]
+        for scales in ([1] * 4, [1e-4, 1, 100, 1])
+    )
+
+    def moved(on_card):
+        with tf.Graph().as_default(), tf.Session() as session:
+            kernels = [tf.Variable(first, use_resource=True) for first in firsts]
+            step = muon.descend([*map(tf.constant, gradients)], kernels, 0.5, 0.2, on_card)
+            session.run(tf.global_variables_initializer())
+            session.run(step), session.run(step)
+            return np.concatenate([x.ravel() for x in session.run(kernels)])
+
+    np.testing.assert_allclose(moved(True), moved(False), atol=1e-4)
+
+
 def test_decay_shrinks_idle_weights_until_they_have_faded():
     with tf.Graph().as_default(), tf.Session() as session:
         kernel = tf.get_variable("k", initializer=[[2.0, 1e-13]], use_resource=True)
-        step = muon.descend(tf.zeros([1, 2]), kernel, 0.5, decay=0.2)
+        step = muon.descend([tf.zeros([1, 2])], [kernel], 0.5, decay=0.2)
         session.run(tf.global_variables_initializer())
         session.run(step)
         np.testing.assert_allclose(session.run(kernel), [[1.8, 1e-13]], rtol=1e-6)
@@ -54,7 +72,7 @@ def test_an_idle_units_momentum_ends_at_zero_and_not_among_the_denormal_numbers(
     with tf.Graph().as_default(), tf.Session(config=inline) as session:
         kernel = tf.get_variable("k", initializer=tf.zeros([3, 2]), use_resource=True)
         gradient = tf.placeholder(tf.float32, [3, 2])
-        step = muon.descend(gradient, kernel, 0.5)
+        step = muon.descend([gradient], [kernel], 0.5)
         session.run(tf.global_variables_initializer())
         for count in range(1200):
             session.run(step, {gradient: np.full((3, 2), float(count == 0))})
