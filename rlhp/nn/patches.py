@@ -41,9 +41,10 @@ def changed(images: Any, prepared: Any) -> Patches:
     shrink, depth = height // int(prepared.shape[1]), frames * channels
     size, steps = CELL * shrink, tf.shape(images)[0]
     rows, columns, count = height // size, width // size, (height // size) * (width // size)
-    last, new = (
-        tf.cast(images[:, at, : rows * size, : columns * size], tf.float32) for at in (-2, -1)
-    )
+    floats = tf.cast(
+        images, tf.float32
+    )  # first, since TensorFlow 1.15 cannot slice bytes on a card
+    last, new = (floats[:, at, : rows * size, : columns * size] for at in (-2, -1))
     into_cells = np.tile(np.eye(columns, dtype=np.float32).repeat(size * channels, 0), (size, 1))
     changes = tf.reshape(tf.abs(new - last), [-1, len(into_cells)]) @ into_cells
     found = tf.cast(tf.where(tf.reshape(changes, [-1]) > LEAST_CHANGE * shrink**2)[:, 0], tf.int32)

@@ -40,11 +40,11 @@ class DeviceCache:
 
     def images(self, slots: Any) -> Any:
         """The `[clips * steps, ...]` images in these slots."""
-        pixels = tf.reshape(
-            tf.bitcast(self._rows.sparse_read(slots), tf.uint8), [-1, 4 * self._words]
-        )
+        # Signed, since TensorFlow 1.15 cannot slice unsigned bytes on a card.
+        pixels = tf.bitcast(self._rows.sparse_read(slots), tf.int8)
+        pixels = tf.reshape(pixels, [-1, 4 * self._words])
         pixels = pixels if self._size % 4 == 0 else pixels[:, : self._size]
-        return tf.reshape(pixels, [-1, *self._shape[1:]])
+        return tf.reshape(tf.bitcast(pixels, tf.uint8), [-1, *self._shape[1:]])
 
     def slot(self, clip_id: int, images: np.ndarray) -> int:
         if clip_id not in self._slots:

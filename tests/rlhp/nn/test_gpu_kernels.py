@@ -1,85 +1,76 @@
 """The graphs that would be built for a GPU, checked against TensorFlow's registry of kernels."""
 
 import dataclasses
-import functools
+import itertools
 
 import pytest
-from tensorflow.python.framework import kernels
 
 from rlhp.agents.learners import LEARNERS
 from rlhp.core.specs import EnvSpec
+from rlhp.nn import torsos
 from rlhp.nn.model import Model
+from rlhp.reward.encoded import encoder
 from rlhp.reward.network.loss import TrainableEnsemble
-from tests.rlhp.fakes import PONG, agent_settings, architecture, reward_settings
-from tf1compat import Device, tf
+from tests.rlhp.fakes import agent_settings, architecture, reward_settings
+from tests.rlhp.nn import gpu_kernels, tiny_dinov2
+from tf1compat import tf
 
 pytestmark = pytest.mark.skipif(
-    not tf.test.is_built_with_cuda(), reason="this TensorFlow has no GPU kernels"
+    not gpu_kernels.registry(), reason="this TensorFlow has no GPU kernels"
 )
-NUMBERS = EnvSpec("arm", "other", 2, (84, 84, 3), 4, continuous=True, stack=2)
+# Each has an image and a vector, and so the operations of both. A clip's bytes do not fill whole words.
 SPECS = {
-    "choice": PONG,
-    "numbers": NUMBERS,
-    "mixture": dataclasses.replace(NUMBERS, n_actions=6, choices=(2, 3)),
+    "choice": EnvSpec("game", "other", 6, (85, 85, 1), 4, stack=3),
+    "numbers": EnvSpec("arm", "other", 2, (84, 84, 3), 4, continuous=True, stack=2),
 }
-OFF_POLICY = [("sac", "choice"), ("sac", "numbers"), ("dqn", "choice"), ("qlambda", "choice")]
+SPECS["mixture"] = dataclasses.replace(SPECS["numbers"], n_actions=6, choices=(2, 3))
+ONLY = {"sac": ("choice", "numbers"), "dqn": ("choice",), "qlambda": ("choice",)}
 OPTIMIZERS = {"choice": "rmsprop", "numbers": "adam", "mixture": "muon"}
-TORSOS = {
-    "choice": ("nature", "paper"),
-    "numbers": ("small", "patches"),
-    "mixture": ("deep", "small"),
-}
+LEARNER_ROWS = [(algo, kind) for algo in LEARNERS for kind in ONLY.get(algo, SPECS)]
 
 
 @pytest.fixture(autouse=True)
 def graphs_only(monkeypatch):
-    monkeypatch.setattr("tf1compat.pinned_graph", lambda device: tf.Graph())
     monkeypatch.setattr(Model, "_start", lambda self: tf.global_variables_initializer())
 
 
-@functools.lru_cache(maxsize=None)
-def kernels_of(op_type):
-    return list(kernels.get_registered_kernels_for_op(op_type).kernel)
-
-
-def without_a_gpu_kernel(model):
-    def accepts(kernel, op):
-        allowed = {c.name: c.allowed_values.list.type for c in kernel.constraint}
-        return kernel.device_type in ("GPU", "DEFAULT") and all(
-            op.node_def.attr[name].type in types
-            for name, types in allowed.items()
-            if name in op.node_def.attr
-        )
-
-    assert model.device == Device.parse("gpu") and len(model.graph.get_operations()) > 200
+def without_a_gpu_kernel(graph):
+    assert "/device:GPU:0" in {op.device for op in graph.get_operations()}
     return {
         (op.type, *(tensor.dtype.name for tensor in op.inputs))
-        for op in model.graph.get_operations()
-        if not any(accepts(kernel, op) for kernel in kernels_of(op.type))
+        for op in graph.get_operations()
+        if not gpu_kernels.runs_on_a_card(op)
     }
 
 
-@pytest.mark.parametrize(
-    "algo, kind", [*((a, k) for a in ("a2c", "ppo") for k in SPECS), *OFF_POLICY]
-)
-def test_learners(algo, kind):
+def test_the_check_finds_an_operation_or_a_type_that_has_no_kernel():
+    with tf.Graph().as_default() as graph, tf.device("/device:GPU:0"):
+        numbers = tf.placeholder(tf.float32, [2, 2])
+        tf.matmul(numbers, numbers), tf.as_string(numbers)
+        tf.matmul(*[tf.cast(numbers, tf.int64)] * 2)
+    assert {found[1] for found in without_a_gpu_kernel(graph)} == {"float32", "int64"}
+
+
+@pytest.mark.parametrize("row, torso", [*zip(LEARNER_ROWS, itertools.cycle(torsos.POLICY_TORSOS))])
+def test_learners(row, torso):
+    algo, kind = row
     how = {"optimizer": OPTIMIZERS[kind], "overlap": "on_gpu"}
-    settings = agent_settings(policy_torso=TORSOS[kind][0], replay_megabytes=1, **how)
-    assert not without_a_gpu_kernel(LEARNERS[algo](SPECS[kind], settings, "gpu", imitates=True))
+    settings = agent_settings(policy_torso=torso, replay_megabytes=1, **how)
+    learner = LEARNERS[algo](SPECS[kind], settings, "gpu", imitates=True)
+    assert not without_a_gpu_kernel(learner.graph)
 
 
-@pytest.mark.parametrize("kind", SPECS)
-def test_predictors(kind):
+@pytest.mark.parametrize("torso, kind", [*zip(torsos.REWARD_TORSOS, itertools.cycle(SPECS))])
+def test_predictors(torso, kind):
     given = {"batchnorm": True, "dropout": 0.5, "center_frames": True, "n_preds": 1}
-    given.update(reward_torso=TORSOS[kind][1], sparsity_penalty=1.0, dead_zone=0.1)
+    given.update(reward_torso=torso, sparsity_penalty=1.0, dead_zone=0.1)
     shape = architecture(SPECS[kind], {"reward_tanh": True, "progress_gain": 1.0}, **given)
-    ensemble = TrainableEnsemble(
-        SPECS[kind],
-        shape,
-        reward_settings(**given),
-        0.1,
-        "gpu",
-        clip_steps=3,
-        knows_ties=kind == "numbers",
-    )
-    assert ensemble.cache and not without_a_gpu_kernel(ensemble)
+    how = reward_settings(**given), torso == "patches", "gpu"
+    ensemble = TrainableEnsemble(SPECS[kind], shape, *how, clip_steps=3)
+    assert ensemble.cache and not without_a_gpu_kernel(ensemble.graph)
+
+
+def test_the_encoder(monkeypatch):
+    monkeypatch.setattr(encoder, "published_weights", tiny_dinov2.weights)
+    cameras = EnvSpec("cameras", "recorded", 0, (28, 28, 6), stack=1)
+    assert not without_a_gpu_kernel(encoder.Encoder(cameras, "gpu").graph)
