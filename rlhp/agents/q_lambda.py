@@ -28,6 +28,7 @@ from tf1compat import tf
 ADVANTAGE_GAIN, WEIGHT_DECAY = 0.3, 0.3
 SLIP_CHANCE = 0.001  # of a random action, or a game in which nothing moves would never end
 SOFTNESS = 0.2  # the temperature, over the spread of the options' values
+ROWS_ON_A_CARD = 1024  # that are valued in one call
 ACTING = "acting/"
 
 
@@ -148,7 +149,8 @@ class QLambda(QLambdaPolicy, Replaying):
         for part, last in self._replay.results(steps[is_last]).items():
             stacks[part][is_last] = last
         size, total = self.settings.batch_size, len(steps)
-        pieces = (select(stacks, np.s_[at : at + size]) for at in range(0, total, size))
+        most = ROWS_ON_A_CARD if self.device.kind == "gpu" else size
+        pieces = (select(stacks, np.s_[at : at + most]) for at in range(0, total, most))
         values = np.concatenate([self.run_rows([self._best], self.inputs, x)[0] for x in pieces])
 
         terminated, truncated = self._replay.endings(steps)
@@ -157,10 +159,13 @@ class QLambda(QLambdaPolicy, Replaying):
         unknown = is_last | (truncated & ~stopped)
         gains = np.where(unknown, values, rewards.astype(float))
         following = np.roll(values, -1) * ~(stopped | unknown)
-        breaks = (stopped | unknown)[None]
+        # One run to a row, which takes far fewer turns of Python's loop than all in a line.
+        lengths = np.diff(np.flatnonzero(is_last), prepend=-1)
+        is_step = np.arange(lengths.max()) < lengths[:, None]
+        places = np.cumsum(is_step).reshape(is_step.shape) - 1
+        by_run = gains[places], values[places], following[places], (stopped | unknown)[places]
         discounts = self.settings.gamma, self.settings.gae_lambda
-        advantages = advantages_of(gains[None], values[None], following[None], breaks, *discounts)
-        returns = values + advantages[0]
+        returns = values + advantages_of(*by_run, *discounts)[is_step]
         actions, rows, results = self._replay.actions(steps), np.flatnonzero(~unknown), []
         for some in np.array_split(rng.permutation(rows), max(1, round(len(rows) / size))):
             feed = {self._actions: actions[some], self._returns: returns[some], self._rate: rate}

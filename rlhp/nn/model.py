@@ -24,6 +24,13 @@ def zeros(name: str, shape: list[int], trainable: bool) -> Any:
         )
 
 
+def rounded(rows: int) -> int:
+    """Up to one of few sizes. For each that it meets, oneDNN keeps a plan of about 0.4 MB, and cuDNN
+    searches for the best one."""
+    step = 1 << max(0, rows.bit_length() - 3)
+    return max(1, -(-rows // step) * step)
+
+
 class Model:
     """Subclasses make their operations in `_build`.
 
@@ -92,8 +99,11 @@ class Model:
     def run_rows(self, fetches: list[Any], inputs: dict[str, Any], arrays: Arrays) -> list[Any]:
         """Run something that gives a row for each row of its inputs."""
         rows = len(arrays[next(iter(inputs))])
-        if rows == 1 and self.spec.image_shape:  # oneDNN takes 50 times longer over one than two
-            arrays = {name: arrays[name][[0, 0]] for name in inputs}
+        if self.spec.image_shape:
+            # oneDNN takes 50 times longer over one row than two.
+            padded = rounded(rows) if self.device.kind == "gpu" else max(2, rows)
+            if padded != rows:
+                arrays = {name: arrays[name][np.arange(padded) % rows] for name in inputs}
         return [array[:rows] for array in self.run_often(fetches, self.feed(inputs, arrays))]
 
     def _start(self) -> None:

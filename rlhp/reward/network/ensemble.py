@@ -12,7 +12,7 @@ from rlhp.core.specs import EnvSpec
 from rlhp.core.trajectory import Transitions
 from rlhp.feedback.clips import Clip
 from rlhp.nn import layers, patches, torsos
-from rlhp.nn.model import Model
+from rlhp.nn.model import Model, rounded
 from rlhp.reward.model import Architecture, Predictors
 from rlhp.system.errors import RunError
 from tf1compat import tf
@@ -20,13 +20,8 @@ from tf1compat import tf
 UNITS = 64
 PLACE_GAIN = 0.04  # a clip sums the worth of its places, but its progress cancels out
 GOING_ON_GAIN, ENDING_GAIN = 0.1, 3.0  # the one counts at every step, and the other once
-PIXELS_AT_ONCE, ROWS_AT_ONCE = 2_000_000, 16_384  # in one call, which bounds its memory
-
-
-def _rounded(rows: int) -> int:
-    """Up to one of few sizes, since oneDNN keeps a plan of about 0.4 MB for each that it meets."""
-    step = 1 << max(0, rows.bit_length() - 3)
-    return max(1, -(-rows // step) * step)
+# In one call, which bounds its memory. On a card, small calls spend their time in starting.
+PIXELS_AT_ONCE, ROWS_AT_ONCE = {"cpu": 2_000_000, "gpu": 16_000_000}, 16_384
 
 
 class Prediction(NamedTuple):
@@ -185,13 +180,12 @@ class Ensemble(Model, Predictors):
 
     def _predict(self, rows: Arrays) -> np.ndarray:
         count, found = len(next(iter(rows.values()))), []
-        most = (
-            _rounded(PIXELS_AT_ONCE // rows["image"][0].size) if "image" in rows else ROWS_AT_ONCE
-        )
+        pixels = PIXELS_AT_ONCE[self.device.kind]
+        most = rounded(pixels // rows["image"][0].size) if "image" in rows else ROWS_AT_ONCE
         for at in range(0, count, most):
             size = min(most, count - at)
-            is_padded = "image" in rows and size != _rounded(size)
-            some = at + np.arange(_rounded(size)) % size if is_padded else np.s_[at : at + size]
+            is_padded = "image" in rows and size != rounded(size)
+            some = at + np.arange(rounded(size)) % size if is_padded else np.s_[at : at + size]
             (each,) = self.run_rows([self.raw_rewards], self.inputs, specs.select(rows, some))
             found.append(each[:size])
         rewards = np.concatenate(found)
