@@ -22,6 +22,7 @@ from rlhp.core.interfaces import RewardModel
 from rlhp.core.specs import Frames, select
 from rlhp.core.trajectory import Trajectory
 from rlhp.nn import layers, muon
+from rlhp.nn.model import rounded
 from rlhp.system.errors import UsageError
 from tf1compat import tf
 
@@ -80,6 +81,8 @@ class QLambda(QLambdaPolicy, Replaying):
         self._returns = tf.placeholder(tf.float32, [None])
         picks, _ = layers.split_actions(self.action, self._actions)
         values = value_of(picks, self._value, self._advantages)
+        if self.device.kind == "gpu":  # the rows beyond the returns are padding
+            values = values[: tf.shape(self._returns)[0]]
         loss = tf.reduce_mean(tf.squared_difference(values, self._returns))
         gradients = tf.gradients(loss, [*weights.values()])
         gradients, _ = tf.clip_by_global_norm(gradients, MAX_GRADIENT_NORM)
@@ -149,7 +152,8 @@ class QLambda(QLambdaPolicy, Replaying):
         for part, last in self._replay.results(steps[is_last]).items():
             stacks[part][is_last] = last
         size, total = self.settings.batch_size, len(steps)
-        most = ROWS_ON_A_CARD if self.device.kind == "gpu" else size
+        is_on_card = self.device.kind == "gpu"
+        most = ROWS_ON_A_CARD if is_on_card else size
         pieces = (select(stacks, np.s_[at : at + most]) for at in range(0, total, most))
         values = np.concatenate([self.run_rows([self._best], self.inputs, x)[0] for x in pieces])
 
@@ -168,8 +172,9 @@ class QLambda(QLambdaPolicy, Replaying):
         returns = values + advantages_of(*by_run, *discounts)[is_step]
         actions, rows, results = self._replay.actions(steps), np.flatnonzero(~unknown), []
         for some in np.array_split(rng.permutation(rows), max(1, round(len(rows) / size))):
-            feed = {self._actions: actions[some], self._returns: returns[some], self._rate: rate}
-            feed.update(self.feed(self.inputs, select(stacks, some)))
+            padded = np.resize(some, rounded(len(some))) if is_on_card else some
+            feed = {self._actions: actions[padded], self._returns: returns[some], self._rate: rate}
+            feed.update(self.feed(self.inputs, select(stacks, padded)))
             found = self.run_often([*self._metrics.values(), self._train], feed)
             results.append(finite(dict(zip(self._metrics, found))))
         return mean_of(results)
