@@ -13,6 +13,7 @@ from rlhp import envs
 from rlhp.envs import camera
 from rlhp.envs.player import Act, Player
 from rlhp.media import video_out as videos
+from rlhp.nn.workload import is_small
 from rlhp.run import checkpoints, plan
 from rlhp.system import runtime
 from rlhp.system.errors import UsageError
@@ -48,7 +49,8 @@ def evaluate(
         runtime.load_tensorflow(debug)
         from rlhp.run import saved
 
-        policy, steps = saved.load_policy(run_dir, runtime.choose_device(device), seed)
+        chosen = runtime.choose_device(device, is_small(spec))
+        policy, steps = saved.load_policy(run_dir, chosen, seed)
         stack.callback(policy.close)
         returns, successes = play_episodes(Player([playground]), policy.act, episodes)
         if video:

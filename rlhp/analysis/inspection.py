@@ -16,6 +16,7 @@ from rlhp.feedback.answers import AnswerModel
 from rlhp.feedback.clips import Clip
 from rlhp.feedback.labels import Label, labelled_clips
 from rlhp.feedback.store.label_store import LabelStore
+from rlhp.nn.workload import is_small
 from rlhp.reward.kinds import make_trainer
 from rlhp.reward.trainer import Margins
 from rlhp.run import checkpoints
@@ -32,14 +33,14 @@ CONFIDENCE_EDGES = np.linspace(0.5, 1, 6)
 
 def inspect(folder: Path, device: Any = "cpu", debug: bool = False) -> dict[str, Any]:
     """Write the report, and return its figures."""
-    config, _ = folders.read_config(folder)
+    config, spec = folders.read_config(folder)
     checkpoints.require_some(folder, checkpoints.REWARD)
     saved = checkpoints.load(folder, checkpoints.REWARD)
     meta, shape = saved.meta, saved.meta["architecture"]
     settings = replace(config.section(RewardSettings), **{k: shape[k] for k in ARCHITECTURE})
     if settings.reward_model != LINEAR:
         runtime.load_tensorflow(debug)
-        device = runtime.choose_device(device)
+        device = runtime.choose_device(device, is_small(spec))
     with contextlib.ExitStack() as stack:
         store = stack.enter_context(LabelStore(folder, read_only=True))
         trainer = make_trainer(store, settings, saved, config.seed, device)

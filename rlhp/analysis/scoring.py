@@ -19,6 +19,7 @@ from rlhp.feedback.store.label_store import LabelStore
 from rlhp.importers.episodes import Converter
 from rlhp.importers.sources import open_source
 from rlhp.importers.sources.recording import Recording, spread_over
+from rlhp.nn.workload import is_small
 from rlhp.run import checkpoints, plan
 from rlhp.system import runtime
 from rlhp.system.files import require_writable, write_atomically
@@ -52,7 +53,8 @@ def score(
     runtime.load_tensorflow(debug)
     from rlhp.run import saved
 
-    reward, pieces, strange = saved.load_reward(folder, runtime.choose_device(device)), [], []
+    chosen = runtime.choose_device(device, is_small(spec))
+    reward, pieces, strange = saved.load_reward(folder, chosen), [], []
     with contextlib.closing(reward.ensemble):
         for recording in source.each("Scoring"):
             clips = convert.pieces(recording, CHUNK_STEPS)

@@ -12,6 +12,7 @@ from typing import Any, Callable
 
 from rlhp.cluster.supervisor import supervise
 from rlhp.cluster.task import Task, guarded
+from rlhp.nn.workload import is_small
 from rlhp.run import folder as folders
 from rlhp.run.plan import Plan
 from rlhp.system import runtime
@@ -70,7 +71,8 @@ def launch(
         from rlhp.training.rollouts.pool import ThreadPool
 
         choose = functools.lru_cache(None)(runtime.choose_device)
-        device, actor_device = (choose(config.device_for(job)) for job in ("train", "a2c"))
+        small = is_small(plan.spec, config)
+        device, actor_device = (choose(config.device_for(job), small) for job in ("train", "a2c"))
         stack.enter_context(stop.on_signals())
         open_folder()
         for chosen in dict.fromkeys((device, actor_device)):
@@ -88,7 +90,7 @@ def _train_task(
     from rlhp.cluster.remote_pool import RemotePool
     from rlhp.training import train_role
 
-    device = runtime.choose_device(task.device(config))
+    device = runtime.choose_device(task.device(config), is_small(plan.spec, config))
     summary = folders.summary_of(config, "interrupted")
     with stop.on_signals():
         heartbeats = Heartbeats(task, config, plan.spec, stop)

@@ -13,6 +13,7 @@ from rlhp.cluster.heartbeats import ORDER, TRAIN, Heartbeats, report_slot
 from rlhp.cluster.task import Task, usage_errors
 from rlhp.config import Config
 from rlhp.core.specs import EnvSpec
+from rlhp.nn.workload import is_small
 from rlhp.system import runtime
 from rlhp.system.errors import Interrupted
 from rlhp.system.signals import Stop
@@ -41,7 +42,7 @@ def serve(task: Task, config: Config, spec: EnvSpec) -> str:
                 heartbeats.beat(device=str(device))
                 life.wait_for_the_end(lambda: None)
             else:
-                life.act(config)
+                life.act(config, spec)
         except Exception as error:
             stop.fail(runtime.explained(error, "RUN_DIR"))
         outcome = "failed" if stop.failure else life.outcome or "interrupted"
@@ -84,9 +85,9 @@ class _Life:
             work()
             self._heartbeats.mailbox.wait(0.1)
 
-    def act(self, config: Config) -> None:
+    def act(self, config: Config, spec: EnvSpec) -> None:
         task = self._heartbeats.task
-        device = runtime.choose_device(task.device(config))
+        device = runtime.choose_device(task.device(config), is_small(spec, config))
         self._heartbeats.beat(device=str(device))
         log.info("%s acts on %s (%s).", task.name, device, device.reason)
         with contextlib.suppress(Interrupted):

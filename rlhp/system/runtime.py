@@ -46,8 +46,10 @@ def quick_thread_switches() -> Iterator[None]:
         sys.setswitchinterval(before)
 
 
-def choose_device(name: str) -> Any:
-    """The process opens no card but those that this has chosen."""
+def choose_device(name: str, is_small: bool = False) -> Any:
+    """`auto` leaves work that `is_small` on the CPU. The process opens no card but those chosen here."""
+    if name == "auto" and is_small:
+        return tf1compat.Device(reason="networks this small are faster there than on a GPU")
     try:
         device = tf1compat.choose_device(name)
     except tf1compat.DeviceError as error:

@@ -13,6 +13,7 @@ from rlhp.core.progress import Progress
 from rlhp.core.trajectory import Transitions
 from rlhp.feedback.clips import Clip
 from rlhp.feedback.store.label_store import LabelStore
+from rlhp.nn.workload import is_small
 from rlhp.reward.kinds import RewardLoader
 from rlhp.reward.model import LearnedReward, RewardVersion
 from rlhp.run import folder as folders
@@ -59,7 +60,7 @@ class LiveTrainer:
         device = "cpu"
         if config.reward_model != LINEAR:
             runtime.load_tensorflow(config.debug, config.op_threads)
-            device = runtime.choose_device(config.device)
+            device = runtime.choose_device(config.device, is_small(plan.spec))
         with contextlib.ExitStack() as stack:
             listener = stack.enter_context(server.listen(config, plan.folder))
             stack.enter_context(folders.made(plan.folder))

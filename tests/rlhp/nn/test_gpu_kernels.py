@@ -11,7 +11,7 @@ from rlhp.nn import torsos
 from rlhp.nn.model import Model
 from rlhp.reward.encoded import encoder
 from rlhp.reward.network.loss import TrainableEnsemble
-from tests.rlhp.fakes import agent_settings, architecture, reward_settings
+from tests.rlhp.fakes import DOT, agent_settings, architecture, reward_settings
 from tests.rlhp.nn import gpu_kernels, tiny_dinov2
 from tf1compat import tf
 
@@ -68,6 +68,16 @@ def test_predictors(torso, kind):
     how = reward_settings(**given), torso == "patches", "gpu"
     ensemble = TrainableEnsemble(SPECS[kind], shape, *how, clip_steps=3)
     assert ensemble.cache and not without_a_gpu_kernel(ensemble.graph)
+
+
+@pytest.mark.parametrize("algo", ["a2c", "qlambda"])  # those whose graphs differ by the device
+def test_a_learner_saves_the_same_variables_on_either_device(algo):
+    def saved(device):
+        settings = agent_settings(optimizer="muon", overlap="on_gpu", replay_megabytes=1)
+        graph = LEARNERS[algo](DOT, settings, device).graph
+        return {x.op.name: x.shape.as_list() for x in graph.get_collection("variables")}
+
+    assert saved("gpu") == saved("cpu") != {}
 
 
 def test_the_encoder(monkeypatch):

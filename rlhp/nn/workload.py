@@ -1,0 +1,25 @@
+"""Whether a run's networks are worth sending to a card. Needs no TensorFlow."""
+
+from __future__ import annotations
+
+from rlhp.config import REPLAYING, Config
+from rlhp.core.specs import EnvSpec
+
+# Products in one pass of a batch through a network's dense layers. A card takes about the same time over
+# any smaller update, and docs/benchmarks.md shows a CPU ahead at 4.5 million and behind at 18 million.
+LEAST_PRODUCTS = 8_000_000
+ON_POLICY_UNITS = 64
+
+
+def is_small(spec: EnvSpec, config: Config | None = None) -> bool:
+    """Whether a CPU is the faster. Give the `config` only if a policy is to be trained with it."""
+    if spec.image_shape:
+        return False
+    if config is None or not config.trains_policy:
+        return True
+    units, batch = ON_POLICY_UNITS, config.n_envs * config.n_steps
+    if config.algo in REPLAYING:
+        units, batch = config.hidden_units, config.batch_size
+    elif config.algo == "ppo":
+        batch //= config.ppo_minibatches
+    return batch * units * (spec.stack * spec.vector_size + units) < LEAST_PRODUCTS
