@@ -172,7 +172,7 @@ for (_package, _home), _modules in _FAMILIES.items():
         _offer(_package, _module, _from(_home, _members))
 for _class, (_place, _) in ENVIRONMENTS.items():
     _family, _module = _place.replace("_v4", "").split(".")
-    _offer(f"gym.envs.{_family}", _module, {_class: ".envs.adapted"})
+    _offer(f"gym.envs.{_family}", _module, {_class: ".envs.catalogue"})
 
 # What to use in place of a name that is left out, by the longest prefix.
 ADVICE = {

@@ -1,4 +1,4 @@
-"""gymnasium's environments with the old interface; `names.ENVIRONMENTS` lists them.
+"""The base that gives one of gymnasium's environments the old interface.
 
 Each is a subclass and not a wrapper, because old programs set `env.unwrapped.state` or
 `env.gravity`, and derive their own environments from these classes.
@@ -6,12 +6,11 @@ Each is a subclass and not a wrapper, because old programs set `env.unwrapped.st
 
 from __future__ import annotations
 
-import importlib
 from typing import Any
 
 import numpy as np
 
-from tf1compat.legacy.gym import names, seeding, spaces
+from tf1compat.legacy.gym import seeding, spaces
 from tf1compat.legacy.gym.core import Env
 from tf1compat.legacy.gym.envs.viewer import SimpleImageViewer
 from tf1compat.legacy.gym.errors import UnsupportedMode
@@ -76,21 +75,3 @@ class Adapted(Env):
     def _close_viewer(self) -> None:
         if self.viewer is not None:
             self.viewer.close()
-
-
-def __getattr__(name: str) -> type:
-    """Make a class when it is first asked for, since Box2D and MuJoCo are optional."""
-    if name not in names.ENVIRONMENTS:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    home = importlib.import_module(f"gymnasium.envs.{names.ENVIRONMENTS[name][0]}")
-    successor = getattr(home, name)
-    metadata = {
-        **successor.metadata,
-        "render.modes": successor.metadata["render_modes"],
-        "video.frames_per_second": successor.metadata.get("render_fps"),
-    }
-    members = {"successor": successor, "metadata": metadata, "__module__": __name__}
-    base = Adapted
-    if ".mujoco." in home.__name__:
-        base = importlib.import_module(".robots", __package__).Robot
-    return globals().setdefault(name, type(successor)(name, (base, successor), members))
