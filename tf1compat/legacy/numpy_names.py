@@ -10,9 +10,15 @@ from collections.abc import Iterable
 from typing import Any, Callable
 
 from tf1compat.core.imports import after_import
+from tf1compat.legacy.calls import as_before
 from tf1compat.legacy.python_names import restore
 
 NINF, PZERO, NZERO = -float("inf"), 0.0, -0.0
+_OURS = "tf1compat.legacy.numpy_functions"
+_WRITTEN_AGAIN = (
+    "alen asfarray asscalar cast find_common_type in1d issubsctype msort obj2sctype sctypes"
+)
+_FINANCIAL = ("fv", "ipmt", "irr", "mirr", "nper", "npv", "pmt", "ppmt", "pv", "rate")
 _BUILTINS = ("bool", "complex", "float", "int", "object", "str")
 
 # Old name -> "module:name" of what stands in for it. A name that numpy still has is left alone.
@@ -20,44 +26,59 @@ RENAMED: dict[str, str] = {
     **{name: f"builtins:{name}" for name in _BUILTINS},
     **dict.fromkeys(("Inf", "Infinity", "PINF", "infty"), "numpy:inf"),
     **dict.fromkeys(("NAN", "NaN"), "numpy:nan"),
-    **{name: f"{__name__}:{name}" for name in ("NINF", "NZERO", "PZERO", "asfarray", "asscalar")},
+    **{name: f"{__name__}:{name}" for name in ("NINF", "NZERO", "PZERO")},
+    **{name: f"{_OURS}:{name}" for name in _WRITTEN_AGAIN.split()},
     "AxisError": "numpy.exceptions:AxisError",
     "ComplexWarning": "numpy.exceptions:ComplexWarning",
+    "DataSource": "numpy.lib.npyio:DataSource",
+    "ModuleDeprecationWarning": "numpy.exceptions:ModuleDeprecationWarning",
     "RankWarning": "numpy.exceptions:RankWarning",
+    "TooHardError": "numpy.exceptions:TooHardError",
     "VisibleDeprecationWarning": "numpy.exceptions:VisibleDeprecationWarning",
-    "alen": "builtins:len",
     "alltrue": "numpy:all",
     "bool8": "numpy:bool_",
+    "byte_bounds": "numpy.lib.array_utils:byte_bounds",
+    "bytes0": "numpy:bytes_",
     "cfloat": "numpy:complex128",
+    "clongfloat": "numpy:clongdouble",
     "complex_": "numpy:complex128",
     "cumproduct": "numpy:cumprod",
     "float_": "numpy:float64",
-    "in1d": f"{__name__}:in1d",
     "int0": "numpy:intp",
+    "loads": "pickle:loads",
+    "longcomplex": "numpy:clongdouble",
     "longfloat": "numpy:longdouble",
     "mat": "numpy:asmatrix",
     "math": "math:",
+    "object0": "numpy:object_",
     "product": "numpy:prod",
     "round_": "numpy:round",
     "row_stack": "numpy:vstack",
+    "singlecomplex": "numpy:complex64",
     "sometrue": "numpy:any",
+    "str0": "numpy:str_",
     "string_": "numpy:bytes_",
     "trapz": "numpy:trapezoid",
     "typeDict": "numpy:sctypeDict",
     "uint0": "numpy:uintp",
     "unicode": "builtins:str",
     "unicode_": "numpy:str_",
+    "void0": "numpy:void",
     "warnings": "warnings:",
+}
+
+# Names -> the arguments of `as_before`.
+PARAMETERS: dict[str, dict[str, Any]] = {
+    "histogram histogram2d histogramdd": {"renamed": {"normed": "density"}},
+    "genfromtxt loadtxt": {"defaults": {"encoding": "bytes"}},
 }
 
 # What to use in place of a name that is not brought back.
 ADVICE = {
-    "cast": "use np.asarray(x, dtype)",
-    "find_common_type": "use np.result_type",
-    "issubsctype": "use np.issubdtype",
-    "msort": "use np.sort(a, axis=0)",
+    **dict.fromkeys(_FINANCIAL, "use the package numpy-financial"),
+    **dict.fromkeys(("mafromtxt", "ndfromtxt", "recfromcsv", "recfromtxt"), "use np.genfromtxt"),
     "rank": "use np.ndim",
-    "sctypes": "list the types",
+    "safe_eval": "use ast.literal_eval",
     "set_string_function": "use np.set_printoptions",
 }
 
@@ -82,40 +103,49 @@ def why_missing(dotted: str) -> str | None:
     return ADVICE.get(name, f"numpy {numpy.__version__} has no such name; see its migration guide")
 
 
-def asscalar(a: Any) -> Any:
-    return a.item()
-
-
-def asfarray(a: Any, dtype: Any = float) -> Any:
-    import numpy as np
-
-    return np.asarray(a, dtype if np.issubdtype(dtype, np.inexact) else float)
-
-
-def in1d(ar1: Any, *args: Any, **kwargs: Any) -> Any:
-    import numpy as np
-
-    return np.isin(ar1, *args, **kwargs).ravel()
-
-
 def _patch() -> None:
     import numpy as np
 
     if tuple(map(int, np.__version__.split(".")[:2])) < (1, 24):
         return
     restore("numpy", RENAMED)
+    if int(np.__version__.split(".")[0]) >= 2:
+        from tf1compat.legacy import numpy_integers
+
+        numpy_integers.patch(_is_old_code)
     # `from numpy import *` brought these too.
     np.__all__.extend({*RENAMED} - {*_BUILTINS, "math", "unicode", "warnings", *np.__all__})
     for name in ("array", "asarray", "asanyarray"):
         setattr(np, name, _lenient(getattr(np, name)))
     for name in ("stack", "hstack", "vstack", "dstack", "column_stack"):
         setattr(np, name, _taking_iterables(getattr(np, name)))
+    for names, changes in PARAMETERS.items():
+        for name in names.split():
+            setattr(np, name, _for_old_code(getattr(np, name), changes))
+
+
+def _package_of(frame: Any) -> str:
+    return frame.f_globals.get("__name__", "").partition(".")[0]
+
+
+def _is_old_code(frame: Any) -> bool:
+    return _package_of(frame) not in CURRENT_PACKAGES
+
+
+def _for_old_code(real: Callable[..., Any], changes: dict[str, Any]) -> Callable[..., Any]:
+    old = as_before(real, **changes)
+
+    @functools.wraps(old)
+    def either(*args: Any, **kwargs: Any) -> Any:
+        return (old if _is_old_code(sys._getframe(1)) else real)(*args, **kwargs)
+
+    return either
 
 
 def _called_by_old_code() -> bool:
     """Directly, or through a function of numpy's own, such as `np.save`."""
     frames = (frame for frame, _ in traceback.walk_stack(sys._getframe(2)))
-    packages = (frame.f_globals.get("__name__", "").partition(".")[0] for frame in frames)
+    packages = map(_package_of, frames)
     return next((name for name in packages if name != "numpy"), "numpy") not in CURRENT_PACKAGES
 
 

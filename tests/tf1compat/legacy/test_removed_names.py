@@ -8,6 +8,7 @@ import sys
 import pytest
 
 from tests.commands import ROOT
+from tests.tf1compat.legacy.originals import EXPRESSIONS, recorded
 from tf1compat import legacy
 from tf1compat.legacy import numpy_names, python_names, scipy_names
 from tf1compat.legacy.gym import names as gym_names
@@ -59,6 +60,8 @@ ROWS = {
     "stacked generators": NP + "result = np.vstack([i] for i in range(3)).shape == (3, 1)",
     "ndarray is untouched": NP
     + "result = type(np.array([1])) is np.ndarray is np.empty(1).__class__",
+    "today's libraries keep today's integers": NP
+    + "result = eval('np.uint8(1) + 1', {'np': np, '__name__': 'scipy.misc'}).dtype == 'uint8'",
     "sampled sets": "import random\nresult = sorted(random.sample({1, 2}, 2)) == [1, 2]",
     "scipy resizes to bytes": NP + "from scipy.misc import imresize\n"
     "result = imresize(np.eye(2), (4, 4), 'nearest')[1].tolist() == [255, 255, 0, 0]",
@@ -93,6 +96,16 @@ ROWS = {
     "gymnasium is untouched": GYM + "import gymnasium\nenv = gymnasium.make('CartPole-v1')\n"
     "env.reset()\nresult = len(env.step(0)) == 5",
 }
+ORIGINALS = "from tests.tf1compat.legacy.originals import *\n"
+NUMPY_NAMES = ORIGINALS + "result = compare('numpy')"
+NUMPY_VALUES = ORIGINALS + "result = {text: evaluate(text) for text in EXPRESSIONS}"
+# Their calls mean what they meant: only a parameter's name, or the way to say its default, is new.
+AS_GOOD = "nanpercentile nanquantile percentile quantile reshape save unwrap"
+# Apart from constants, these are what neither comes back nor has advice of its own.
+OBSCURE = """MachAr Tester add_docstring add_newdoc add_newdoc_ufunc compare_chararrays deprecate
+    deprecate_with_doc disp fastCopyAndTranspose format_parser get_array_wrap geterrobj int_asbuffer
+    issctype issubclass_ lookfor maximum_sctype nbytes numarray oldnumeric sctype2char sctypeNA
+    set_numeric_ops seterrobj source sys tracemalloc_domain typeNA who"""
 REFUSALS = {
     "from gym import vector": "gym.vector is not provided: use gymnasium.vector",
     GYM + "gym.make('FetchReach-v1')": "use gymnasium-robotics",
@@ -109,7 +122,7 @@ def launch(*words, **options):
 def results(tmp_path_factory):
     folder = tmp_path_factory.mktemp("names")
     (folder / "attempt.py").write_text(f"import sys; sys.path.append('.')\n{ATTEMPT}")
-    snippets = json.dumps([*ROWS.values(), *REFUSALS])
+    snippets = json.dumps([*ROWS.values(), *REFUSALS, NUMPY_NAMES, NUMPY_VALUES])
     done = launch(folder / "attempt.py", folder / "results.json", input=snippets)
     assert done.returncode == 0, done.stderr
     return json.loads((folder / "results.json").read_text())
@@ -121,6 +134,18 @@ def test_a_row(results, row):
         if word in row and not importlib.util.find_spec(package):
             pytest.skip(f"needs {package}")
     assert results[ROWS[row]] is True
+
+
+def test_numpys_names_are_what_they_were_in_1_18(results):
+    found = {name[len("numpy.") :]: how for name, how in results[NUMPY_NAMES].items()}
+    assert {name: how for name, how in found.items() if how and name not in AS_GOOD.split()} == {}
+    lost = {name for name, how in found.items() if how is None and not name.isupper()}
+    assert lost - set(numpy_names.ADVICE) == set(OBSCURE.split())
+
+
+def test_integers_and_functions_give_the_values_and_types_of_numpy_1_18(results):
+    assert set(EXPRESSIONS) == set(recorded("expressions")), "record them again; see originals.py"
+    assert results[NUMPY_VALUES] == recorded("expressions")
 
 
 @pytest.mark.parametrize("snippet", REFUSALS)

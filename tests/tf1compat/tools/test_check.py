@@ -42,6 +42,11 @@ FILES = {
         "normalization.BatchNormalization(momentum=0.9), core.dropout(x, keep_prob=1)",
         [(2, "tensorflow.python.layers.core.dropout(keep_prob=)")],
     ),
+    "a_module_that_is_called": (
+        TF + "from tensorflow.python.ops.parallel_for import pfor\n"
+        "pfor(f, 2), tf.contrib.framework.arg_scope([f]), tf.keras.preprocessing.text.one_hot(text=t)",
+        [(3, "tensorflow.python.ops.parallel_for.pfor()")],
+    ),
     "moved": ("from tensorflow.python.distribute.all_reduce import build_ring_all_reduce", []),
     "keywords_that_1_15_takes": (
         TF

@@ -2,36 +2,19 @@
 
 from __future__ import annotations
 
-import functools
-import inspect
-from typing import Any, Callable
-
 from tensorflow.python.ops import lookup_ops
 
 from tf1compat.core.backend import tf
+from tf1compat.legacy.calls import as_before
 
+_MAPPING = {"mapping": "vocabulary_list"}
+_FOLDER = {"checkpoint_dir": "ckpt_dir_or_file"}
 
-def _first_called(old: str, function: Callable[..., Any]) -> Callable[..., Any]:
-    signature = inspect.signature(function)
-    first, *others = signature.parameters.values()
-
-    @functools.wraps(function)
-    def renamed(*args: Any, **kwargs: Any) -> Any:
-        if old in kwargs:
-            kwargs[first.name] = kwargs.pop(old)
-        return function(*args, **kwargs)
-
-    vars(renamed)["__signature__"] = signature.replace(
-        parameters=[first.replace(name=old), *others]
-    )
-    return renamed
-
-
-index_table_from_tensor = _first_called("mapping", lookup_ops.index_table_from_tensor)
-index_to_string_table_from_tensor = _first_called(
-    "mapping", lookup_ops.index_to_string_table_from_tensor
+index_table_from_tensor = as_before(lookup_ops.index_table_from_tensor, renamed=_MAPPING)
+index_to_string_table_from_tensor = as_before(
+    lookup_ops.index_to_string_table_from_tensor, renamed=_MAPPING
 )
-init_from_checkpoint = _first_called("checkpoint_dir", tf.train.init_from_checkpoint)
-list_variables = _first_called("checkpoint_dir", tf.train.list_variables)
-load_checkpoint = _first_called("filepattern", tf.train.load_checkpoint)
-load_variable = _first_called("checkpoint_dir", tf.train.load_variable)
+init_from_checkpoint = as_before(tf.train.init_from_checkpoint, renamed=_FOLDER)
+list_variables = as_before(tf.train.list_variables, renamed=_FOLDER)
+load_checkpoint = as_before(tf.train.load_checkpoint, renamed={"filepattern": "ckpt_dir_or_file"})
+load_variable = as_before(tf.train.load_variable, renamed=_FOLDER)

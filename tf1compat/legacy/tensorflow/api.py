@@ -7,6 +7,7 @@ and `tensorflow.compat`, which only gain names.
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import importlib
 import os
@@ -17,14 +18,14 @@ from typing import Any
 
 from tf1compat.core.imports import Alias, Interposed, after_import
 from tf1compat.core.runtime import load
-from tf1compat.legacy.tensorflow import estimator, moves
+from tf1compat.legacy.tensorflow import estimator, moves, parameters
 from tf1compat.legacy.tensorflow.lookup import (
     MissingName,
     choose_keras_2,
     from_tables,
     resolve,
 )
-from tf1compat.legacy.tensorflow.tables import ADVICE, MODULES, NAMES
+from tf1compat.legacy.tensorflow.tables import ADVICE, HIDDEN, MODULES, NAMES, NAMESAKES
 
 
 def install() -> None:
@@ -34,6 +35,7 @@ def install() -> None:
     sys.meta_path.insert(0, finder)
     after_import("tensorflow", functools.partial(_patch, finder))
     after_import(estimator.PACKAGE, _explain_what_estimator_lacks)
+    after_import("tf_keras", parameters.patch_keras)
     after_import("tensorboard.summary", _give_tensorboard_its_version_1)
 
 
@@ -55,6 +57,8 @@ def _patch(finder: _Finder) -> None:
     from tf1compat.legacy.tensorflow import leniencies, signatures  # They import numpy.
 
     v1 = load()
+    parameters.patch_tensorflow(v1)
+    _offer_the_api_in_its_namesakes(v1)
     public = [name for name in dir(v1) if not name.startswith("_") and name != "compat"]
     for name in public:
         if f"tensorflow.{name}" in MODULES:
@@ -85,6 +89,21 @@ def _patch(finder: _Finder) -> None:
     for name in [name for name in sys.modules if name.startswith("tensorflow.")]:
         if name.split(".")[1] not in finder.untouched:
             del sys.modules[name]
+
+
+def _offer_the_api_in_its_namesakes(v1: Any) -> None:
+    """For `from tensorflow.distribute import MirroredStrategy`."""
+    for name in NAMESAKES:
+        with contextlib.suppress(ModuleNotFoundError):
+            package = importlib.import_module(f"tensorflow.{name}")
+            api = functools.reduce(getattr, name.split("."), v1)
+            vars(package).setdefault("__getattr__", functools.partial(_public, api))
+
+
+def _public(api: Any, name: str) -> Any:
+    if name.startswith("_"):
+        raise AttributeError(name)
+    return getattr(api, name)
 
 
 def _extend(name: str) -> None:
@@ -148,7 +167,7 @@ class _Finder:
             return spec
         importlib.import_module("tensorflow")
         try:
-            module = resolve(name)
+            module = resolve(HIDDEN.get(name, name))
         except MissingName as error:
             # Without `name=`, which would make `from x import y` replace this message.
             raise ModuleNotFoundError(str(error)) from None
@@ -161,6 +180,10 @@ class _MovedModules:
     """It is asked last, so a private module that this TensorFlow still has is never replaced."""
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
-        if not moves.had_moves(name):
+        parent, _, attribute = name.rpartition(".")
+        is_in_a_namesake = parent.partition("tensorflow.")[2] in NAMESAKES and isinstance(
+            getattr(sys.modules.get(parent), attribute, None), ModuleType
+        )
+        if not (is_in_a_namesake or moves.had_moves(name)):
             return None
         return ModuleSpec(name, Alias(lambda: resolve(name)), is_package=True)  # type: ignore[arg-type]

@@ -13,8 +13,8 @@ from types import ModuleType
 from typing import Any
 
 from tf1compat.core.runtime import load
-from tf1compat.legacy.tensorflow import estimator, moves
-from tf1compat.legacy.tensorflow.tables import ADVICE, MODULES, NAMES
+from tf1compat.legacy.tensorflow import estimator, moves, parameters
+from tf1compat.legacy.tensorflow.tables import ADVICE, HIDDEN, MODULES, NAMES
 
 _PACKAGES = {
     estimator.PACKAGE: "tensorflow-estimator",
@@ -46,6 +46,11 @@ class RemovedModule(ModuleType):
         value = from_tables(self.__name__, attribute)
         setattr(self, attribute, value)
         return value
+
+    def __setattr__(self, attribute: str, value: Any) -> None:
+        # Python puts each module that it imports into its package, over the function of that name.
+        if not (isinstance(value, ModuleType) and f"{self.__name__}.{attribute}" in HIDDEN):
+            super().__setattr__(attribute, value)
 
     def __dir__(self) -> list[str]:
         rows = (name.rpartition(".") for name in (*MODULES, *NAMES))
@@ -133,6 +138,16 @@ def why_missing(dotted: str) -> str | None:
     return None
 
 
+def is_module(dotted: str) -> bool:
+    _load_for_looking()
+    parts = dotted.split(".")
+    try:
+        prefixes = (".".join(parts[: end + 1]) for end in range(len(parts)))
+        return all(isinstance(resolve(prefix), ModuleType) for prefix in prefixes)
+    except Exception:  # `why_missing` reports a name that fails to load.
+        return False
+
+
 def keywords_of(dotted: str) -> list[str] | None:
     """The keywords that a call of `dotted` takes; None if it takes any, or does not show."""
     _load_for_looking()
@@ -141,20 +156,21 @@ def keywords_of(dotted: str) -> list[str] | None:
         for end in range(1, len(parts)):
             if not isinstance(resolve(".".join(parts[:end])), (ModuleType, type)):
                 return None
-        parameters = inspect.signature(resolve(dotted)).parameters.values()
+        taken = inspect.signature(resolve(dotted)).parameters.values()
     except Exception:  # `why_missing` reports a name that fails to load.
         return None
-    if any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters):
+    if any(parameter.kind is parameter.VAR_KEYWORD for parameter in taken):
         return None
-    return [p.name for p in parameters if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)]
+    return [p.name for p in taken if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)]
 
 
 @functools.lru_cache(maxsize=None)
 def _load_for_looking() -> None:
     choose_keras_2()
     estimator.install()
-    load(quiet=True)
+    parameters.patch_tensorflow(load(quiet=True))
     if importlib.util.find_spec("tf_keras"):
+        parameters.patch_keras()
         # `tensorflow.python.layers` imports this as it is used, and the launcher's finder serves it.
         sys.modules.setdefault("tf_keras.legacy_tf_layers", resolve("tf_keras.legacy_tf_layers"))
 

@@ -43,10 +43,10 @@ MODULES: dict[str, tuple[str, ...]] = {
     f"{_CONTRIB}.eager": (),
     f"{_CONTRIB}.eager.python": (),
     f"{_CONTRIB}.estimator": ("tensorflow.estimator.experimental", "tensorflow.estimator"),
-    f"{_CONTRIB}.framework": ("tf_slim.ops.variables", "tf_slim.ops.arg_scope"),
+    f"{_CONTRIB}.framework": ("tf_slim.ops.arg_scope", "tf_slim.ops.variables"),
     f"{_CONTRIB}.framework.nest": (f"{_PRIVATE}.util.nest",),
     f"{_CONTRIB}.framework.python": (),
-    f"{_CONTRIB}.framework.python.ops": ("tf_slim.ops.variables", "tf_slim.ops.arg_scope"),
+    f"{_CONTRIB}.framework.python.ops": ("tf_slim.ops.arg_scope", "tf_slim.ops.variables"),
     f"{_CONTRIB}.image": (f"{_OURS}.colours",),
     f"{_CONTRIB}.image.python": (),
     f"{_CONTRIB}.image.python.ops": (),
@@ -161,6 +161,7 @@ NAMES: dict[str, str] = {
     f"{_DATASETS}.mnist": f"{_OURS}.learn.mnist",
     f"{_DATASETS}.base.Datasets": f"{_OURS}.learn.mnist.Datasets",
     f"{_CONTRIB}.lookup.HashTable": "tensorflow.lookup.StaticHashTable",
+    f"{_CONTRIB}.lookup.MutableDenseHashTable": f"{_PRIVATE}.ops.lookup_ops.DenseHashTable",
     **_each(
         f"{_CONTRIB}.lookup",
         f"{_OURS}.keywords",
@@ -251,6 +252,12 @@ NAMES: dict[str, str] = {
         "keras.layers",
     ),
 }
+
+# A module that a function of the same name hides in its package -> where the module is.
+HIDDEN = {f"{_CONTRIB}.framework.python.ops.arg_scope": "tf_slim.ops.arg_scope"}
+
+# Parts of the API whose names are also those of packages with something else in them.
+NAMESAKES = ("distribute", "distribute.experimental", "lite", "lite.experimental")
 
 _OLD_RUNTIME = "run the program on TensorFlow 1.15"
 

@@ -94,15 +94,23 @@ def check_file(file: Path, root: Path) -> list[Finding]:
     def why_missing(dotted: str) -> str | None:
         return None if is_own(dotted) else _look_up(dotted)
 
+    def is_tensorflows(dotted: str) -> bool:
+        return dotted.partition(".")[0] in ("tensorflow", "keras") and not is_own(dotted)
+
     def keywords_of(dotted: str) -> list[str] | None:
-        ours = dotted.partition(".")[0] in ("tensorflow", "keras") and not is_own(dotted)
-        return lookup.keywords_of(dotted) if ours else None
+        return lookup.keywords_of(dotted) if is_tensorflows(dotted) else None
+
+    def is_module(dotted: str) -> bool:
+        return is_tensorflows(dotted) and _is_module(dotted)
 
     try:
-        findings += find_missing(tree, why_missing, keywords_of)
+        findings += find_missing(tree, why_missing, keywords_of, is_module)
     except RecursionError:
         findings.append(Finding(1, "not checked", "its expressions are nested too deeply"))
     return sorted(set(findings))
+
+
+_is_module = functools.lru_cache(maxsize=None)(lookup.is_module)
 
 
 @functools.lru_cache(maxsize=None)

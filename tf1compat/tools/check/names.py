@@ -22,8 +22,9 @@ def find_missing(
     tree: ast.Module,
     why_missing: Callable[[str], str | None],
     keywords_of: Callable[[str], list[str] | None] = lambda dotted: None,
+    is_module: Callable[[str], bool] = lambda dotted: False,
 ) -> list[Finding]:
-    visitor = _Visitor(why_missing, keywords_of)
+    visitor = _Visitor(why_missing, keywords_of, is_module)
     visitor.visit(tree)
     # A function runs after the code around it, and so sees imports that stand below it.
     for function, outer in visitor.functions:
@@ -54,8 +55,9 @@ class _Visitor(ast.NodeVisitor):
         self,
         why_missing: Callable[[str], str | None],
         keywords_of: Callable[[str], list[str] | None],
+        is_module: Callable[[str], bool],
     ) -> None:
-        self._why_missing, self._keywords_of = why_missing, keywords_of
+        self._why_missing, self._keywords_of, self._is_module = why_missing, keywords_of, is_module
         self._guarded = False
         # None marks a name of the program's own, or one whose import was reported already.
         self.names: dict[str, str | None] = {}
@@ -129,11 +131,14 @@ class _Visitor(ast.NodeVisitor):
             if advice:
                 self.findings.append(Finding(node.lineno, env_id, advice))
         self._check_method(node)
-        self._check_keywords(node)
+        self._check_call(node)
         self.generic_visit(node)
 
-    def _check_keywords(self, node: ast.Call) -> None:
+    def _check_call(self, node: ast.Call) -> None:
         function = self._dotted(node.func)
+        if function and self._is_module(function):
+            advice = "It is a module here, and cannot be called. Call the function in it."
+            self.findings.append(Finding(node.lineno, f"{function}()", advice))
         given = [keyword.arg for keyword in node.keywords if keyword.arg]
         taken = self._keywords_of(function) if function and given else None
         if taken is None:

@@ -44,8 +44,45 @@ BEHAVIOUR = {
     "result &= spec(v2.size) == spec(lambda input, out_type=v2.int32, name=None: 0)\n"
     "result &= spec(v2.math.log) == spec(lambda x, name=None: 0)\n"
     "result &= isinstance(gast.parse('1').body[0].value, gast.Num)",
+    "a function that hides its module": TF
+    + "from tensorflow.contrib.framework.python.ops.arg_scope import add_arg_scope\n"
+    "from tensorflow.contrib.framework.python.ops import arg_scope\n"
+    "f = add_arg_scope(lambda x=1: x)\n"
+    "with arg_scope([f], x=3):\n    result = f() == 3 and arg_scope is tf.contrib.framework.arg_scope",
+    "packages with the name of an API": TF
+    + "from tensorflow.distribute.cluster_resolver import ClusterResolver\n"
+    "from tensorflow.lite import Interpreter\n"
+    "result = ClusterResolver is tf.distribute.cluster_resolver.ClusterResolver",
+    "arguments in their old places": TF + "with tf.Graph().as_default():\n"
+    "    best = tf.nn.top_k([1, 3, 2], 2, True, 'best').values\n"
+    "    result = best.op.name == 'best' and tf.Session().run(best).tolist() == [3, 2]\n"
+    "layer = tf.keras.layers.Conv2D(4, 3, 1, 'same', None, 1, 'relu', False)\n"
+    "again = type(layer).from_config(layer.get_config())\n"
+    "result &= (again.activation.__name__, again.use_bias, again.groups) == ('relu', False, 1)\n"
+    "result &= tf.keras.preprocessing.text.text_to_word_sequence(text='a b') == ['a', 'b']",
     "flags are not judged": LOOKUP + "result = why_missing('tensorflow.flags.FLAGS.mine') is None",
 }
+AGAINST_THE_RECORD = (
+    "from tests.tf1compat.legacy.originals import compare\nresult = compare('tensorflow')"
+)
+# The last parts of the names that are not as in 1.15, by the reason why they may stay so.
+KNOWN_DIFFERENCES = {
+    "they describe the real TensorFlow": "COMPILER_VERSION CXX11_ABI_FLAG GIT_VERSION "
+    "GRAPH_DEF_VERSION VERSION",
+    "another default means the same": "Input InputLayer safe_embedding_lookup_sparse shape size",
+    "nothing is downloaded": "read_data_sets",
+    "a keyword is gone, which fails and which `check` reports": "OptionalSpec OptionalStructure "
+    "RaggedTensor Tensor UnknownError assert_shallow_structure flatten_up_to flatten_with_tuple_paths_up_to "
+    "is_sequence is_sequence_or_composite serialize_keras_object visualize_embeddings",
+    "a call fails, which `check` reports": "pfor",
+    "it is called, and never derived from": "Iterator",
+    "the manual lists their shifted parameters": "DNNLinearCombinedEstimator GRU LSTM defun function "
+    "deserialize_keras_object set_loop_options",
+}
+OF_THE_OLDER_KERAS = (
+    "tensorflow.contrib.keras.optimizers.",
+    "tensorflow.contrib.keras.callbacks.TensorB",
+)
 REFUSALS = {
     "from tensorflow.contrib.tpu import keras_to_tpu_model": [
         "keras_to_tpu_model",
@@ -93,7 +130,7 @@ def results():
     rows += map(move_row, moves.table())
     done = subprocess.run(
         [sys.executable, PROGRAM],
-        input=json.dumps([*BEHAVIOUR.values(), *REFUSALS, *rows]),
+        input=json.dumps([*BEHAVIOUR.values(), *REFUSALS, *rows, AGAINST_THE_RECORD]),
         env={**os.environ, "PYTHONPATH": str(ROOT)},
         capture_output=True,
         text=True,
@@ -115,6 +152,15 @@ class TestUnderTheLauncher:
     @pytest.mark.parametrize("old", moves.table())
     def test_no_name_is_missing_that_only_moved(self, results, old):
         assert results[move_row(old)] == []
+
+    def test_every_name_is_what_it_was_in_1_15(self, results):
+        found, known = results[AGAINST_THE_RECORD], " ".join(KNOWN_DIFFERENCES.values()).split()
+        differ = {
+            n: how for n, how in found.items() if how and not n.startswith(OF_THE_OLDER_KERAS)
+        }
+        assert {n: how for n, how in differ.items() if n.rpartition(".")[2] not in known} == {}
+        assert {name.rpartition(".")[2] for name in differ} == set(known)
+        assert sum(how is not None for how in found.values()) > 4800
 
     @pytest.mark.parametrize("prefix", ADVICE)
     def test_advice(self, results, prefix):

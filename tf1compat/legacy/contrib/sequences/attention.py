@@ -67,7 +67,7 @@ class LuongAttention(_Mechanism):
         score_mask_value: Any = None,
         dtype: Any = None,
         custom_key_value_fn: Any = None,
-        name: Any = None,
+        name: Any = "LuongAttention",
     ) -> None:
         options = probability_fn, score_mask_value, dtype, custom_key_value_fn
         super().__init__(num_units, memory, memory_sequence_length, *options)
@@ -94,7 +94,7 @@ class BahdanauAttention(_Mechanism):
         score_mask_value: Any = None,
         dtype: Any = None,
         custom_key_value_fn: Any = None,
-        name: Any = None,
+        name: Any = "BahdanauAttention",
     ) -> None:
         options = probability_fn, score_mask_value, dtype, custom_key_value_fn
         super().__init__(num_units, memory, memory_sequence_length, *options)
