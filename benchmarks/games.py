@@ -78,7 +78,7 @@ def random_pairs(scratch: Path) -> Iterator[Figure]:
 def _random_play(game: str) -> float:
     spec, rng = envs.find(EnvSettings(game)), np.random.default_rng(0)
     with contextlib.closing(envs.make(spec, 10, 0)) as env:
-        returns, _ = play_episodes(Player([env]), lambda _: spec.action.sample(rng, 10), EPISODES)
+        returns, *_ = play_episodes(Player([env]), lambda _: spec.action.sample(rng, 10), EPISODES)
     return float(np.mean(returns))
 
 

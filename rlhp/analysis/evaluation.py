@@ -52,29 +52,31 @@ def evaluate(
         chosen = runtime.choose_device(device, is_small(spec))
         policy, steps = saved.load_policy(run_dir, chosen, seed)
         stack.callback(policy.close)
-        returns, successes = play_episodes(Player([playground]), policy.act, episodes)
+        returns, successes, at_end = play_episodes(Player([playground]), policy.act, episodes)
         if video:
             reward = saved.load_reward(run_dir, policy.device) if config.learns_reward else None
             film = camera.shoot(spec, policy.act, reward, seed, config.env_timeout)
             write_atomically(video, videos.of_film(film, video.suffix))
             log.info("Wrote %d pictures to %s.", len(film.rewards), video)
+    rates = {"success_rate": successes > 0, "end_success_rate": at_end > 0}
     return {
         "env": spec.name,
         "steps": steps,
         "episodes": episodes,
         "mean_return": float(np.mean(returns)),
         "std_return": float(np.std(returns)),
-        **({} if np.isnan(successes).all() else {"success_rate": float(np.mean(successes > 0))}),
+        **({} if np.isnan(successes).all() else {k: float(x.mean()) for k, x in rates.items()}),
     }
 
 
 def play_episodes(player: Player, act: Act, episodes: int) -> np.ndarray:
-    """`[2, episodes]`: each one's return, and its success, or NaN if it reported nothing of that."""
+    """`[3, episodes]`: each one's return, and its success at some step and at the last, or NaN if it
+    reported nothing of that."""
     # Each environment owes a fixed share; taking the first to end would favour short episodes.
     owed = np.bincount(np.arange(episodes) % player.n_envs)
     totals, lengths = np.zeros((2, player.n_envs))
     succeeded = np.full(player.n_envs, np.nan)
-    returns: list[tuple[float, float]] = []
+    returns: list[tuple[float, float, float]] = []
     reminder = Reminder(REMINDER_SECONDS)
     while owed.any():
         rollout, _ = player.play(act, ROLLOUT_STEPS)
@@ -89,7 +91,7 @@ def play_episodes(player: Player, act: Act, episodes: int) -> np.ndarray:
                 log.warning(text, MAX_EPISODE_STEPS)
             ends = ends | (lengths == MAX_EPISODE_STEPS)
             counted = ends & (owed > 0)
-            returns += zip(totals[counted], succeeded[counted])
+            returns += zip(totals[counted], succeeded[counted], success[counted])
             owed -= counted
             totals[ends] = lengths[ends] = 0
             succeeded[ends] = np.nan

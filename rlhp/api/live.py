@@ -6,6 +6,7 @@ import contextlib
 import functools
 import logging
 import os
+import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -36,6 +37,15 @@ log = logging.getLogger(__name__)
 POLL_SECONDS, REMINDER_SECONDS, SILENT_SECONDS = 0.1, 30, 600
 
 
+def _ending(error: BaseException | None) -> tuple[str, str]:
+    """The run's status, and the cause if it failed."""
+    if error is None or (isinstance(error, SystemExit) and not error.code):
+        return "finished", ""
+    if isinstance(error, KeyboardInterrupt):
+        return "interrupted", ""
+    return "failed", f"{type(error).__name__}: {error}"
+
+
 class _Link(RewardModel):
     """To the other process. A thread keeps `status` and the weights fresh, and passes clips on."""
 
@@ -44,7 +54,7 @@ class _Link(RewardModel):
         self._requests, self._is_closed = ThreadPoolExecutor(1, "live"), threading.Event()
         self.failure: Exception | None = None
         self._local: RewardModel | None = None
-        self._unsent: list[tuple[list[Clip], int]] = []
+        self._unsent: list[tuple[list[Clip], int, int]] = []
         self._worker = Worker(trainer, "The reward trainer", SILENT_SECONDS, winds_up=True)
         try:
             self._worker.receive()
@@ -72,14 +82,14 @@ class _Link(RewardModel):
             self.failure = error
             raise
 
-    def send_later(self, clips: list[Clip], steps: int) -> None:
-        self._unsent.append((clips, steps))
+    def send_later(self, clips: list[Clip], steps: int, episodes: int) -> None:
+        self._unsent.append((clips, steps, episodes))
 
     def poll(self) -> Status:
         pieces = [self._unsent.pop(0) for _ in range(len(self._unsent))]
         if pieces:
-            clips, steps = zip(*pieces)
-            self.request("add", [clip for some in clips for clip in some], sum(steps))
+            clips, *counts = zip(*pieces)
+            self.request("add", [clip for some in clips for clip in some], *map(sum, counts))
         status = self.request("status", self.version)
         self._local = RewardLoader(self._spec)(status.reward) if status.reward else self._local
         self.status, self.version = status, status.version
@@ -99,7 +109,8 @@ class _Link(RewardModel):
             return np.zeros(steps.shape, np.float32)
         return self._local(steps) if self._local else self.request("rewards", steps)
 
-    def close(self) -> None:
+    def close(self, error: BaseException | None) -> None:
+        """`error` is what ended the user's loop."""
         if self._is_closed.is_set():
             return
         self._is_closed.set()
@@ -107,7 +118,7 @@ class _Link(RewardModel):
         with contextlib.closing(self._worker), self._requests:
             if not self.failure:
                 self.poll()
-                self.request("finish")
+                self.request("finish", *_ending(error))
         self.failure = self.failure or RunError("The live reward has been closed.")
 
 
@@ -166,9 +177,8 @@ class LiveReward:
                 f"The {self.config.teacher} teacher judges by true rewards. Give `rewards=`."
             )
         pictures = None if frames is None else frames[-episode.steps :]
-        self._link.request(
-            "add", clips_of(episode, pictures, self.config.clip_steps), episode.steps
-        )
+        clips = clips_of(episode, pictures, self.config.clip_steps)
+        self._link.request("add", clips, episode.steps, 1)
 
     def reward(
         self, observations: Any, actions: Any, next_observations: Any, terminated: Any = None
@@ -204,13 +214,14 @@ class LiveReward:
                 say(f"{so_far}. Waiting for the rest at {self.url}")
 
     def close(self) -> None:
-        self._link.close()
+        """Called while an exception is being handled, it notes the run as failed or interrupted."""
+        self._link.close(sys.exc_info()[1])
 
     def __enter__(self) -> LiveReward:
         return self
 
-    def __exit__(self, *_: object) -> None:
-        self.close()
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        self._link.close(error)
 
     def _bar(self) -> notebook.Bar:
         status, budget = self._link.status, self.config.n_prefs

@@ -77,7 +77,9 @@ def _evaluate(run_dir: Path, json: bool = False, **options: Any) -> None:
 
     result = evaluate(run_dir, **options)
     text = "{env} after {steps:,} steps: mean return {mean_return:.2f}, deviation {std_return:.2f}"
-    text += ", successes {success_rate:.0%}" * ("success_rate" in result) + ", {episodes} episodes"
+    if "success_rate" in result:
+        text += ", successes {success_rate:.0%} at some step and {end_success_rate:.0%} at the end"
+    text += ", {episodes} episodes"
     say(dumps(result) if json else text.format(**result))
 
 

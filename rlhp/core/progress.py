@@ -37,6 +37,8 @@ class Progress:
     phase: str = "starting"
     step: int = 0
     total_steps: int = 0
+    episodes: int = 0  # that the user's own loop has added
+    fits: int = 0  # of the reward, since that loop began
     labels: int = 0
     labels_due: int = 0
     budget: int = 0

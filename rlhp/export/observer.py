@@ -29,10 +29,10 @@ def clips_of(episode: Trajectory, pictures: Sequence[Any] | None, clip_steps: in
 
 class Observer:
     """Follows the copies of a wrapped environment. `take` gets the clips, and how many steps were
-    played. If it `films`, it records only as many clips as it has time to draw."""
+    played and how many episodes ended. If it `films`, it records only as many clips as it has time to draw."""
 
     def __init__(
-        self, clip_steps: int, films: bool, take: Callable[[list[Clip], int], None]
+        self, clip_steps: int, films: bool, take: Callable[[list[Clip], int, int], None]
     ) -> None:
         rng = np.random.default_rng(0)
         self._new_cutter = lambda: ClipCutter(1, clip_steps, rng)
@@ -55,7 +55,7 @@ class Observer:
         """`[envs, 1]` steps, of which those of the copies `played` count. `render` draws them all."""
         has_time = self._filming_seconds < FILMING_SHARE * (time.monotonic() - self._began)
         share = float(not self._films or has_time or self._clips < FIRST_CLIPS)
-        began, pictures, clips = time.monotonic(), None, []
+        began, pictures, clips, ended = time.monotonic(), None, [], 0
         for env in played:
             cutter, film = self._cutters[env], {}
             if cutter.follow(share, np.s_[:], np.array([False]))[0] and self._films:
@@ -64,9 +64,10 @@ class Observer:
             clips += cutter.cut(_one_step(steps, env, rewards[env], truncated[env]), film, 0)
             if steps.terminated[env, 0] or truncated[env]:
                 self.forget(env)
+                ended += 1
         self._filming_seconds += (time.monotonic() - began) * (pictures is not None)
         self._clips += len(clips)
-        self._take(clips, len(played))
+        self._take(clips, len(played), ended)
 
 
 def _one_step(steps: Transitions, env: int, reward: float, truncated: bool) -> Trajectory:

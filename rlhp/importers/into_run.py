@@ -150,6 +150,12 @@ def _draw_clips(store: LabelStore, seed: int) -> None:
     episodes = store.episodes()
     rng = np.random.default_rng([seed, len(episodes)])
     store.replace_pool(EpisodeClips(store, rng).clips(FIRST_CLIPS))
+    groups = [store.group_of(clip_id) for clip_id, _ in store.newest_clips(2 * FIRST_CLIPS)]
+    if len(set(groups)) == len(groups) > 1:
+        log.warning(
+            "No two clips are of the same task, so the page has nothing to ask. Give episodes that "
+            "should be compared the same task, or lower --clip_steps in a new run."
+        )
     short = [name for name, (_, steps) in episodes.items() if steps < store.clip_steps]
     if short:
         log.warning(

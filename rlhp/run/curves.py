@@ -64,7 +64,7 @@ class Curves:
         self, step: int, episodes: Sequence[Sequence[float]], metrics: dict[str, float]
     ) -> None:
         """`episodes` are the true and the predicted return of each that has just ended, and its
-        success or NaN."""
+        success at some step and at the last, or NaN."""
         self._episodes.extend([step, *returns] for returns in episodes)
         self._latest.update(metrics)
 
@@ -73,9 +73,10 @@ class Curves:
             steps, *returns = np.array(self._episodes).T
             recent = steps >= steps[-1] - RECENT_SHARE * total_steps
             recent[-FEWEST_EPISODES:] = True
-            true, predicted, success = (some[recent] for some in returns)
+            true, predicted, success, at_end = (some[recent] for some in returns)
             if not np.isnan(success).all():
                 self._latest["return/success_rate"] = float(np.mean(success > 0))
+                self._latest["return/end_success_rate"] = float(np.mean(at_end > 0))
             self._latest["return/true"] = float(true.mean())
             self._error = true.std() / len(true) ** 0.5 if len(true) >= FEWEST_EPISODES else np.inf
             if self._with_predicted:

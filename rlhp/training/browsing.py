@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import functools
 import logging
 from pathlib import Path
 from typing import Any
@@ -65,7 +66,7 @@ def browse(folder: Path, changes: dict[str, Any]) -> str:
             return not stop.requested
 
         listener = stack.enter_context(server.listen(config, folder))
-        commands = next_commands(folder.resolve(), metadata)
+        commands = functools.partial(next_commands, folder.resolve(), metadata)
         site = Site(folder, config, metadata.spec, look, teaching.collector, stop.fail, commands)
         with server.serving(site, listener) as url, display.showing(lambda: look(url)):
             log.info(
@@ -74,7 +75,7 @@ def browse(folder: Path, changes: dict[str, Any]) -> str:
             site.linger(goes_on)
             teaching.close()
             phase = "failed" if stop.failure else "interrupted" if stop.requested else "finished"
-        way_on = site.commands.get("Carry on") or next(iter(site.commands.values()))
+        way_on = commands().get("Carry on") or next(iter(commands().values()))
         log.info("%d labels. To train on them: %s", store.n_labels, way_on)
     if stop.failure:
         raise stop.failure

@@ -6,20 +6,22 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import time
-from typing import Any, Callable, NamedTuple
+from pathlib import Path
+from typing import Any, Callable, Iterator, NamedTuple
 
-from rlhp.config import GATHER, LINEAR, Config
-from rlhp.core.progress import Progress
+from rlhp.config import LINEAR, Config
+from rlhp.core.progress import Progress, read_curves
 from rlhp.core.trajectory import Transitions
 from rlhp.feedback.clips import Clip
+from rlhp.feedback.collector import NO_BUDGET
 from rlhp.feedback.store.label_store import LabelStore
 from rlhp.nn.workload import is_small
 from rlhp.reward.kinds import RewardLoader
 from rlhp.reward.model import LearnedReward, RewardVersion
 from rlhp.run import folder as folders
+from rlhp.run.curves import PAGE_POINTS, Totals
 from rlhp.run.plan import Plan
 from rlhp.system import runtime, threads, user_code
-from rlhp.system.commands import command
 from rlhp.system.errors import RunError
 from rlhp.system.files import write_json
 from rlhp.system.printing import say
@@ -47,6 +49,19 @@ class Status(NamedTuple):
     advice: list[str]
 
 
+@contextlib.contextmanager
+def _explaining(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        if not runtime.is_full_disk(error):
+            raise
+        raise RunError(
+            f"Cannot write to {folder}, whose disk may be full: {error}. Nothing is lost: free some "
+            "space, and open the folder again."
+        ) from None
+
+
 class LiveTrainer:
     """It answers a `Worker`'s requests at once, while a thread labels and fits. `config` says how the
     run is taught, and `plan` how it is stored: as recordings, since it has no environment of its own."""
@@ -54,14 +69,14 @@ class LiveTrainer:
     def __init__(self, plan: Plan, config: Config, teacher: Callable[..., Any] | None) -> None:
         self._folder, self._config, self._stop = plan.folder, config, Stop()
         metadata = dataclasses.replace(plan.metadata, config=config)
-        self._schedule, self._phase = metadata.schedule, "live"
+        self._schedule, self._phase, self._stored = metadata.schedule, "live", plan.metadata
         name = user_code.name_of(teacher) if teacher else config.teacher
         config = dataclasses.replace(config, sittings=0, teacher=name)
         device = "cpu"
         if config.reward_model != LINEAR:
             runtime.load_tensorflow(config.debug, config.op_threads)
             device = runtime.choose_device(config.device, is_small(plan.spec))
-        with contextlib.ExitStack() as stack:
+        with _explaining(plan.folder), contextlib.ExitStack() as stack:
             listener = stack.enter_context(server.listen(config, plan.folder))
             stack.enter_context(folders.made(plan.folder))
             stack.enter_context(folders.locked(plan.folder))
@@ -75,34 +90,54 @@ class LiveTrainer:
             training = {"pairs": 0, "pairs_per_change": config.n_initial_epochs}
             self._teaching.begin(dataclasses.replace(metadata.lesson, **training), config.n_prefs)
             self._steps, self._wanted = store.meta.get("steps", 0), 0
+            self._episodes, self._fits = store.meta.get("episodes", 0), 0
+            self._curves: list[dict[str, float]] = read_curves(plan.folder)
             self._published: tuple[int, RewardVersion | None] = (0, None)
             self._reward: LearnedReward | None = None
             self._fit()
-            commands = {"Look into the reward": command("inspect", plan.folder.resolve())}
-            commands.update(next_commands(plan.folder.resolve(), plan.metadata))
-            shown, collector = dataclasses.replace(config, mode=GATHER), self._teaching.collector
+            collector, commands = self._teaching.collector, self._commands
             site = Site(
-                plan.folder, shown, plan.spec, self._progress, collector, self._stop.fail, commands
+                plan.folder, config, plan.spec, self._progress, collector, self._stop.fail, commands
             )
             self._url = stack.enter_context(server.serving(site, listener))
             self._thread = threads.started("fitter", self._work)
             self._closing = stack.pop_all()
 
     def _progress(self) -> Progress:
-        unscheduled = {"labels_due": 0, "budget": 0, "asks": self._config.asks_people}
-        return progress_of(self._phase, self._teaching, None, None, **unscheduled)
+        budget = self._teaching.budget
+        return progress_of(
+            self._phase,
+            self._teaching,
+            labels_due=0,
+            budget=budget * (budget < NO_BUDGET),
+            asks=self._config.asks_people,
+            step=self._steps,
+            episodes=self._episodes,
+            fits=self._fits,
+            curves=self._curves,
+        )
+
+    def _commands(self) -> dict[str, str]:
+        """While the loop holds the folder, only those that read a reward would work."""
+        if self._phase == "live" and not self._published[1]:
+            return {}
+        folder = self._folder.resolve()
+        return next_commands(folder, self._stored, only_reading=self._phase == "live")
 
     def __call__(self, request: tuple[Any, ...]) -> Any:
         """A request is the name of a method, and its arguments."""
         if self._stop.failure and request[0] != "finish":
             raise RunError(f"{self._stop.failure} The labels so far are safe in {self._folder}.")
-        return getattr(self, request[0])(*request[1:])
+        with _explaining(self._folder):
+            return getattr(self, request[0])(*request[1:])
 
-    def add(self, clips: list[Clip], steps: int) -> None:
+    def add(self, clips: list[Clip], steps: int, episodes: int) -> None:
         """They are on disk when this returns."""
         self._teaching.add_clips([dataclasses.replace(clip, step=self._steps) for clip in clips])
-        self._store.remember("steps", self._steps + steps)
-        self._steps += steps
+        with self._store.transaction():
+            self._store.remember("steps", self._steps + steps)
+            self._store.remember("episodes", self._episodes + episodes)
+        self._steps, self._episodes = self._steps + steps, self._episodes + episodes
 
     def want(self, labels: int) -> None:
         self._wanted = max(self._wanted, labels)
@@ -125,13 +160,14 @@ class LiveTrainer:
         return self._reward(steps)
 
     def _work(self) -> None:
-        with self._stop.catching():
+        with self._stop.catching(), _explaining(self._folder):
             while True:
                 self._stop.check()
                 self._ask()
                 if self._teaching.untrained_on:
                     self._fit()
                 else:
+                    self._score()
                     time.sleep(IDLE_SECONDS)
 
     def _ask(self) -> None:
@@ -152,19 +188,36 @@ class LiveTrainer:
         if revision:
             teaching.fit(0)
             teaching.save()
-            teaching.score()
-            self._published = labels, teaching.reward
+            self._score()
+            self._published, self._fits = (labels, teaching.reward), self._fits + 1
             teaching.review(0, False)
 
-    def finish(self, status: str = "finished") -> None:
+    def _score(self) -> None:
+        """Keep the accuracy and the page's curves up to date. A step has one point, its latest."""
+        self._teaching.score()
+        right, scored = self._teaching.held_out
+        figures = {"labels/count": float(self._store.n_labels)}
+        figures.update({"predictor/held_out_accuracy": right / scored} if scored else {})
+        points = self._curves
+        if self._store.n_labels and not (points and figures.items() <= points[-1].items()):
+            earlier = [point for point in points if point["step"] < self._steps]
+            earlier = earlier[::2] if len(earlier) > PAGE_POINTS else earlier
+            self._curves = [*earlier, {"step": self._steps, "time": time.time(), **figures}]
+
+    def finish(self, status: str, cause: str = "") -> None:
         self._stop.request()
         self._thread.join(CLOSE_SECONDS)
         self._teaching.end()
         self._phase = status = "failed" if self._stop.failure else status
         counts = {"labels": self._store.n_labels, "labellers": self._store.labellers()}
         summary = {**folders.summary_of(self._config, status), **counts, "steps": self._steps}
-        write_json(self._folder / folders.SUMMARY, summary)
-        self._closing.close()
+        if status == "failed":
+            summary["error"] = cause or str(self._stop.failure)
+        # On a full disk, the failure that ended the run is the one to tell.
+        quietly = contextlib.suppress(OSError) if status == "failed" else contextlib.nullcontext()
+        with self._closing, quietly:
+            Totals().write(self._folder, self._curves)
+            write_json(self._folder / folders.SUMMARY, summary)
 
     def close(self) -> None:
         """As the process ends, which without `finish` means that the user's has gone."""

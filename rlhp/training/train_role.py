@@ -112,7 +112,7 @@ class _TrainRole:
                 self.progress,
                 teaching.collector if teaching else None,
                 stop.fail,
-                next_commands(folder.resolve(), metadata),
+                lambda: next_commands(folder.resolve(), metadata),
                 teaches_more=config.asks_people and config.trains_policy,
                 suggested_labels=max(1, metadata.lesson.usual_labels),
             )

@@ -12,6 +12,7 @@ from flask import abort, request
 from werkzeug.exceptions import HTTPException
 
 from rlhp.core.progress import EPISODE_FILE, FIRST_EPISODE_FILE, PHASES, REPORT_FILE
+from rlhp.envs import RECORDED
 from rlhp.feedback import label_export, labels
 from rlhp.feedback.collector import AlreadyLabelled, Collector, UnknownPair
 from rlhp.feedback.labels import ANONYMOUS, Label, Pair
@@ -119,7 +120,7 @@ def status() -> Any:
         asks=config.asks_people,
         has_labels=collector is not None,
         learns_reward=config.learns_reward,
-        films=config.is_filmed or bool(answer["episode"]),
+        films=(config.is_filmed and site.spec.kind != RECORDED) or bool(answer["episode"]),
         lingers=site.lingers,
         teaches_more=site.teaches_more,
         is_done=bool(client) and site.lingers and site.visitors.has_finished(client),
@@ -127,7 +128,7 @@ def status() -> Any:
         suggested_labels=site.suggested_labels,
         has_report=(site.folder / REPORT_FILE).is_file(),
         folder=str(site.folder.resolve()),
-        commands=list(site.commands.items()),
+        commands=list(site.commands().items()),
     )
     if collector:
         if client is not None:

@@ -6,7 +6,7 @@ import collections
 import secrets
 import threading
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Callable, Mapping
 
@@ -21,7 +21,7 @@ REMEMBERED_REQUESTS = 10_000
 
 @dataclass
 class Site:
-    """`fail` is told of any error that is not the request's own fault. `commands` are what a user
+    """`fail` is told of any error that is not the request's own fault. `commands` gives what a user
     may want to type next, by purpose. A run that `teaches_more` takes requests for a lesson, for
     which the page proposes `suggested_labels`."""
 
@@ -31,7 +31,7 @@ class Site:
     look: Callable[[], Progress]
     collector: Collector | None
     fail: Callable[[BaseException], None]
-    commands: Mapping[str, str] = field(default_factory=dict)
+    commands: Callable[[], Mapping[str, str]] = dict
     teaches_more: bool = False
     suggested_labels: int = 0
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from rlhp.config import LabelSettings
 from rlhp.core.parts import Part
+from rlhp.envs import RECORDED
 from rlhp.feedback.answers import AnswerModel
 from rlhp.feedback.clips import Clip
 from rlhp.feedback.store.label_store import LabelStore
@@ -48,6 +49,7 @@ class Chooser(Part):
         self.pool = collections.deque(store.newest_clips(size), size)
         self.uses = collections.Counter(i for x in store.window(size) for i in (x.left, x.right))
         self._shapes: dict[int, tuple[int, bool]] = {}
+        self._groups: dict[int, tuple[str, bool]] = {}
         self._chosen: list[Question] = []
         self.score_by(None)
 
@@ -60,6 +62,8 @@ class Chooser(Part):
         """Up to `count` new pairs."""
         self._chosen = []
         self._shapes = {i: self._shapes[i] for i, _ in self.pool if i in self._shapes}
+        if self.store.spec.kind == RECORDED:
+            self._groups = {i: self._groups.get(i) or self.store.group_of(i) for i, _ in self.pool}
         while len(self._chosen) < count and len(self.pool) > 1:
             pair = self.pick()
             if pair is None:
@@ -81,6 +85,9 @@ class Chooser(Part):
         found: list[Question] = []
         others: list[Question] = []
         for left, right in self.draw((self.DRAWS, 2)).tolist():
+            group = self._groups.get(left)
+            if group != self._groups.get(right):
+                right = int(self.rng.choice([i for i, its in self._groups.items() if its == group]))
             if self._is_new(left, right):
                 (found if self._can_compare(left, right) else others).append((left, right))
             if len(found) == count:
@@ -96,7 +103,9 @@ class Chooser(Part):
         return self.rng.choice(ids, shape, len(shape) > 1, chances / chances.sum())
 
     def may_ask(self, left: int, right: int) -> bool:
-        return self._can_compare(left, right) and self._is_new(left, right)
+        """Only clips of one task are, and a film is never put beside a chart."""
+        is_alike = self._groups.get(left) == self._groups.get(right)
+        return is_alike and self._can_compare(left, right) and self._is_new(left, right)
 
     def _is_new(self, left: int, right: int) -> bool:
         is_chosen = (left, right) in self._chosen or (right, left) in self._chosen

@@ -136,6 +136,15 @@ class ClipStore:
         rows = self._rows("SELECT sheet FROM clips WHERE id = ?", clip_id)
         return rows[0][0] if rows else None
 
+    def group_of(self, clip_id: int) -> tuple[str, bool]:
+        """Its task, and whether it has pictures. Only clips that are alike in both can be compared."""
+        ((task, is_filmed),) = self._rows(
+            """SELECT task, sheet NOT NULL OR video NOT NULL OR cameras NOT NULL
+            FROM clips LEFT JOIN episodes ON name = episode WHERE id = ?""",
+            clip_id,
+        )
+        return task or "", bool(is_filmed)
+
     def filmed_clip(self, clip_id: int) -> Clip:
         return dataclasses.replace(self.clip(clip_id), sheet=self.sheet(clip_id))
 
@@ -179,6 +188,10 @@ class ClipStore:
     def task(self, episode: str | None) -> str:
         rows = self._rows("SELECT task FROM episodes WHERE name = ?", episode)
         return rows[0][0] if rows else ""
+
+    def tasks(self) -> dict[str, str]:
+        """Of each recorded episode, by name."""
+        return dict(self._rows("SELECT name, task FROM episodes"))
 
     def episodes(self, only: str | None = None) -> dict[str, tuple[int, int]]:
         """The clip that holds each recorded episode, and its steps, by name."""

@@ -74,7 +74,7 @@ class Order:
 
 @dataclass
 class Report:
-    """`episodes` has the true and the predicted return of each that ended, and its success or NaN.
+    """`episodes` has the true and the predicted return of each that ended, and its two successes.
     `experience` is filled only by a learner that replays it."""
 
     updates: int = 0

@@ -19,13 +19,15 @@ class Episodes:
         self._counts[:] = False
 
     def follow(self, steps: Trajectory, true: np.ndarray, learned: np.ndarray) -> list[list[float]]:
-        """For each that ends in these steps: its true and its learned return, and its success or NaN."""
+        """For each that ends in these steps: its true and its learned return, and its success at some
+        step and at the last, or NaN."""
         totals = self._returns[:, None] + np.stack([true, learned], 2).cumsum(axis=1)
         said = np.full(true.shape, np.nan) if steps.success is None else steps.success
         said, ended = np.column_stack([self._success, said]), []
         for env, t in np.argwhere(steps.ends):
             if self._counts[env]:
-                ended.append([*totals[env, t].tolist(), float(np.fmax.reduce(said[env, : t + 2]))])
+                successes = np.fmax.reduce(said[env, : t + 2]), said[env, t + 1]
+                ended.append([*totals[env, t].tolist(), *map(float, successes)])
             self._counts[env], said[env, : t + 2] = True, np.nan
             totals[env] -= totals[env, t].copy()
         self._returns, self._success = totals[:, -1], np.fmax.reduce(said, axis=1)

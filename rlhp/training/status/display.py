@@ -23,7 +23,8 @@ POLL_SECONDS, LINE_SECONDS, REMINDER_SECONDS = 0.5, 5, 30
 ENDS = ("finished", "interrupted", "failed")
 _HEADLINES = {
     "return/true": "true return {:.1f}",
-    "return/success_rate": "successes {:.0%}",
+    "return/success_rate": "successes {:.0%} at some step",
+    "return/end_success_rate": "{:.0%} at the end",
     "return/predicted": "predicted {:.1f}",
     "predictor/validation_accuracy": "accuracy {:.0%}",
     "labels/tie_rate": "ties {:.0%}",

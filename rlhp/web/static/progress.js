@@ -24,8 +24,8 @@ async function getFilm(path) {
 }
 
 export const refresh = oneAtATime(async () => {
-  const { run, step, phase, revision, episode, first_episode: first, has_labels: hasLabels } = state.status;
-  const figures = [run, step, phase, revision].join(), loaded = [first, episode].join();
+  const { run, step, phase, revision, held_out: heldOut, episode, first_episode: first, has_labels: hasLabels } = state.status;
+  const figures = [run, step, phase, revision, heldOut].join(), loaded = [first, episode].join();
   if (figures !== loadedFigures) {
     const [curves, people] = await Promise.all([get("api/curves"), hasLabels ? get("api/people") : { people: [] }]);
     update({ curves: curves.points, people: people.people });

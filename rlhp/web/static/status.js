@@ -52,6 +52,7 @@ function reasonForNoPair(status, phase) {
   if (phase === "gathering") return ["Recording clips", `${number(Math.min(status.clips, status.clips_due))} of ${number(status.clips_due)}. A pair appears as soon as there are a few.`];
   if (phase === "starting" || phase === "imitating") return [status.activity, "The first pair appears in a moment."];
   if (others && (labels < due || UNSCHEDULED.includes(phase))) return ["Waiting for a pair", "Other labellers or tabs hold the pairs that are due. Abandoned ones come back soon."];
+  if (phase === "live" && budget && labels >= budget) return ["That was the last label", "Your training loop goes on with the reward that they taught."];
   if (phase === "live") return ["Waiting for clips", "Pairs appear as your training loop adds episodes."];
   if (phase === "browsing") return status.out_of_clips ? ["No pair is left", "Every pair of the stored clips has been asked."] : ["Fetching a pair", ""];
   if (labels >= budget) return ["That was the last label", status.total_steps ? "Training goes on without you. You can watch it under Progress." : ""];
@@ -68,6 +69,7 @@ function activity(status, phase) {
   if (phase === "pretraining") return `${status.activity}: batch ${number(status.batches)} of ${number(status.batches_due)}`;
   const stopped = phase === "interrupted" && unsaved();
   const text = stopped ? "Interrupted" : phase === "labelling" && status.step ? "The policy is waiting for labels" : status.activity;
+  if (status.step && !status.total_steps) return [text, counted(status.step, "step"), counted(status.episodes, "episode"), counted(status.fits, "refit")].join(" · ");
   return status.step ? `${text} · step ${number(Math.min(status.step, status.total_steps))} of ${number(status.total_steps)}` : text;
 }
 

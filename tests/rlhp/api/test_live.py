@@ -139,6 +139,35 @@ def test_a_wrapped_environment_adds_its_real_episodes_and_gets_the_reward(tmp_pa
         assert np.array_equal(clip.frames["vector"][1:], clip.next_frames["vector"][:-1])
 
 
+def test_the_page_follows_the_loop_and_the_run_ends_as_the_loop_did(tmp_path):
+    rng, film = np.random.default_rng(0), np.zeros((10, 20, 20, 3), np.uint8)
+    live = rlhp.LiveReward(tmp_path, *SPACES, fps=7, port=0, n_prefs=12)
+    with pytest.raises(ZeroDivisionError), live:
+        page = Page(live.url)
+        assert page.get("api/status")["commands"] == []
+        add_episodes(live, 6, rng)
+        add_episodes(live, 6, rng, frames=film)
+        for _ in range(12):
+            page.label(page.pair())
+        live.wait_for_labels(12)
+        wait_for(lambda: page.get("api/status")["held_out"][1] == 12)
+        status = page.get("api/status")
+        assert [status[x] for x in ("step", "episodes", "budget", "films")] == [120, 12, 12, False]
+        assert status["fits"] > 0 and status["learns_reward"]
+        assert [what for what, _ in status["commands"]] == [
+            "Look into the reward",
+            "Export as ONNX",
+        ]
+        assert rlhp.Run(tmp_path).inspect()["labels"] == 12
+        raise ZeroDivisionError("by zero")
+    run = rlhp.Run(tmp_path)
+    assert (run.summary["status"], run.summary["error"]) == ("failed", "ZeroDivisionError: by zero")
+    assert all(bool(x.left.sheet) == bool(x.right.sheet) for x in run.preferences())
+    with pytest.raises(KeyboardInterrupt), rlhp.LiveReward(tmp_path, *SPACES, port=0):
+        raise KeyboardInterrupt
+    assert run.summary["status"] == "interrupted"
+
+
 def test_a_setting_of_the_learner_is_refused(tmp_path):
     with pytest.raises(rlhp.UsageError, match="whose learner is yours"):
         rlhp.LiveReward(tmp_path, *SPACES, algo="sac")

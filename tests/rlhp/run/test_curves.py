@@ -20,6 +20,8 @@ def test_only_losing_most_of_a_real_gain_counts_as_a_fall(tmp_path, means, noise
     rng = np.random.default_rng(0)
     with contextlib.closing(Curves(tmp_path, 0, False)) as curves:
         for step, mean in zip(range(100, 600, 100), means):
-            curves.take(step, [(value, 0, np.nan) for value in rng.normal(mean, noise, 30)], {})
+            curves.take(
+                step, [(value, 0, np.nan, np.nan) for value in rng.normal(mean, noise, 30)], {}
+            )
             curves.show(step, 500, curves.latest(500))
         assert curves.fall() == (fall and pytest.approx(fall, abs=0.5))
