@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,20 +9,17 @@ import numpy as np
 from scipy import special, stats
 
 from rlhp.analysis import report
-from rlhp.config import ARCHITECTURE, LINEAR, RewardSettings
 from rlhp.feedback.answers import AnswerModel
 from rlhp.feedback.clips import Clip
 from rlhp.feedback.labels import Label, labelled_clips
 from rlhp.feedback.store.label_store import LabelStore
-from rlhp.nn.workload import is_small
-from rlhp.reward.kinds import make_trainer
+from rlhp.feedback.store.task_view import TaskView
 from rlhp.reward.trainer import Margins
-from rlhp.run import checkpoints
 from rlhp.run import folder as folders
-from rlhp.system import runtime
 from rlhp.system.errors import UsageError
 from rlhp.system.files import write_atomically
 from rlhp.system.printing import counted
+from rlhp.teaching.stored import Fitter, Rewards
 from rlhp.web import address
 
 MOST_LABELS, MOST_CLIPS, SHOWN = 20_000, 2000, 4
@@ -33,28 +28,16 @@ CONFIDENCE_EDGES = np.linspace(0.5, 1, 6)
 
 def inspect(folder: Path, device: Any = "cpu", debug: bool = False) -> dict[str, Any]:
     """Write the report, and return its figures."""
-    config, spec = folders.read_config(folder)
-    checkpoints.require_some(folder, checkpoints.REWARD)
-    saved = checkpoints.load(folder, checkpoints.REWARD)
-    meta, shape = saved.meta, saved.meta["architecture"]
-    settings = replace(config.section(RewardSettings), **{k: shape[k] for k in ARCHITECTURE})
-    if settings.reward_model != LINEAR:
-        runtime.load_tensorflow(debug)
-        device = runtime.choose_device(device, is_small(spec))
-    with contextlib.ExitStack() as stack:
-        store = stack.enter_context(LabelStore(folder, read_only=True))
-        trainer = make_trainer(store, settings, saved, config.seed, device)
-        stack.callback(trainer.ensemble.close)
+    fitter = Fitter(folder, device, debug)
+    rewards = fitter.rewards()
+    meta = rewards.shared.meta
+    with LabelStore(folder, read_only=True) as store:
         newest = store.window(MOST_LABELS, given_only=True)
         labels = [label for label in newest if label.position >= meta.get("since", 0)]
         ids = list(dict.fromkeys(labelled_clips(labels) + store.typical_clips(MOST_CLIPS)))
         if not ids:
             raise UsageError(f"{folder} holds no clips to look at.")
-        scale, predicted, true = trainer.version().scale, [], []
-        for clip in map(store.clip, counted(ids, len(ids), "Scoring clip")):
-            predicted.append(float(scale(trainer.ensemble.clip_rewards([clip])).mean()))
-            true.append(np.nan if clip.rewards is None else float(clip.rewards.mean()))
-        margins = trainer.margins(labels)
+        predicted, true, margins, answers = _judged(fitter, rewards, store, ids, labels)
         ranked = [{"clip": ids[i], "reward": predicted[i]} for i in np.argsort(predicted)[::-1]]
         figures = {
             "env": store.spec.name,
@@ -62,9 +45,9 @@ def inspect(folder: Path, device: Any = "cpu", debug: bool = False) -> dict[str,
             "set_aside": len({x.pair_id for x in newest} - {x.pair_id for x in labels}),
             "reward_is_behind": meta.get("revision", store.revision) != store.revision,
             "advice": (folders.read_summary(folder) or {}).get("advice", []),
-            **_accuracy(labels, margins, trainer.answers),
+            **_accuracy(labels, margins, answers),
             **_best_and_worst(ranked, store),
-            "disputed": _disputed(labels, margins, trainer.answers),
+            "disputed": _disputed(labels, margins, answers),
             "true_reward_correlation": None,
             "report": str(folder / folders.REPORT),
         }
@@ -75,6 +58,32 @@ def inspect(folder: Path, device: Any = "cpu", debug: bool = False) -> dict[str,
         write_atomically(folder / folders.REPORT, page.encode())
         address.leave_signpost(folder)
     return figures
+
+
+def _judged(
+    fitter: Fitter, rewards: Rewards, store: LabelStore, ids: list[int], labels: list[Label]
+) -> tuple[list[float], list[float], Margins, AnswerModel]:
+    """The clips' predicted and true rewards per step, and the labels' margins, each by the reward of
+    its task."""
+
+    def judge_of(*clip_ids: int) -> str | None:
+        task, *others = {store.group_of(x)[0] for x in clip_ids}
+        return task if task in rewards.own and not others else None
+
+    of_clips = np.array([judge_of(x) for x in ids], object)
+    of_labels = np.array([judge_of(x.left, x.right) for x in labels], object)
+    (predicted, true), margins = np.zeros((2, len(ids))), np.zeros((2, len(labels)))
+    for task in dict.fromkeys([*of_clips, *of_labels]):
+        view = store if task is None else TaskView(store, task, rewards.labels[task])
+        with fitter.trainer(view, rewards.shared if task is None else rewards.of(task)) as trainer:
+            scale, places = trainer.version().scale, np.flatnonzero(of_clips == task)
+            for at in counted(places, len(places), "Scoring clip"):
+                clip = store.clip(ids[at])
+                predicted[at] = scale(trainer.ensemble.clip_rewards([clip])).mean()
+                true[at] = np.nan if clip.rewards is None else clip.rewards.mean()
+            places = np.flatnonzero(of_labels == task)
+            margins[:, places] = trainer.margins([labels[at] for at in places])
+    return predicted.tolist(), true.tolist(), Margins(*margins), trainer.answers
 
 
 def _best_and_worst(ranked: list[dict[str, Any]], store: LabelStore) -> dict[str, Any]:

@@ -20,11 +20,13 @@ from rlhp.importers.episodes import Converter
 from rlhp.importers.sources import open_source
 from rlhp.importers.sources.recording import Recording, spread_over
 from rlhp.nn.workload import is_small
-from rlhp.run import checkpoints, plan
+from rlhp.run import plan
 from rlhp.system import runtime
+from rlhp.system.commands import command
 from rlhp.system.files import require_writable, write_atomically
 from rlhp.system.printing import counted
 from rlhp.system.user_code import extra
+from rlhp.teaching.stored import Fitter
 
 if TYPE_CHECKING:
     from rlhp.reward.model import LearnedReward
@@ -47,28 +49,50 @@ def score(
     """The table of the episodes in the source `name`, by column. It is written to `file` too."""
     encode = _encoder(file) if file else None
     spec = plan.spec_of(folder, {"env": env} if env else {})
-    checkpoints.require_some(folder, checkpoints.REWARD)
     source, convert = open_source(name, spec.spaces.get("keys", [])), Converter(spec)
+    rewards = Fitter(folder, device, debug).rewards()
     familiarity = _familiarity(folder, spec)
     runtime.load_tensorflow(debug)
     from rlhp.run import saved
 
-    chosen = runtime.choose_device(device, is_small(spec))
-    reward, pieces, strange = saved.load_reward(folder, chosen), [], []
-    with contextlib.closing(reward.ensemble):
+    chosen, pieces = runtime.choose_device(device, is_small(spec)), []
+    strange: list[str] = []
+    untaught: list[str] = []
+    with contextlib.ExitStack() as stack:
+        loaded = None
         for recording in source.each("Scoring"):
+            if rewards.of(recording.task) is not loaded:
+                stack.close()
+                loaded = rewards.of(recording.task)
+                reward = saved.load_reward(folder, chosen, loaded)
+                stack.callback(reward.ensemble.close)
+            is_untaught = rewards.is_untaught(recording.task)
             clips = convert.pieces(recording, CHUNK_STEPS)
-            judged = [_judged(clip, reward, familiarity) for clip in clips]
+            judged = [_judged(x, reward, None if is_untaught else familiarity) for x in clips]
             members, odd = (np.concatenate(x, -1) for x in zip(*judged))
-            pieces.append((_step_rows if per_step else _episode_row)(recording, members, odd))
-            strange += [recording.name] * bool(odd.mean() >= UNFAMILIAR_SHARE)
+            rows = (_step_rows if per_step else _episode_row)(recording, members, odd)
+            if len(rewards.labels) > 1:
+                rows["task"] = np.full(len(rows["score"]), recording.task, object)
+            pieces.append(rows)
+            if odd.mean() >= UNFAMILIAR_SHARE:
+                (untaught if is_untaught else strange).append(recording.name)
     table = {column: np.concatenate([piece[column] for piece in pieces]) for column in pieces[0]}
-    if strange:
-        log.warning(
-            "%d of %d episodes, such as %s, are unlike any that were labelled, so their scores are "
-            "guesses. The column unfamiliar marks them; import and label some.",
-            *(len(strange), source.count, strange[0]),
-        )
+    for names, cause in (
+        (strange, "unlike any that were labelled"),
+        (untaught, "of a task that has no labels"),
+    ):
+        if names:
+            log.warning(
+                "%d of %d episodes, such as %s, are %s, so their scores are guesses. The column "
+                "unfamiliar marks them. To label some, import them first: %s",
+                *(
+                    len(names),
+                    source.count,
+                    names[0],
+                    cause,
+                    command("import_episodes", name, folder),
+                ),
+            )
     if file and encode:
         write_atomically(file, encode(table))
     return table

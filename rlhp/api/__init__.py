@@ -28,6 +28,7 @@ from rlhp.run import folder as folders
 from rlhp.run.metadata import with_config_file
 from rlhp.system import runtime, user_code
 from rlhp.system.errors import RunError
+from rlhp.teaching.stored import Fitter
 from rlhp.training import preflight
 
 Place = Union[str, "os.PathLike[str]"]
@@ -141,7 +142,7 @@ class Run:
     def __init__(self, folder: Place, env: Env = None) -> None:
         self.folder, self._named = Path(folder), as_flags(_given(env=env))
         self.config, self.spec = folders.read_config(self.folder)
-        self._reward: tuple[Any, BatchReader] | None = None
+        self._rewards: dict[str | None, tuple[Any, BatchReader]] = {}  # by task, as last loaded
 
     @property
     def summary(self) -> dict[str, Any] | None:
@@ -159,7 +160,7 @@ class Run:
                 )
 
     def resume(self, **changes: Any) -> Run:
-        self._reward = None
+        self._rewards = {}
         return _launch(preflight.resumed_run(self.folder, {**self._named, **as_flags(changes)}))
 
     def evaluate(
@@ -173,6 +174,7 @@ class Run:
         """Serve the page for the stored clips, until Done is pressed there, or Ctrl-C."""
         from rlhp.training.browsing import browse
 
+        self._rewards = {}
         browse(self.folder, as_flags(settings))
 
     def export_prefs(self, file: Place) -> int:
@@ -181,6 +183,7 @@ class Run:
 
     def import_prefs(self, file: Place) -> dict[str, int]:
         """Return how many answers were `added`, `changed`, and `known` already."""
+        self._rewards = {}
         return into_run.import_prefs(self.folder, Path(file))
 
     def inspect(self) -> dict[str, Any]:
@@ -195,48 +198,59 @@ class Run:
         """Score whatever `import_episodes` takes. Return the table by column, and write it to `file`."""
         from rlhp.analysis import scoring
 
-        path = None if file is None else Path(file)
+        path, self._rewards = None if file is None else Path(file), {}
         return scoring.score(self.folder, os.fspath(source), path, per_step, device, **self._named)
 
     def export(self, folder: Place) -> list[Path]:
         """Write `reward.onnx` and `policy.onnx`, as far as the run has them."""
         from rlhp.export import onnx_files
 
+        self._rewards = {}
         return onnx_files.export(self.folder, Path(folder))
 
     def policy(self, env: Any, device: str = "cpu", seed: int = 0) -> Agent:
         """The newest policy, for an environment with the spaces of `env`."""
-        saved = self._saved(checkpoints.POLICY)
+        checkpoints.require_some(self.folder, checkpoints.POLICY)
+        runtime.load_tensorflow()
+        from rlhp.run import saved
+
         policy, _ = saved.load_policy(self.folder, runtime.choose_device(device), int(seed))
         return Agent(policy, env)
 
     def reward(
-        self, observations: Any, actions: Any, next_observations: Any, terminated: Any = None
+        self,
+        observations: Any,
+        actions: Any,
+        next_observations: Any,
+        terminated: Any = None,
+        task: str | None = None,
     ) -> np.ndarray:
         """Each member's reward for a batch of steps, `[members, batch]`. The reward is their mean.
 
-        A step that is `terminated` also gets what its ending is worth.
+        A step that is `terminated` also gets what its ending is worth. Recordings of several tasks
+        need the `task`'s text.
         """
-        if self._reward is None:
+        if task not in self._rewards:
             reader = BatchReader(plan.spec_of(self.folder, self._named))
-            self._reward = self._saved(checkpoints.REWARD).load_reward(self.folder, "cpu"), reader
-        model, reader = self._reward
+            self._rewards[task] = self._reward("cpu", task), reader
+        model, reader = self._rewards[task]
         return model.members(reader(observations, actions, next_observations, terminated))[:, :, 0]
 
-    def wrap(self, env: Any, endless: bool | None = None, device: str = "cpu") -> Any:
+    def wrap(
+        self, env: Any, endless: bool | None = None, device: str = "cpu", task: str | None = None
+    ) -> Any:
         """`env` with the learned reward in place of its own, which moves to `info["true_reward"]`.
 
         If `endless`, the wrapper resets a terminated episode itself, and ends episodes only by the time
         limit. By default it does so only for a reward that has not learned what an ending is worth.
         """
-        saved = self._saved(checkpoints.REWARD)
-        reward = saved.load_reward(self.folder, runtime.choose_device(device))
+        reward = self._reward(device, task)
         endless = not reward.architecture.knows_endings if endless is None else endless
         return wrapper.with_reward(env, self.spec, reward, endless)
 
-    def _saved(self, kind: str) -> Any:
-        checkpoints.require_some(self.folder, kind)
+    def _reward(self, device: str, task: str | None) -> Any:
+        checkpoint = Fitter(self.folder, device).rewards().named(task)
         runtime.load_tensorflow()
         from rlhp.run import saved
 
-        return saved
+        return saved.load_reward(self.folder, runtime.choose_device(device), checkpoint)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import importlib.util
 import json
 import logging
@@ -13,41 +14,60 @@ from typing import Any, Callable, Dict, Iterator
 import tf1compat
 from rlhp import envs
 from rlhp.config import ENCODER, LINEAR
+from rlhp.core.bundle import Bundle
 from rlhp.core.specs import EnvSpec
 from rlhp.core.trajectory import Transitions
 from rlhp.envs import spaces
 from rlhp.reward.linear.basis import Operations, Steps
 from rlhp.run import checkpoints, plan
+from rlhp.run import folder as folders
 from rlhp.system import runtime
 from rlhp.system.errors import UsageError
-from rlhp.system.files import write_atomically
+from rlhp.system.files import write_atomically, write_json
+from rlhp.teaching.stored import Fitter, Rewards
 
-OPSET = 17
+OPSET, TASKS_FILE = 17, "tasks.json"
 Tensors = Dict[str, Any]
 
 
 def export(run_dir: Path, folder: Path, debug: bool = False) -> list[Path]:
     """Write what the run has of the two; return the files."""
     spec = plan.spec_of(run_dir, {})
-    makers = {
-        checkpoints.REWARD: ("reward.onnx", _reward),
-        checkpoints.POLICY: ("policy.onnx", _policy),
-    }
-    wanted = [makers[kind] for kind in makers if checkpoints.has_some(run_dir, kind)]
-    if not wanted:
+    config, _ = folders.read_config(run_dir)
+    has_policy = checkpoints.has_some(run_dir, checkpoints.POLICY)
+    has_reward = checkpoints.has_some(run_dir, checkpoints.REWARD) or not config.trains_policy
+    if not (has_policy or has_reward):
         raise UsageError(f"{run_dir} has learned neither a reward nor a policy yet.")
     if not importlib.util.find_spec("tf2onnx"):
         raise UsageError(
             "ONNX export needs the current runtime, on Python 3.10 or later. It opens this run too."
         )
+    rewards, files = (
+        _reward_files(Fitter(run_dir, debug=debug).rewards()) if has_reward else ({}, {})
+    )
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise UsageError(f"Cannot write to {folder}: {error.strerror}.") from None
     runtime.load_tensorflow(debug)
-    for name, build in wanted:
-        write_atomically(folder / name, _converted(spec, lambda build=build: build(run_dir, spec)))  # type: ignore[misc]
-    return [folder / name for name, _ in wanted]
+    builds = {name: functools.partial(_reward, run_dir, spec, x) for name, x in rewards.items()}
+    builds.update({"policy.onnx": functools.partial(_policy, run_dir, spec)} if has_policy else {})
+    for name, build in builds.items():
+        write_atomically(folder / name, _converted(spec, build))
+    if files:
+        write_json(folder / TASKS_FILE, files)
+    return [folder / name for name in (*builds, *[TASKS_FILE] * bool(files))]
+
+
+def _reward_files(rewards: Rewards) -> tuple[dict[str, Bundle], dict[str, str]]:
+    """Each file's checkpoint and, if the tasks differ, each task's file."""
+    if not rewards.own:
+        return {"reward.onnx": rewards.shared}, {}
+    files = {
+        task: f"reward_{number}.onnx" if task in rewards.own else "reward.onnx"
+        for number, task in enumerate(sorted(rewards.labels))
+    }
+    return {name: rewards.of(task) for task, name in files.items()}, files
 
 
 def _converted(spec: EnvSpec, build: Callable[[], Tensors]) -> bytes:
@@ -98,11 +118,12 @@ def _frozen(model: Any, output: Any, inputs: Tensors, *feeds: Tensors) -> list[A
     return [tf.import_graph_def(definition, x, [output.name], "network")[0] for x in mappings]
 
 
-def _reward(run_dir: Path, spec: EnvSpec) -> Tensors:
+def _reward(run_dir: Path, spec: EnvSpec, checkpoint: Bundle) -> Tensors:
     from rlhp.export import onnx_spaces
     from rlhp.run import saved
 
-    tf, reward, reader = tf1compat.tf, saved.load_reward(run_dir, "cpu"), envs.reader(spec)
+    tf, reader = tf1compat.tf, envs.reader(spec)
+    reward = saved.load_reward(run_dir, "cpu", checkpoint)
     before = onnx_spaces.observations("observation", spec, reader, spec.stack)
     actions = onnx_spaces.encoded_actions(spaces.Actions.of(spec))
     result = onnx_spaces.observations("next_observation", spec, reader, 1)

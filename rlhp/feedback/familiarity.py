@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Iterable
 
 import numpy as np
@@ -31,7 +32,7 @@ class Familiarity:
 
     def __init__(self, spec: EnvSpec, labelled: Iterable[Clip]) -> None:
         self._spec = spec
-        each, episodes, ids = zip(*((self._features(x), x.episode, str(x.id)) for x in labelled))
+        each, episodes, ids = zip(*((self._sample(x), x.episode, str(x.id)) for x in labelled))
         names = [episode or clip_id for episode, clip_id in zip(episodes, ids)]
         names = names if len(set(names)) > 1 else list(ids)
         lengths = [len(next(iter(features.values()))) for features in each]
@@ -53,6 +54,10 @@ class Familiarity:
         for part, (known, mean, deviation, limit) in self._parts.items():
             found |= _nearest((features[part] - mean) / deviation, known) > limit
         return found
+
+    def _sample(self, clip: Clip) -> dict[str, np.ndarray]:
+        every = math.ceil(len(clip) / MOST_STEPS)
+        return {part: x[::every].copy() for part, x in self._features(clip).items()}
 
     def _features(self, clip: Clip) -> dict[str, np.ndarray]:
         features, reals = seen_in(clip), self._spec.action.reals

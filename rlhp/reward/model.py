@@ -17,6 +17,8 @@ from rlhp.core.trajectory import Transitions
 from rlhp.feedback.clips import Clip
 from rlhp.reward.scale import Scale
 
+STEPS_AT_ONCE = 20_000  # a clip may be a whole episode, so their number says nothing of memory
+
 
 @dataclass(frozen=True)
 class Architecture:
@@ -61,7 +63,11 @@ class Predictors(abc.ABC):
     def clip_returns(self, clips: Sequence[Clip]) -> np.ndarray:
         """Each member's summed raw reward for each clip, `[members, clips]`."""
         starts = np.cumsum([0, *map(len, clips[:-1])])
-        return np.add.reduceat(self.clip_rewards(clips), starts, axis=1)
+        batches, sums = starts // STEPS_AT_ONCE, []
+        for places in (np.flatnonzero(batches == number) for number in np.unique(batches)):
+            rewards = self.clip_rewards([clips[at] for at in places])
+            sums.append(np.add.reduceat(rewards, starts[places] - starts[places[0]], axis=1))
+        return np.hstack(sums)
 
     def mean_reward(self, scale: Scale) -> Callable[[Transitions], np.ndarray]:
         """The mean of the scaled members, as they are loaded now."""

@@ -8,6 +8,7 @@ from typing import Any
 from rlhp.agents.learners import POLICIES
 from rlhp.agents.policy import Policy
 from rlhp.config import AgentSettings, Config
+from rlhp.core.bundle import Bundle
 from rlhp.core.specs import EnvSpec
 from rlhp.feedback.store.label_store import LabelStore
 from rlhp.reward.kinds import make_predictors
@@ -32,9 +33,10 @@ def load_policy(folder: Path, device: Any, seed: int = 0) -> tuple[Policy, int]:
     return policy, checkpoint.meta["step"]
 
 
-def load_reward(folder: Path, device: Any) -> LearnedReward:
+def load_reward(folder: Path, device: Any, checkpoint: Bundle | None = None) -> LearnedReward:
+    """From the run's newest checkpoint, unless one is given."""
     config, spec = folders.read_config(folder)
-    checkpoint = checkpoints.load(folder, checkpoints.REWARD)
+    checkpoint = checkpoint or checkpoints.load(folder, checkpoints.REWARD)
     ensemble = make_predictors(spec, Architecture(**checkpoint.meta["architecture"]), device)
     scale = Scale.stored_in(checkpoint, config.reward_std)
     if scale is None:

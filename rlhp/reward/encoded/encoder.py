@@ -78,8 +78,16 @@ class Encoder(Model):
         self._images = tf.placeholder(tf.uint8, [None, *self.spec.image_shape])
         self._tokens = dinov2.tokens(self.published, cameras_of(self._images))
 
+    def exact(self, frames: np.ndarray) -> np.ndarray:
+        """`[frames, cameras, 1 + patches, units]`"""
+        batches = np.split(frames, range(FRAMES_AT_ONCE, len(frames), FRAMES_AT_ONCE))
+        tokens = np.concatenate(
+            [self.session.run(self._tokens, {self._images: x}) for x in batches]
+        )
+        return tokens.reshape(len(frames), -1, *tokens.shape[1:])
+
     def __call__(self, frames: np.ndarray) -> np.ndarray:
-        """`[frames, cameras, 1 + patches, units]`, in 16 bits."""
+        """As `exact`, but in 16 bits, and from the cache."""
         names = [hashlib.sha256(frame.tobytes()).hexdigest()[:32] + ".npy" for frame in frames]
         places, found = {name: index for index, name in enumerate(names)}, {}
         for name in places:
@@ -87,10 +95,8 @@ class Encoder(Model):
                 found[name] = np.load(self._cache / name)
         new = [name for name in places if name not in found]
         for some in (new[at : at + FRAMES_AT_ONCE] for at in range(0, len(new), FRAMES_AT_ONCE)):
-            tokens = self.session.run(
-                self._tokens, {self._images: frames[[places[x] for x in some]]}
-            )
-            for name, own in zip(some, np.split(tokens.astype(np.float16), len(some))):
+            tokens = self.exact(frames[[places[x] for x in some]])
+            for name, own in zip(some, map(np.array, tokens.astype(np.float16))):
                 found[name] = own
                 self._keep(name, own)
         return np.array([found[name] for name in names])

@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 import math
-from typing import NamedTuple
+from typing import NamedTuple, Sequence
 
 import numpy as np
 
 from rlhp.core.bundle import Arrays
 from rlhp.core.specs import EnvSpec, select
 from rlhp.core.trajectory import Transitions
+from rlhp.feedback.clips import Clip
 from rlhp.reward.encoded import features
 from rlhp.reward.encoded.encoder import Encoder
 from rlhp.reward.linear.basis import Steps
 from rlhp.reward.linear.predictors import LinearPredictors, joined, steps_of
 
-FRAMES_PER_SECOND = 2  # that are encoded; the features of those between them are interpolated
+FRAMES_PER_SECOND = 2  # that a fit encodes; the features of those between them are interpolated
 
 
 class Encoded(NamedTuple):
@@ -27,12 +28,18 @@ class Encoded(NamedTuple):
     tokens: np.ndarray
 
     @classmethod
-    def of(cls, run: Transitions, encoder: Encoder) -> Encoded:
+    def of(cls, run: Transitions, encoder: Encoder, is_exact: bool = False) -> Encoded:
+        """If it `is_exact`, every frame is encoded."""
         before, after = (x["image"][0, :, -1] for x in (run.observations, run.next_observations))
-        count = math.ceil(len(after) * min(1, FRAMES_PER_SECOND / encoder.spec.fps))
+        share = 1 if is_exact else min(1, FRAMES_PER_SECOND / encoder.spec.fps)
+        count = math.ceil(len(after) * share)
         places = np.linspace(0, len(after), count + 1).round().astype(int)
         frames = np.concatenate([before[:1], after[places[1:] - 1]])
-        return cls(steps_of(encoder.action, run), places, encoder(frames))
+        return cls(
+            steps_of(encoder.action, run),
+            places,
+            encoder.exact(frames) if is_exact else encoder(frames),
+        )
 
     def read(self, arrays: Arrays) -> Steps:
         each = [features.described(x[None].astype(np.float32), arrays) for x in self.tokens]
@@ -50,6 +57,9 @@ class Encoded(NamedTuple):
 
 
 class EncodedPredictors(LinearPredictors):
+    """`rewards` are exact, and the same however the steps are batched. Those of stored clips, which
+    only rank them, are estimated as in a fit."""
+
     def __init__(self, spec: EnvSpec, encoder: Encoder) -> None:
         super().__init__(spec)
         self.encoder = encoder
@@ -61,7 +71,11 @@ class EncodedPredictors(LinearPredictors):
             return Transitions(before, steps.actions[at], after, steps.terminated[at])
 
         runs = map(run, range(len(steps.terminated)))
-        return joined(Encoded.of(x, self.encoder).read(self.basis.arrays) for x in runs)
+        return joined(Encoded.of(x, self.encoder, True).read(self.basis.arrays) for x in runs)
+
+    def clip_rewards(self, clips: Sequence[Clip]) -> np.ndarray:
+        each = (Encoded.of(clip.trajectory.transitions(), self.encoder) for clip in clips)
+        return self.of_steps(joined(x.read(self.basis.arrays) for x in each))
 
     def close(self) -> None:
         self.encoder.close()

@@ -75,16 +75,18 @@ def test_frames_stay_in_their_videos_and_are_encoded_once(run, tmp_path, monkeyp
     assert scores[1] == pytest.approx(scores[0], rel=0.3)
 
 
-def test_raw_frames_get_the_same_reward_from_python_and_from_onnx(run, tmp_path):
+def test_a_step_gets_the_same_reward_from_score_from_python_and_from_onnx(run, tmp_path):
     runtime = pytest.importorskip("onnxruntime")
-    small, large = film(8, 1), film(36, 2)
-    before, after = np.array([small[0], large[0]]), np.array([small[1], large[1]])
+    frames = np.concatenate([film(8, 1, 5), film(36, 2, 6)])
+    write_video(tmp_path / "a.gif", frames)
+    before, after = frames[:-1], frames[1:]
     expected = run.reward(before, None, after).mean(axis=0)
-    assert expected[0] < expected[1]
-    (file,) = run.export(tmp_path)
+    assert expected[0] < expected[-1]
+    (file,) = run.export(tmp_path / "onnx")
     feed = {"observation": before[:, None].repeat(3, 1), "next_observation": after}
-    (found,) = runtime.InferenceSession(str(file)).run(["reward"], feed)
-    np.testing.assert_allclose(found, expected, atol=0.03 * np.ptp(expected))
+    (exported,) = runtime.InferenceSession(str(file)).run(["reward"], feed)
+    scored = run.score(tmp_path / "a.gif", per_step=True)["score"][1:]
+    np.testing.assert_allclose([exported, scored], [expected] * 2, atol=1e-3 * np.ptp(expected))
 
 
 def test_it_is_the_default_for_videos_once_its_extra_is_installed(tmp_path, monkeypatch, caplog):
