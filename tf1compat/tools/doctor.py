@@ -62,6 +62,8 @@ class Clash:
 CLASHES = (
     Clash("numpy", lambda tf, it: tf >= (2, 22) and it < (2, 0), FAIL,
           'every fetch fails ("ndarray was 0 bytes") or crashes', ">=2"),
+    Clash("numpy", lambda tf, it: tf == (2, 22) and it >= (2, 6), FAIL,
+          "the import fails (\"has no attribute '_tf_api_names'\")", "<2.6"),
     Clash("numpy", lambda tf, it: tf < (2, 18) and it >= (2, 0), FAIL,
           "this TensorFlow was compiled for numpy 1", "<2"),
     Clash("protobuf", lambda tf, it: tf < (2, 0) and it >= (4, 0), FAIL,

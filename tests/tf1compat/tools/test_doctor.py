@@ -71,6 +71,7 @@ def test_a_bad_timeout_is_refused(seconds):
     "tensorflow, package, version, level, fix",
     [
         ("2.22.0", "numpy", "1.26.4", "FAIL", '"numpy>=2"'),
+        ("2.22.0", "numpy", "2.6.0", "FAIL", '"numpy<2.6"'),
         ("2.17.0+nv25.2", "numpy", "2.0.0rc1", "FAIL", '"numpy<2"'),
         ("1.15.5", "protobuf", "4.24.4", "FAIL", '"protobuf<3.21"'),
         ("1.15.5", "numpy", "1.21.6", "warn", '"numpy<1.19"'),
