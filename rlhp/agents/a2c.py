@@ -8,7 +8,7 @@ from typing import Any
 from rlhp.agents.on_policy import OnPolicy, Targets
 from rlhp.config import AgentSettings
 from rlhp.core.bundle import Arrays
-from tf1compat import tf
+from rlhp.system.deferred import tf
 
 
 def overlaps(settings: AgentSettings, device: Any) -> bool:
@@ -18,6 +18,8 @@ def overlaps(settings: AgentSettings, device: Any) -> bool:
 class A2C(OnPolicy):
     """If it overlaps, an update's gradient is worked out while the policy plays the next rollout.
     The weights change only between rollouts, so the outcome is not left to a race."""
+
+    like, reads = "a2c", ("overlap",)
 
     def _build(self) -> None:
         is_overlapped = overlaps(self.settings, self.device)

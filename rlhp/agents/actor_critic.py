@@ -10,10 +10,9 @@ import numpy as np
 from rlhp.agents.policy import Policy
 from rlhp.core.specs import Frames
 from rlhp.nn import layers
-from tf1compat import tf
+from rlhp.system.deferred import tf
 
 LOG_2_PI = math.log(2 * math.pi)
-HOLD_STEPS = 30
 
 
 class Decision(NamedTuple):
@@ -27,6 +26,9 @@ class Decision(NamedTuple):
 
 class ActorCritic(Policy):
     """Each choice of an action has its own softmax, and its numbers are Gaussian."""
+
+    UNITS = 64  # of each layer that reads a vector
+    HOLD_STEPS = 30
 
     def _build(self) -> None:
         self.inputs = self.observation_inputs()
@@ -42,8 +44,8 @@ class ActorCritic(Policy):
             # Each was the better one on the benchmarks of its kind of action.
             bend = tf.nn.relu if self.spec.continuous else tf.tanh
             for name, features in (("actor", for_action), ("critic", for_value)):
-                x = bend(layers.dense(self, f"{name}1", vector, 64))
-                features.append(bend(layers.dense(self, f"{name}2", x, 64)))
+                x = bend(layers.dense(self, f"{name}1", vector, self.UNITS))
+                features.append(bend(layers.dense(self, f"{name}2", x, self.UNITS)))
         # The logits of each choice, then the means of the numbers.
         self.head = layers.dense(
             self, "pi", tf.concat(for_action, 1), self.action.width, layers.orthogonal(0.01)
@@ -80,7 +82,7 @@ class ActorCritic(Policy):
         kept. A policy that jitters may never get anywhere; one that keeps its noise persists."""
         noise, kept = self.rng.gumbel(size=shape), self._kept_noise.get((self._first_env, part))
         if holds and kept is not None and kept.shape == shape:
-            noise = np.where(self.rng.random((shape[0], 1)) < 1 / HOLD_STEPS, noise, kept)
+            noise = np.where(self.rng.random((shape[0], 1)) < 1 / self.HOLD_STEPS, noise, kept)
         self._kept_noise[self._first_env, part] = noise
         return noise
 

@@ -7,18 +7,23 @@ from typing import Any
 
 import numpy as np
 
-from rlhp.agents.off_policy import REWARD_GAIN, OffPolicy, ReplayPolicy
-from rlhp.core.specs import Frames
+from rlhp.agents.off_policy import OffPolicy, ReplayPolicy
+from rlhp.core.specs import ActionSpec, Frames
 from rlhp.nn import layers
-from tf1compat import tf
-
-GREEDY_TEMPERATURE = 1e-6
-COPY_EVERY = 4  # batches
-ADVANTAGE_GAIN = 0.1  # one choice changes little of a long future
+from rlhp.system.deferred import tf
 
 
 class GreedyPolicy(ReplayPolicy):
     """Takes the options of the highest value. With an entropy bonus, it draws from a softmax of them."""
+
+    GREEDY_TEMPERATURE = 1e-6
+    ADVANTAGE_GAIN = 0.1  # one choice changes little of a long future
+
+    actions = "choices alone"
+
+    @classmethod
+    def takes(cls, action: ActionSpec) -> bool:
+        return not action.reals
 
     def _build(self) -> None:
         self.inputs = self.observation_inputs()
@@ -26,18 +31,18 @@ class GreedyPolicy(ReplayPolicy):
         self.typical = self._logits(self._advantages)
 
     def _logits(self, advantages: list[Any]) -> Any:
-        temperature = REWARD_GAIN * self.settings.ent_coef or GREEDY_TEMPERATURE
+        temperature = self.REWARD_GAIN * self.settings.ent_coef or self.GREEDY_TEMPERATURE
         return tf.concat(advantages, 1) / temperature
 
     def _cloning_loss(self, picks: list[Any]) -> Any:
-        log_p = (tf.nn.log_softmax(x / ADVANTAGE_GAIN**2) for x in self._advantages)
+        log_p = (tf.nn.log_softmax(x / self.ADVANTAGE_GAIN**2) for x in self._advantages)
         return tf.reduce_mean([-tf.reduce_sum(x * pick, 1) for pick, x in zip(picks, log_p)])
 
     def _estimates(self, scope: str, inputs: dict[str, Any]) -> tuple[Any, list[Any]]:
         """The state's value, `[batch]`, and for each choice what its options add, `[batch, options]`."""
         features = self._read_observations(inputs, scope)
         x = self._network(scope + "q", features, 1 + self.action.width, 0.1, True)
-        return self._duelling(x, ADVANTAGE_GAIN)
+        return self._duelling(x, self.ADVANTAGE_GAIN)
 
     def _duelling(self, x: Any, gain: float) -> tuple[Any, list[Any]]:
         value, *choices = tf.split(x, [1, *self.action.choices], 1)
@@ -52,8 +57,11 @@ class GreedyPolicy(ReplayPolicy):
 
 
 class DQN(GreedyPolicy, OffPolicy):
-    _hold_chances = 0.003, 0.05
-    _return_steps = 3
+    like = "dqn"
+    COPY_EVERY = 4  # batches
+
+    HOLD_CHANCES = 0.003, 0.05
+    RETURN_STEPS = 3
 
     def _build(self) -> None:
         super()._build()
@@ -65,7 +73,7 @@ class DQN(GreedyPolicy, OffPolicy):
         later_value = value_of(best, *self._estimates("target/", self._following))
         loss = self._value_loss(values, later_value)
         step = self._descend((loss, [weight for weight, _ in self._copied()]))
-        self._updates = [self._move_copies(step, COPY_EVERY)] + [step] * (COPY_EVERY - 1)
+        self._updates = [self._move_copies(step, self.COPY_EVERY)] + [step] * (self.COPY_EVERY - 1)
         self._metrics = {"value_loss": loss, "value": tf.reduce_mean(values)}
         if self._imitates:
             self._build_imitation(self._cloning_loss(picks), self.inputs, self._actions, self._rate)

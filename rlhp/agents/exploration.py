@@ -3,24 +3,24 @@
 from __future__ import annotations
 
 import numpy as np
+from scipy import spatial
 
 from rlhp.core.interfaces import RewardModel
+from rlhp.core.parts import Part
 from rlhp.core.specs import ActionSpec
 from rlhp.core.trajectory import Transitions
 
-LONGEST = 100  # steps that an action is held for
-KEPT, NEIGHBOUR = 500, 3
-ROWS_AT_ONCE = 512
 
-
-class Holds:
+class Holds(Part):
     """Interrupts a policy with random actions that are held for a while (Dabney et al. 2021), since
     jitter alone goes nowhere. Groups of environments must ask in turn, as `Player` has them do."""
+
+    LONGEST = 100  # steps that an action is held for
 
     def __init__(self, action: ActionSpec, n_envs: int) -> None:
         self._action = action
         # A body with several joints is only thrown over by an action that lasts.
-        self._longest = max(1.0, LONGEST / max(1, action.reals) ** 3)
+        self._longest = max(1.0, self.LONGEST / max(1, action.reals) ** 3)
         self._held = np.zeros((n_envs, *action.shape), action.dtype)
         self._left = np.zeros(n_envs, int)
         self._next = 0
@@ -43,25 +43,23 @@ class Holds:
         return actions
 
 
-class Novelty(RewardModel):
+class Novelty(RewardModel, Part):
     """Rewards a vector by its distance to a near neighbour among those `seen`, `[count, features]` (Liu and
     Abbeel 2021; Lee et al. 2021). The rewards of those have mean 0 and deviation `std`."""
+
+    NEIGHBOUR = 3
 
     def __init__(self, seen: np.ndarray, std: float, version: int) -> None:
         self.version, self._middle = version, seen.mean(axis=0)
         # A feature that has hardly varied yet must not outweigh all the others when it does.
         self._spread = np.where(np.ptp(seen, axis=0) > 0, seen.std(axis=0), 1)
-        self._seen = (seen - self._middle) / self._spread
-        usual = self._distances(seen[:: len(seen) // ROWS_AT_ONCE + 1])
+        self._seen = spatial.cKDTree((seen - self._middle) / self._spread)
+        usual = self._distances(seen)
         self._usual, self._gain = usual.mean(), std / max(usual.std(), 0.01)
 
     def _distances(self, vectors: np.ndarray) -> np.ndarray:
-        rows, rank = (vectors - self._middle) / self._spread, min(NEIGHBOUR, len(self._seen)) - 1
-        sizes, nearest = np.square(self._seen).sum(axis=1), []
-        for some in np.array_split(rows, len(rows) // ROWS_AT_ONCE + 1):
-            squares = np.partition(sizes - 2 * some @ self._seen.T, rank)[:, rank]
-            nearest.append(squares + np.square(some).sum(axis=1))
-        return np.log1p(np.sqrt(np.concatenate(nearest).clip(0)))
+        rank = min(self.NEIGHBOUR, self._seen.n)
+        return np.log1p(self._seen.query((vectors - self._middle) / self._spread, [rank])[0][:, 0])
 
     def __call__(self, steps: Transitions) -> np.ndarray:
         reached = steps.next_observations["vector"][:, :, -1]
@@ -69,20 +67,22 @@ class Novelty(RewardModel):
         return (self._gain * (distances - self._usual)).reshape(steps.shape).astype(np.float32)
 
 
-class Visits:
+class Visits(Part):
     """An even sample of all the vectors that it is shown."""
 
+    KEPT, NOVELTY = 500, Novelty
+
     def __init__(self, features: int, rng: np.random.Generator) -> None:
-        self._kept, self._count, self._rng = np.zeros((KEPT, features), np.float32), 0, rng
+        self._kept, self._count, self._rng = np.zeros((self.KEPT, features), np.float32), 0, rng
 
     def __len__(self) -> int:
         return self._count
 
     def add(self, vectors: np.ndarray) -> None:
         numbers = self._count + np.arange(len(vectors))
-        places = np.where(numbers < KEPT, numbers, self._rng.integers(numbers + 1))
-        self._kept[places[places < KEPT]] = vectors[places < KEPT]
+        places = np.where(numbers < self.KEPT, numbers, self._rng.integers(numbers + 1))
+        self._kept[places[places < self.KEPT]] = vectors[places < self.KEPT]
         self._count += len(vectors)
 
     def novelty(self, std: float) -> Novelty:
-        return Novelty(self._kept[: self._count], std, self._count)
+        return self.NOVELTY(self._kept[: self._count], std, self._count)

@@ -9,20 +9,17 @@ import numpy as np
 from rlhp.agents.exploration import Holds
 from rlhp.agents.policy import Policy, finite
 from rlhp.agents.replay import Replay
-from rlhp.core.interfaces import Agent, RewardModel
+from rlhp.core.interfaces import Learner, RewardModel
 from rlhp.core.specs import Frames, select
 from rlhp.core.trajectory import Trajectory
 from rlhp.nn import layers
-from tf1compat import tf
-
-WARMUP_STEPS = 1000
-TARGET_RATE = 0.01
-RECENT_STEPS, RECENT_SHARE = 5000, 0.5
-REWARD_GAIN = 0.1  # values sum a hundred rewards, and a network reaches small outputs sooner
+from rlhp.system.deferred import tf
 
 
 class ReplayPolicy(Policy):
     """The networks of such a learner. Weights under `target/` are slow copies of the others."""
+
+    REWARD_GAIN = 0.1  # values sum a hundred rewards, and a network reaches small outputs sooner
 
     def _read_observations(self, inputs: dict[str, Any], scope: str = "") -> Any:
         parts = self._image_layers(inputs["image"], scope)[-1:] if "image" in inputs else []
@@ -38,11 +35,12 @@ class ReplayPolicy(Policy):
         return layers.dense(self, f"{name}/out", x, outputs, layers.orthogonal(gain))
 
 
-class Replaying(ReplayPolicy, Agent):
+class Replaying(ReplayPolicy, Learner):
     """A learner that replays old steps. It plays at random until it has learned something."""
 
     replays = True
-    _hold_chances: tuple[float, float]  # of beginning one at a step: the least, and the most
+    reads: tuple[str, ...] = ("hidden_units", "batch_size", "updates_per_step", "replay_megabytes")
+    HOLD_CHANCES: tuple[float, float]  # of beginning one at a step: the least, and the most
 
     def _start(self) -> None:
         self._holds = Holds(self.action, self.settings.n_envs)
@@ -56,7 +54,7 @@ class Replaying(ReplayPolicy, Agent):
         self._is_untrained = False
 
     def explore(self, observations: Frames, exploration: float = 0.0) -> np.ndarray:
-        least, most = self._hold_chances
+        least, most = self.HOLD_CHANCES
         chance = 1 if self._is_untrained else max(least, most * exploration)
         return self._holds(self.act(observations), chance, self.rng)
 
@@ -71,7 +69,11 @@ class Replaying(ReplayPolicy, Agent):
 class OffPolicy(Replaying):
     """It draws single steps. Subclasses build `_updates`, operations that take turns, and `_metrics`."""
 
-    _return_steps: int
+    WARMUP_STEPS = 1000
+    TARGET_RATE = 0.01
+    RECENT_STEPS, RECENT_SHARE = 5000, 0.5
+
+    RETURN_STEPS: int
     _updates: list[Any]
     _metrics: dict[str, Any]
 
@@ -100,7 +102,7 @@ class OffPolicy(Replaying):
 
     def _move_copies(self, after: Any, batches: int) -> Any:
         """Towards their originals, by as much as in that many batches."""
-        move, share = tf.raw_ops.ResourceApplyGradientDescent, TARGET_RATE * batches
+        move, share = tf.raw_ops.ResourceApplyGradientDescent, self.TARGET_RATE * batches
         with tf.control_dependencies([after]):
             gaps = [(copy, copy.read_value() - x.read_value()) for x, copy in self._copied()]
             return tf.group(*(move(var=copy.handle, alpha=share, delta=gap) for copy, gap in gaps))
@@ -120,27 +122,25 @@ class OffPolicy(Replaying):
         """`[batches, size]` steps. Many are among the newest, which show what the policy does now."""
         size, kept = self.settings.batch_size, len(self._replay)
         reach = np.full(size, kept)
-        reach[: round(RECENT_SHARE * size)] = min(kept, RECENT_STEPS)
+        reach[: round(self.RECENT_SHARE * size)] = min(kept, self.RECENT_STEPS)
         return self._replay.added - 1 - self.rng.integers(reach, size=(batches, size))
 
     def learn(self, rate: float, reward: Sequence[RewardModel] = ()) -> dict[str, float]:
         settings = self.settings
-        if self._replay.added < WARMUP_STEPS:
+        if self._replay.added < self.WARMUP_STEPS:
             return {}
         self._owed += settings.updates_per_step * settings.n_envs * settings.n_steps
         batches, self._owed = int(self._owed), self._owed % 1
         if not batches:
             return {}
-        sample = self._replay.sample(
-            self._draw(batches), self._return_steps, settings.gamma, reward
-        )
+        sample = self._replay.sample(self._draw(batches), self.RETURN_STEPS, settings.gamma, reward)
         for index in range(batches):
             feed = {
                 **self.feed(self.inputs, select(sample.observations, index)),
                 **self.feed(self._following, select(sample.following, index)),
                 **self._noise_feed(settings.batch_size),
                 self._actions: sample.actions[index],
-                self._returns: REWARD_GAIN * sample.returns[index],
+                self._returns: self.REWARD_GAIN * sample.returns[index],
                 self._discounts: sample.discounts[index],
                 self._rate: rate,
             }

@@ -8,13 +8,11 @@ import numpy as np
 
 from rlhp.agents.actor_critic import ActorCritic, Decision
 from rlhp.agents.policy import finite
-from rlhp.core.interfaces import Agent, RewardModel
+from rlhp.core.interfaces import Learner, RewardModel
 from rlhp.core.specs import Frames, select
 from rlhp.core.trajectory import Trajectory
 from rlhp.nn import muon
-from tf1compat import tf
-
-MAX_GRADIENT_NORM = 0.5
+from rlhp.system.deferred import tf
 
 
 class Targets(NamedTuple):
@@ -47,8 +45,11 @@ def advantages_of(
     return advantages
 
 
-class OnPolicy(ActorCritic, Agent):
+class OnPolicy(ActorCritic, Learner):
     """Subclasses give `_policy_loss` and `_update`."""
+
+    reads: tuple[str, ...] = ("optimizer", "ent_fades", "value_coef", "gae_lambda")
+    MAX_GRADIENT_NORM = 0.5
 
     def _build(self) -> None:
         super()._build()
@@ -69,7 +70,7 @@ class OnPolicy(ActorCritic, Agent):
         weights = tf.trainable_variables()
         gradients = tf.gradients(loss, weights)
         norm = tf.linalg.global_norm(gradients)
-        shrink = MAX_GRADIENT_NORM / tf.maximum(norm, MAX_GRADIENT_NORM)
+        shrink = self.MAX_GRADIENT_NORM / tf.maximum(norm, self.MAX_GRADIENT_NORM)
         self._train = self._build_descent([gradient * shrink for gradient in gradients], weights)
         self._metrics = {
             "loss": policy_loss,

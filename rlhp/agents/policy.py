@@ -8,22 +8,26 @@ import numpy as np
 
 from rlhp.config import AgentSettings
 from rlhp.core import specs
+from rlhp.core.parts import Part
 from rlhp.core.specs import EnvSpec, Frames
 from rlhp.core.trajectory import Trajectory
 from rlhp.nn import layers, torsos
 from rlhp.nn.model import Model
+from rlhp.system.deferred import tf
 from rlhp.system.errors import RunError
-from tf1compat import tf
-
-IMITATION_BATCH = 128
 
 
-class Policy(Model):
+class Policy(Model, Part):
     """Acts. A learner is a subclass that adds training to the same graph.
 
     `seed` decides its first weights, and `rng` all that it draws later. Unless it `explores`, the numbers of an
     action are their means.
     """
+
+    reads: tuple[str, ...] = ("gamma", "ent_coef")
+    reads_for_images = ("policy_torso",)
+    IMITATION_BATCH = 128
+    TORSOS = torsos.POLICY_TORSOS
 
     inputs: dict[str, Any]
     typical: Any  # the logits of each choice, then the numbers without noise
@@ -40,7 +44,7 @@ class Policy(Model):
         rng: np.random.Generator | None = None,
     ) -> None:
         self.settings, self._imitates = settings, imitates
-        self._torso = torsos.POLICY_TORSOS[settings.policy_torso]
+        self._torso = self.TORSOS[settings.policy_torso]
         self._moment_updates: list[Callable[[], Any]] = []
         super().__init__(spec, device, seed, debug)
         self._explores, self.rng = explores, rng or self.rng
@@ -91,7 +95,7 @@ class Policy(Model):
             actions = np.concatenate([demo.actions[0] for demo in demonstrations])
             self._demonstrated = {**specs.join(seen), "actions": actions}
         for _ in range(batches):
-            drawn = self.rng.integers(len(self._demonstrated["actions"]), size=IMITATION_BATCH)
+            drawn = self.rng.integers(len(self._demonstrated["actions"]), size=self.IMITATION_BATCH)
             batch = {**specs.select(self._demonstrated, drawn), "rate": np.array(rate)}
             self.session.run(self._imitation, self.feed(self._imitation_inputs, batch))
 

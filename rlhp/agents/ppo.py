@@ -9,10 +9,12 @@ import numpy as np
 from rlhp.agents.on_policy import OnPolicy, Targets
 from rlhp.agents.policy import mean_of
 from rlhp.core.specs import select
-from tf1compat import tf
+from rlhp.system.deferred import tf
 
 
 class PPO(OnPolicy):
+    like, reads = "ppo", ("ppo_epochs", "ppo_minibatches", "ppo_clip")
+
     def _policy_loss(self, log_p: Any) -> Any:
         self._old_log_p = tf.placeholder(tf.float32, [None])
         ratio, reach = tf.exp(log_p - self._old_log_p), self.settings.ppo_clip

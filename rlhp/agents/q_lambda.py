@@ -13,9 +13,9 @@ from typing import Any, Sequence
 
 import numpy as np
 
-from rlhp.agents.dqn import GREEDY_TEMPERATURE, GreedyPolicy, value_of
+from rlhp.agents.dqn import GreedyPolicy, value_of
 from rlhp.agents.off_policy import Replaying
-from rlhp.agents.on_policy import MAX_GRADIENT_NORM, advantages_of
+from rlhp.agents.on_policy import advantages_of
 from rlhp.agents.policy import finite, mean_of
 from rlhp.core.bundle import Arrays
 from rlhp.core.interfaces import RewardModel
@@ -23,17 +23,18 @@ from rlhp.core.specs import Frames, select
 from rlhp.core.trajectory import Trajectory
 from rlhp.nn import layers, muon
 from rlhp.nn.model import rounded
+from rlhp.system.deferred import tf
 from rlhp.system.errors import UsageError
-from tf1compat import tf
 
-ADVANTAGE_GAIN, WEIGHT_DECAY = 0.3, 0.3
-SLIP_CHANCE = 0.001  # of a random action, or a game in which nothing moves would never end
-SOFTNESS = 0.2  # the temperature, over the spread of the options' values
 ROWS_ON_A_CARD = 1024  # that are valued in one call
 ACTING = "acting/"
 
 
 class QLambdaPolicy(GreedyPolicy):
+    HEAD_GAIN = 0.3  # of the advantages
+    SLIP_CHANCE = 0.001  # of a random action, or a game in which nothing moves would never end
+    SOFTNESS = 0.2  # the temperature, over the spread of the options' values
+
     def _estimates(self, scope: str, inputs: dict[str, Any]) -> tuple[Any, list[Any]]:
         parts, strongest, units = [], None, self.settings.hidden_units
         if "image" in inputs:
@@ -50,7 +51,7 @@ class QLambdaPolicy(GreedyPolicy):
             x = layers.rms_norm(x + anywhere)
         x = tf.nn.relu(x)
         x = layers.dense(self, f"{scope}out", x, 1 + self.action.width, layers.orthogonal(0.02))
-        return self._duelling(x, ADVANTAGE_GAIN)
+        return self._duelling(x, self.HEAD_GAIN)
 
     def _logits(self, advantages: list[Any]) -> Any:
         """Options that are nearly as good as the best get their turns, or play would go round in a loop.
@@ -58,12 +59,12 @@ class QLambdaPolicy(GreedyPolicy):
         if self.settings.ent_coef:
             return super()._logits(advantages)
         # Magnified first, or the norm's epsilon would outweigh small advantages.
-        scaled = [layers.rms_norm(x / GREEDY_TEMPERATURE) for x in advantages]
-        return tf.concat(scaled, 1) / SOFTNESS
+        scaled = [layers.rms_norm(x / self.GREEDY_TEMPERATURE) for x in advantages]
+        return tf.concat(scaled, 1) / self.SOFTNESS
 
     def act(self, observations: Frames) -> np.ndarray:
         actions = self._drawn(observations)
-        slips = self.rng.random(len(actions)) < SLIP_CHANCE
+        slips = self.rng.random(len(actions)) < self.SLIP_CHANCE
         actions[slips] = self.action.sample(self.rng, int(slips.sum()))
         return actions
 
@@ -72,7 +73,10 @@ class QLambda(QLambdaPolicy, Replaying):
     """It learns from one rollout, in a thread, while a copy of its weights plays the next. That copy
     changes only between rollouts, so the outcome is not left to a race."""
 
-    _hold_chances = 0.002, 0.01
+    like, reads = "qlambda", ("gae_lambda",)
+    WEIGHT_DECAY, MAX_GRADIENT_NORM = 0.3, 0.5
+
+    HOLD_CHANCES = 0.002, 0.01
 
     def _build(self) -> None:
         super()._build()
@@ -85,10 +89,10 @@ class QLambda(QLambdaPolicy, Replaying):
             values = values[: tf.shape(self._returns)[0]]
         loss = tf.reduce_mean(tf.squared_difference(values, self._returns))
         gradients = tf.gradients(loss, [*weights.values()])
-        gradients, _ = tf.clip_by_global_norm(gradients, MAX_GRADIENT_NORM)
+        gradients, _ = tf.clip_by_global_norm(gradients, self.MAX_GRADIENT_NORM)
         adam = tf.train.AdamOptimizer(self._rate, epsilon=1e-5)
         self._train = muon.descend_all(
-            gradients, [*weights.values()], self._rate, adam, ("out/",), WEIGHT_DECAY
+            gradients, [*weights.values()], self._rate, adam, ("out/",), self.WEIGHT_DECAY
         )
         self._metrics = {"value_loss": loss, "value": tf.reduce_mean(values)}
         self._best = self._value + tf.add_n([tf.reduce_max(x, 1) for x in self._advantages])

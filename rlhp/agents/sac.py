@@ -8,21 +8,18 @@ from typing import Any
 
 import numpy as np
 
-from rlhp.agents.off_policy import REWARD_GAIN, OffPolicy, ReplayPolicy
-from rlhp.core.specs import Frames
+from rlhp.agents.off_policy import OffPolicy, ReplayPolicy
+from rlhp.core.specs import ActionSpec, Frames
 from rlhp.nn import layers
-from tf1compat import tf
+from rlhp.system.deferred import tf
 
-LOG_STD = (-5.0, 2.0)
-FIRST_TEMPERATURE = 0.02
-ENTROPY_OF_A_NUMBER, ENTROPY_OF_A_CHOICE = -1.0, 0.3
-POLICY_DELAY = 2  # batches for the critics, for each one for the policy
-HEAD_START = 2000  # batches for new critics, before they may change a policy that came without any
 CRITICS = ("q1", "q2")
 
 
 class SoftPolicy(ReplayPolicy):
     """The numbers of an action are the tanh of a Gaussian. The critics train an image's torso."""
+
+    LOG_STD = (-5.0, 2.0)
 
     def _build(self) -> None:
         self.inputs = self.observation_inputs()
@@ -42,21 +39,33 @@ class SoftPolicy(ReplayPolicy):
             return (head + self.rng.gumbel(size=head.shape) * self._explores).argmax(axis=1)
         means, log_std = np.split(head, 2, axis=1)
         noise = self.rng.standard_normal(means.shape, np.float32) * self._explores
-        return np.tanh(means + noise * np.exp(np.clip(log_std, *LOG_STD)))
+        return np.tanh(means + noise * np.exp(np.clip(log_std, *self.LOG_STD)))
 
 
 class SAC(SoftPolicy, OffPolicy):
-    _hold_chances = 0.0, 0.01
-    _return_steps = 1  # longer returns add the noise of the later actions, which hides a fine aim
+    like, actions = "sac", "one choice, or numbers with bounds"
+    FIRST_TEMPERATURE = 0.02
+    ENTROPY_OF_A_NUMBER, ENTROPY_OF_A_CHOICE = -1.0, 0.3
+    POLICY_DELAY = 2  # batches for the critics, for each one for the policy
+    HEAD_START = (
+        2000  # batches for new critics, before they may change a policy that came without any
+    )
+
+    HOLD_CHANCES = 0.0, 0.01
+    RETURN_STEPS = 1  # longer returns add the noise of the later actions, which hides a fine aim
+
+    @classmethod
+    def takes(cls, action: ActionSpec) -> bool:
+        return not (action.shape and (action.choices or action.unbounded))
 
     def _build(self) -> None:
         super()._build()
         self._build_inputs()
         # Drawn with numpy, so that a seed means the same on every device.
         self._noise = tf.placeholder(tf.float32, [2, None, self.action.reals])
-        log_temperature = self.variable("log_temperature", [], math.log(FIRST_TEMPERATURE))
+        log_temperature = self.variable("log_temperature", [], math.log(self.FIRST_TEMPERATURE))
         temperature = tf.stop_gradient(
-            REWARD_GAIN * self.settings.ent_coef or tf.exp(log_temperature)
+            self.REWARD_GAIN * self.settings.ent_coef or tf.exp(log_temperature)
         )
 
         picks, numbers = layers.split_actions(self.action, self._actions)
@@ -74,7 +83,7 @@ class SAC(SoftPolicy, OffPolicy):
             tf.reduce_mean, self._outlook("", self._features, self.head, self._noise[1])
         )
         policy_loss = -value - temperature * entropy
-        wanted = ENTROPY_OF_A_NUMBER * self.action.reals or ENTROPY_OF_A_CHOICE
+        wanted = self.ENTROPY_OF_A_NUMBER * self.action.reals or self.ENTROPY_OF_A_CHOICE
         of_critics = value_loss, [weight for weight, _ in self._copied()]
         whole = self._descend(
             of_critics,
@@ -83,10 +92,10 @@ class SAC(SoftPolicy, OffPolicy):
         )
         critics_only = self._descend(of_critics)
         self._updates = [
-            self._move_copies(whole, POLICY_DELAY),
-            *[critics_only] * (POLICY_DELAY - 1),
+            self._move_copies(whole, self.POLICY_DELAY),
+            *[critics_only] * (self.POLICY_DELAY - 1),
         ]
-        self._head_start, self._catch_up = 0, self._move_copies(critics_only, POLICY_DELAY)
+        self._head_start, self._catch_up = 0, self._move_copies(critics_only, self.POLICY_DELAY)
         self._metrics = {
             "loss": policy_loss,
             "value_loss": value_loss,
@@ -102,7 +111,7 @@ class SAC(SoftPolicy, OffPolicy):
 
     def load(self, arrays: dict[str, np.ndarray]) -> None:
         has_critics = "log_temperature" in arrays
-        self._head_start = 0 if has_critics else HEAD_START
+        self._head_start = 0 if has_critics else self.HEAD_START
         own = {} if has_critics else self.weights()
         new = {k: x for k, x in own.items() if k.startswith(("target/q", "log_", *CRITICS))}
         super().load({**new, **arrays})
@@ -124,7 +133,7 @@ class SAC(SoftPolicy, OffPolicy):
             values = tf.minimum(*self._critics(scope, features, None))
             return tuple(tf.reduce_sum(tf.exp(log_p) * x, 1) for x in (values, -log_p))
         means, log_std = tf.split(head, 2, 1)
-        log_std = tf.clip_by_value(log_std, *LOG_STD)
+        log_std = tf.clip_by_value(log_std, *self.LOG_STD)
         numbers = tf.tanh(means + noise * tf.exp(log_std))
         spread = 0.5 * (noise**2 + math.log(2 * math.pi)) + log_std + tf.log(1 + 1e-6 - numbers**2)
         return tf.minimum(*self._critics(scope, features, numbers))[:, 0], tf.reduce_sum(spread, 1)

@@ -34,6 +34,7 @@ def evaluate(
     device: str = "auto",
     debug: bool = False,
     env: str | None = None,
+    threads: int | None = None,
 ) -> dict[str, Any]:
     if episodes < 1:
         raise UsageError(f"--episodes must be above 0, not {episodes}.")
@@ -46,7 +47,7 @@ def evaluate(
     with contextlib.ExitStack() as stack:
         playground = envs.make(spec, min(episodes, MAX_ENVS), seed, False, config.env_timeout)
         stack.callback(playground.close)
-        runtime.load_tensorflow(debug)
+        runtime.load_tensorflow(debug, threads)
         from rlhp.run import saved
 
         chosen = runtime.choose_device(device, is_small(spec))

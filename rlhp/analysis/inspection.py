@@ -32,8 +32,9 @@ def inspect(folder: Path, device: Any = "cpu", debug: bool = False) -> dict[str,
     rewards = fitter.rewards()
     meta = rewards.shared.meta
     with LabelStore(folder, read_only=True) as store:
-        newest = store.window(MOST_LABELS, given_only=True)
-        labels = [label for label in newest if label.position >= meta.get("since", 0)]
+        store.note_older_goal(meta.get("since", 0))
+        labels = store.window(MOST_LABELS, given_only=True)
+        others = (x for x in store.history(given_only=True) if x.goal != store.goal)
         ids = list(dict.fromkeys(labelled_clips(labels) + store.typical_clips(MOST_CLIPS)))
         if not ids:
             raise UsageError(f"{folder} holds no clips to look at.")
@@ -42,7 +43,7 @@ def inspect(folder: Path, device: Any = "cpu", debug: bool = False) -> dict[str,
         figures = {
             "env": store.spec.name,
             "labels": store.n_labels,
-            "set_aside": len({x.pair_id for x in newest} - {x.pair_id for x in labels}),
+            "set_aside": len({x.pair_id for x in others if x.choice != "skip"}),
             "reward_is_behind": meta.get("revision", store.revision) != store.revision,
             "advice": (folders.read_summary(folder) or {}).get("advice", []),
             **_accuracy(labels, margins, answers),

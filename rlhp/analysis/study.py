@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from rlhp.analysis import comparison
-from rlhp.config import GATHER, WITH_PREFERENCES, files, in_effect
+from rlhp.config import GATHER, WITH_PREFERENCES, files
 from rlhp.core.bundle import FORMAT
 from rlhp.run import folder as folders
 from rlhp.run.metadata import read_settings
@@ -45,7 +45,28 @@ def grid_of(stored: dict[str, Any], path: Path) -> tuple[list[str], list[dict[st
     if not 0 < len(cells) <= MAX_RUNS:
         raise UsageError(f"In {path}: the lists must span from 1 to {MAX_RUNS:,} runs.")
     each = (files.settings_in({**stored, **dict(zip(lists, cell))}, path) for cell in cells)
-    return list(lists), [in_effect(settings) if "spec" in stored else settings for settings in each]
+    return list(lists), list(each)
+
+
+def _kind_of(settings: dict[str, Any]) -> str:
+    return json.dumps({name: value for name, value in settings.items() if name != "seed"})
+
+
+def _in_effect(cells: list[dict[str, Any]], is_a_runs_own: bool) -> list[dict[str, Any]]:
+    """A run is not given a setting that only other runs of the study read. One that none reads is
+    left for the runs to refuse, unless the file is a run's own, which names every setting."""
+    kinds = {kind: json.loads(kind) for kind in map(_kind_of, cells)}
+    read = {kind: preflight.in_effect(settings, settings) for kind, settings in kinds.items()}
+    optional = set(cells[0]) if is_a_runs_own else set().union(*read.values())
+    each = (
+        {
+            k: x
+            for k, x in cell.items()
+            if k == "seed" or k in read[_kind_of(cell)] or k not in optional
+        }
+        for cell in cells
+    )
+    return list({json.dumps(cell): cell for cell in each}.values())
 
 
 def study(path: Path, folder: Path, jobs: int = 1, episodes: int | None = None) -> list[Path]:
@@ -53,7 +74,8 @@ def study(path: Path, folder: Path, jobs: int = 1, episodes: int | None = None) 
     if jobs < 1:
         raise UsageError(f"--jobs must be above 0, not {jobs}.")
     varied, cells = grid_of(read_settings(path), path)
-    for kind in {json.dumps({k: v for k, v in cell.items() if k != "seed"}) for cell in cells}:
+    cells = _in_effect(cells, is_a_runs_own="spec" in read_settings(path))
+    for kind in set(map(_kind_of, cells)):
         settings = json.loads(kind)
         may_ask = settings.get("mode", WITH_PREFERENCES) in (WITH_PREFERENCES, GATHER)
         if may_ask and preflight.without_folder(settings).config.asks_people:

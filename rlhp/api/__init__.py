@@ -159,9 +159,10 @@ class Run:
                     store.filmed_clip(label.left), store.filmed_clip(label.right), **about
                 )
 
-    def resume(self, **changes: Any) -> Run:
-        self._rewards = {}
-        return _launch(preflight.resumed_run(self.folder, {**self._named, **as_flags(changes)}))
+    def resume(self, new_goal: bool = False, keep_all_labels: bool = False, **changes: Any) -> Run:
+        self._rewards, goal = {}, {"new_goal": new_goal, "keep_all_labels": keep_all_labels}
+        given = {**self._named, **as_flags(changes), **goal}
+        return _launch(preflight.resumed_run(self.folder, given))
 
     def evaluate(
         self, episodes: int = 100, video: Place | None = None, seed: int = 0, env: Env = None

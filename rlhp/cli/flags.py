@@ -6,7 +6,7 @@ import argparse
 import dataclasses
 import json
 from pathlib import Path
-from typing import Any, Iterable, Sequence
+from typing import Any, Callable, Iterable, Sequence
 
 from rlhp import config
 from rlhp.config import FIELDS, presets
@@ -26,7 +26,7 @@ ORIGINAL_FLAGS = """synthetic_prefs n_envs million_timesteps n_initial_prefs n_i
 # What a run can change in mid-course: where it runs, how much memory it takes, and its length.
 RESUME_FLAGS = """device a2c_device train_device threads debug cluster n_actors cluster_timeout n_envs
     n_steps batch_pairs max_prefs clips_on million_timesteps n_prefs host port instructions run_ahead
-    render_episodes env_timeout env teacher_timeout cluster_secret expose_cluster"""
+    render_episodes env_timeout env teacher teacher_timeout cluster_secret expose_cluster"""
 # What only tunes a learner or a network, and so is left to --help_all.
 TUNING_FLAGS = """log_interval policy_ckpt_interval policy_torso env_groups n_steps optimizer
     lr_zero_million_timesteps ent_fades value_coef gae_lambda overlap ppo_epochs ppo_minibatches ppo_clip
@@ -42,8 +42,11 @@ _SCORED_ON = {"--episodes N": "episodes to score each run on (default: 30)"}
 # Each other mode: what it does, the settings that it takes, and its own arguments with their help.
 # fmt: off
 OTHER_MODES = {
-    "resume": ("carry on an interrupted or crashed run", RESUME_FLAGS, _RUN),
-    "evaluate": ("score the saved policy on the true reward", "seed device debug env", {
+    "resume": ("carry on a run, or teach it more", RESUME_FLAGS, {
+        **_RUN,
+        "--new_goal": "set the labels so far aside, and ask for new ones",
+        "--keep_all_labels": "undo that: learn from every label again"}),
+    "evaluate": ("score the saved policy on the true reward", "seed device threads debug env", {
         **_RUN,
         "--episodes N": "episodes to play (default: 100)",
         "--video FILE": "also film an episode, with the predicted reward",
@@ -95,7 +98,13 @@ def parse(argv: Sequence[str]) -> dict[str, Any]:
         return vars(parser.parse_args([_expand(word, known) for word in argv] if known else argv))
     # As in the original, flags may stand anywhere: before the mode, or between it and ENV.
     argv.remove(mode)
-    parser = _parser(shows_all="--help_all" in argv)[1][mode]
+    parser = _parser()[1][mode]
+    if {"-h", "--help", "--help_all"} & set(
+        argv
+    ):  # only then, since the parts take a while to import
+        from rlhp.training.parts import readers_of
+
+        parser = _parser("--help_all" in argv, readers_of)[1][mode]
     given = vars(parser.parse_intermixed_args([_expand(word, parser) for word in argv]))
     return {"mode": mode, **{name: value for name, value in given.items() if value is not None}}
 
@@ -122,6 +131,7 @@ def _json_object(text: str) -> dict[str, Any]:
 
 def _parser(
     shows_all: bool = False,
+    readers: Callable[[str], str] = lambda name: "",
 ) -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParser]]:
     parser = argparse.ArgumentParser(
         prog="rlhp",
@@ -138,6 +148,7 @@ def _parser(
             description=text,
             usage=f"rlhp {name} {usage} [flags]",
             argument_default=argparse.SUPPRESS,
+            allow_abbrev=False,
         )
 
     envs = {config.WITH_PREFERENCES: config.DEFAULT_ENV, config.PRETRAIN: "that of the labels"}
@@ -151,7 +162,7 @@ def _parser(
         text = "also show the flags that tune the models"
         mode.add_argument("--help_all", action="help", help=text)
         names = (name for name in FIELDS if name not in ("mode", "env"))
-        _add_settings(mode, names, hidden=() if shows_all else TUNING_FLAGS)
+        _add_settings(mode, names, hidden=() if shows_all else TUNING_FLAGS, readers=readers)
 
     for name, (text, settings, arguments) in OTHER_MODES.items():
         required = [x for x in arguments if not x.startswith("--") or x == "--log_dir FOLDER"]
@@ -178,6 +189,7 @@ def _add_settings(
     names: Iterable[str],
     with_defaults: bool = True,
     hidden: Sequence[str] = (),
+    readers: Callable[[str], str] = lambda name: "",
 ) -> None:
     groups: dict[str, Any] = {}
     for name in names:
@@ -186,9 +198,7 @@ def _add_settings(
             groups[group] = parser.add_argument_group(group)
         add = groups[group].add_argument
         text = about["help"] + _defaults(name) * with_defaults
-        if about["only"]:
-            text = f"with --{about['only'][0]} {' or '.join(about['only'][1])}: {text}"
-        text = text.replace("%", "%%")
+        text = readers(name) + text.replace("%", "%%")
         text, off = [argparse.SUPPRESS] * 2 if name in hidden else (text, f"turn --{name} off")
         if kind is not bool:
             metavar = {int: "N", float: "X", str: "TEXT", dict: "JSON"}[kind]

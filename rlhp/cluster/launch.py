@@ -18,6 +18,7 @@ from rlhp.run.plan import Plan
 from rlhp.system import runtime
 from rlhp.system.errors import UsageError
 from rlhp.system.signals import Stop
+from rlhp.training import parts
 from rlhp.training.status import display
 from rlhp.web import server
 from tf1compat import Cluster
@@ -44,6 +45,8 @@ def launch(
             stack.enter_context(folders.locked(plan.folder))
             plan.lay_out()
             log.info("Run folder: %s", plan.folder)
+            for line in parts.announcement(config):
+                log.info("%s", line)
 
         listener = None
         if config.serves_page:

@@ -9,7 +9,6 @@ from rlhp.config.sections import (
     JOBS,
     LINEAR,
     PRETRAIN,
-    REPLAYING,
     WITH_PREFERENCES,
     WITH_TRUE_REWARDS,
     AgentSettings,
@@ -26,8 +25,7 @@ from rlhp.config.whole import (
     SECTIONS,
     Config,
     check_setting,
-    in_effect,
-    require_effect,
+    like,
     type_of,
 )
 

@@ -12,7 +12,6 @@ from typing import Any, Callable, Iterable, Tuple
 from rlhp.system.errors import UsageError
 
 Rule = Tuple[str, Callable[[Any], Any]]
-Needs = Tuple[str, Tuple[str, ...]]
 LARGEST = 10**12  # far beyond any real use, and well within what SQLite and the clocks take
 ANY: Rule = ("anything", lambda value: True)
 POSITIVE: Rule = ("above 0", lambda value: value > 0)
@@ -34,6 +33,12 @@ def matching(text: str, pattern: str) -> Rule:
     return text, lambda value: re.fullmatch(pattern, value)
 
 
+def named_part(names: str, own: str = "Class") -> Rule:
+    """One of ours, or the user's own."""
+    text = f"{', '.join(names.split())} or package.module:{own}"
+    return matching(text, "|".join([*names.split(), ".+:.+"]))
+
+
 def _is_json(value: Any) -> bool:
     try:
         json.dumps(value)
@@ -45,13 +50,9 @@ def _is_json(value: Any) -> bool:
 PLAIN_DATA: Rule = ("plain data that JSON can hold, so that the run can store it", _is_json)
 
 
-def setting(
-    default: Any, text: str, rule: Rule = ANY, since: int = 1, only: Needs | None = None
-) -> Any:
-    """`since` is the first stored format that has it. It may have an effect `only` where another
-    setting has one of some values."""
-    about = {"help": text, "rule": rule, "since": since, "only": only}
-    return dataclasses.field(default=default, metadata=about)
+def setting(default: Any, text: str, rule: Rule = ANY, since: int = 1) -> Any:
+    """`since` is the first stored format that has it."""
+    return dataclasses.field(default=default, metadata={"help": text, "rule": rule, "since": since})
 
 
 def type_of(field: dataclasses.Field[Any]) -> type:

@@ -14,7 +14,7 @@ from rlhp.config.whole import FIELDS, check_setting, type_of
 from rlhp.system.errors import UsageError
 
 # A run's own config.json serves as a config file, apart from these.
-METADATA_KEYS = ("format", "spec", "lesson", "changes")
+METADATA_KEYS = ("format", "spec", "lesson", "changes", "constants")
 _OF_THAT_RUN_ONLY = ("log_dir", "run_name", "job", "task_index")
 
 

@@ -6,12 +6,13 @@ import functools
 import math
 from typing import Any
 
-from rlhp.config.sections import ENCODER, GATHER, LINEAR, PRETRAIN, REPLAYING
-from rlhp.config.whole import Config
+from rlhp.config.sections import ENCODER, GATHER, LINEAR, PRETRAIN
+from rlhp.config.whole import Config, like
 from rlhp.core.specs import EnvSpec
 
 CLIP_SECONDS, CLIP_STEPS = 1.5, (10, 1000)
 MOST_LINEAR_FEATURES, LINEAR_MEMBERS = 1000, 128
+REPLAYING = ("sac", "dqn", "qlambda")
 # By the end of a run the learning rate has nearly reached zero, so the last policy is about the best.
 LR_ZERO_AT = 1.05
 
@@ -56,8 +57,11 @@ _TEST_MODE = {
 
 
 def resolve(given: dict[str, Any], spec: EnvSpec) -> Config:
-    defaults = _defaults(given, spec)
-    if given.get("reward_model") == ENCODER:
+    kinds: dict[str, Any] = {
+        name: like(given[name]) for name in ("algo", "reward_model") if name in given
+    }
+    defaults = _defaults({**given, **kinds}, spec)
+    if kinds.get("reward_model") == ENCODER:
         defaults.update(_FOOTAGE)
     if given.get("test_mode"):
         defaults.update(_TEST_MODE, updates_per_step=min(0.05, defaults["updates_per_step"]))

@@ -16,6 +16,7 @@ from rlhp.config.declaring import (
     SHARE,
     between,
     matching,
+    named_part,
     one_of,
     setting,
 )
@@ -26,15 +27,11 @@ GATHER = "gather_initial_prefs"
 PRETRAIN = "pretrain_reward_predictor"
 DEFAULT_ENV = "MovingDotNoFrameskip-v0"
 JOBS = ("ps", "train", "a2c")
-TEACHER = matching(
-    "perfect, coarse, inverted, noisy, mistaken, myopic, skipping or package.module:function",
-    r"perfect|coarse|inverted|noisy|mistaken|myopic|skipping|.+:.+",
+TEACHER = named_part(
+    "perfect coarse hasty coin inverted noisy mistaken myopic skipping", "function"
 )
 DEVICE = matching("auto, cpu, gpu or gpu:N", r"auto|(cpu|gpu)(:\d{1,3})?")
 LINEAR, ENCODER = "linear", "encoder"
-REPLAYING = ("sac", "dqn", "qlambda")
-ON_POLICY, OFF_POLICY, PPO = ("algo", ("a2c", "ppo")), ("algo", REPLAYING), ("algo", ("ppo",))
-NETWORK = ("reward_model", ("network",))
 SECONDS = ("above 0 and at most 1000000", lambda value: 0 < value <= 10**6)
 
 
@@ -89,7 +86,9 @@ class EnvSettings:
 class AgentSettings:
     """policy"""
 
-    algo: str = setting("a2c", "the learner: a2c, ppo, sac, dqn or qlambda", one_of("a2c", "ppo", *REPLAYING))
+    algo: str = setting(
+        "a2c", "the learner: a2c, ppo, sac, dqn, qlambda or package.module:Class",
+        named_part("a2c ppo sac dqn qlambda"))
     policy_torso: str = setting(
         "nature", "the network for images: nature (Mnih et al. 2015), or one of two cheap ones, small and deep",
         one_of("nature", "small", "deep"), since=2)
@@ -97,27 +96,27 @@ class AgentSettings:
     env_groups: int = setting(
         1, "groups that those are split into: the policy acts for one while the others step", between(1, 8), since=2)
     n_steps: int = setting(5, "steps of each environment per update", between(1, 100_000))
-    optimizer: str = setting("rmsprop", "adam, muon or rmsprop", one_of("adam", "muon", "rmsprop"), only=ON_POLICY)
+    optimizer: str = setting("rmsprop", "adam, muon or rmsprop", one_of("adam", "muon", "rmsprop"))
     lr: float = setting(7e-4, "learning rate", POSITIVE)
     lr_zero_million_timesteps: float | None = setting(
         None, "lower the learning rate linearly, to zero at this many million steps", POSITIVE)
     ent_coef: float = setting(0.01, "weight of the entropy bonus; at 0, sac learns it", NOT_NEGATIVE)
-    ent_fades: bool = setting(False, "lower that weight together with the learning rate", since=2, only=ON_POLICY)
-    value_coef: float = setting(0.5, "weight of the critic's loss", NOT_NEGATIVE, since=2, only=ON_POLICY)
+    ent_fades: bool = setting(False, "lower that weight together with the learning rate", since=2)
+    value_coef: float = setting(0.5, "weight of the critic's loss", NOT_NEGATIVE, since=2)
     gamma: float = setting(0.99, "discount", FRACTION)
     gae_lambda: float = setting(
-        1.0, "lambda of the returns; 1 gives n-step returns", FRACTION, only=("algo", ("a2c", "ppo", "qlambda")))
+        1.0, "lambda of the returns; 1 gives n-step returns", FRACTION)
     overlap: str = setting(
         "never", "learn, and act for half of the environments, while they step: always, on_gpu or never",
-        one_of("always", "on_gpu", "never"), only=("algo", ("a2c",)))
-    ppo_epochs: int = setting(4, "passes over each rollout", between(1, 1000), only=PPO)
-    ppo_minibatches: int = setting(4, "parts that a rollout is split into", POSITIVE, only=PPO)
-    ppo_clip: float = setting(0.2, "how far the probability ratio may move from 1", POSITIVE, only=PPO)
-    hidden_units: int = setting(128, "units in each of a network's dense layers", between(1, 4096), 3, OFF_POLICY)
-    batch_size: int = setting(128, "old steps that an update learns from", between(1, 65536), 3, OFF_POLICY)
-    updates_per_step: float = setting(0.5, "updates for each step played", POSITIVE, 3, OFF_POLICY)
+        one_of("always", "on_gpu", "never"))
+    ppo_epochs: int = setting(4, "passes over each rollout", between(1, 1000))
+    ppo_minibatches: int = setting(4, "parts that a rollout is split into", POSITIVE)
+    ppo_clip: float = setting(0.2, "how far the probability ratio may move from 1", POSITIVE)
+    hidden_units: int = setting(128, "units in each of a network's dense layers", between(1, 4096), since=3)
+    batch_size: int = setting(128, "old steps that an update learns from", between(1, 65536), since=3)
+    updates_per_step: float = setting(0.5, "updates for each step played", POSITIVE, since=3)
     replay_megabytes: int = setting(
-        256, "most memory, and disk, for old steps", between(1, 1024), since=2, only=OFF_POLICY)
+        256, "most memory, and disk, for old steps", between(1, 1024), since=2)
 
 
 @dataclass(frozen=True)
@@ -135,7 +134,8 @@ class LabelSettings:
     clip_steps: int = setting(25, "agent steps per clip", between(1, 1000))
     pair_selection: str = setting(
         "disagreement", "ask the pairs that settle most of the ensemble's disagreement; those that also show "
-        "plain or rare events in the images; or uniform ones", one_of("disagreement", "events", "uniform"))
+        "plain or rare events in the images; uniform ones; or those of package.module:Class",
+        named_part("disagreement events uniform"))
     repeat_share: float = setting(0.05, "share of pairs shown to people again, to measure agreement", SHARE)
     lease_seconds: float = setting(30.0, "how long an abandoned pair stays reserved", POSITIVE)
     run_ahead: bool = setting(False, "let the policy train on when people are behind with labels")
@@ -148,13 +148,13 @@ class TeacherSettings:
     synthetic_prefs: bool = setting(False, "label by the true reward instead of asking a person")
     teacher: str = setting("perfect", f"the synthetic teacher: {TEACHER[0]}; implies --synthetic_prefs", TEACHER)
     teacher_temperature: float = setting(
-        1.0, "the difference in return that it gets right 73% of the time", POSITIVE, only=("teacher", ("noisy",)))
+        1.0, "the difference in return that it gets right 73% of the time", POSITIVE)
     teacher_mistakes: float = setting(
-        0.1, "the share of answers that it turns round", FRACTION, only=("teacher", ("mistaken",)))
+        0.1, "the share of answers that it turns round", FRACTION)
     teacher_discount: float = setting(
-        0.9, "how much less each earlier step counts", FRACTION, only=("teacher", ("myopic",)))
+        0.9, "how much less each earlier step counts", FRACTION)
     teacher_skips: float = setting(
-        0.1, "the share of pairs, the poorest, that it skips", SHARE, only=("teacher", ("skipping",)))
+        0.1, "the share of pairs, the poorest, that it skips", SHARE)
     teacher_timeout: float = setting(300.0, "seconds that your own function may take over a pair", POSITIVE, since=2)
 
 
@@ -163,28 +163,28 @@ class RewardSettings:
     """reward predictors"""
 
     reward_model: str = setting(
-        "network", "linear, for vectors; encoder, which is pretrained, for recorded videos; or network",
-        one_of(LINEAR, ENCODER, "network"), since=3)
+        "network", "linear, for vectors; encoder, which is pretrained, for recorded videos; network; or "
+        "package.module:Class", named_part("linear encoder network"), since=3)
     n_preds: int = setting(3, "predictors in the ensemble", between(1, 256))
     reward_torso: str = setting(
         "paper", "their network for images: paper, small, or patches, which reads only what changes",
-        one_of("paper", "small", "patches"), since=2, only=NETWORK)
-    batchnorm: bool = setting(True, "batch normalisation after each convolution", only=NETWORK)
-    center_frames: bool = setting(False, "take each image's mean away first", only=NETWORK)
+        one_of("paper", "small", "patches"), since=2)
+    batchnorm: bool = setting(True, "batch normalisation after each convolution")
+    center_frames: bool = setting(False, "take each image's mean away first")
     max_prefs: int = setting(3000, "train on the newest this many labels; all stay stored", POSITIVE)
     n_initial_epochs: int = setting(200, "passes over the first labels before the policy starts", NOT_NEGATIVE)
-    batch_pairs: int = setting(16, "pairs per training batch", between(1, 4096), only=NETWORK)
-    reward_predictor_learning_rate: float = setting(2e-4, "learning rate", POSITIVE, only=NETWORK)
-    dropout: float = setting(0.5, "share of units dropped in training", SHARE, only=NETWORK)
+    batch_pairs: int = setting(16, "pairs per training batch", between(1, 4096))
+    reward_predictor_learning_rate: float = setting(2e-4, "learning rate", POSITIVE)
+    dropout: float = setting(0.5, "share of units dropped in training", SHARE)
     sparsity_penalty: float = setting(
-        0.0, "weight of the mean absolute reward in the loss", NOT_NEGATIVE, since=2, only=NETWORK)
+        0.0, "weight of the mean absolute reward in the loss", NOT_NEGATIVE, since=2)
     dead_zone: float = setting(
-        0.0, "how much of a predicted reward's size is taken for noise", NOT_NEGATIVE, since=2, only=NETWORK)
+        0.0, "how much of a predicted reward's size is taken for noise", NOT_NEGATIVE, since=2)
     reward_std: float = setting(0.05, "deviation that predicted rewards are scaled to", POSITIVE)
     clips_on: str = setting(
         "auto", "keep labelled images on the device or the host; auto: on the device if it is a GPU",
-        one_of("auto", "device", "host"), only=NETWORK)
-    reward_predictor_ckpt_interval: int = setting(1, "epochs between checkpoints", POSITIVE, only=NETWORK)
+        one_of("auto", "device", "host"))
+    reward_predictor_ckpt_interval: int = setting(1, "epochs between checkpoints", POSITIVE)
 
 
 @dataclass(frozen=True)

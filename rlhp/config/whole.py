@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 from dataclasses import dataclass
-from typing import Any, Iterable, TypeVar
+from typing import Any, TypeVar
 
 from rlhp.config import declaring
 from rlhp.config.sections import (
@@ -21,6 +21,7 @@ from rlhp.config.sections import (
     RunSettings,
     TeacherSettings,
 )
+from rlhp.system import user_code
 from rlhp.system.commands import command
 from rlhp.system.errors import UsageError
 from rlhp.system.processes import usable_cores
@@ -121,22 +122,6 @@ def check_setting(name: str, value: Any) -> None:
     declaring.check(FIELDS[name], value)
 
 
-def _has_effect(name: str, settings: dict[str, Any]) -> bool:
-    only = FIELDS[name].metadata["only"]
-    return not only or settings[only[0]] in only[1]
-
-
-def in_effect(settings: dict[str, Any]) -> dict[str, Any]:
-    """A run's own file names every setting, also those of learners and teachers that it did not use."""
-    return {name: value for name, value in settings.items() if _has_effect(name, settings)}
-
-
-def require_effect(names: Iterable[str], config: Config) -> None:
-    """A flag does what it says, or is refused."""
-    for name in names:
-        if not _has_effect(name, vars(config)):
-            other, values = FIELDS[name].metadata["only"]
-            raise UsageError(
-                f"--{name} has no effect with --{other} {getattr(config, other)}, which this run "
-                f"has. Leave it out, or give --{other} {' or '.join(values)}."
-            )
+def like(part: str) -> str:
+    """The name of the built-in learner or reward whose defaults this one takes."""
+    return getattr(user_code.find(part), "like", "") if ":" in part else part

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import abc
-from typing import Sequence
+from typing import Any, Sequence
 
 import numpy as np
 
 from rlhp.core.bundle import Arrays
-from rlhp.core.specs import Frames
+from rlhp.core.parts import Part
+from rlhp.core.specs import ActionSpec, EnvSpec, Frames
 from rlhp.core.trajectory import Trajectory, Transitions
+from rlhp.system.errors import UsageError
 
 
 class RewardModel(abc.ABC):
@@ -22,26 +24,63 @@ class RewardModel(abc.ABC):
         """`[runs, steps]` rewards, for transitions with those leading axes."""
 
 
-class Agent(abc.ABC):
+class Learner(Part, abc.ABC):
     """A policy and its way of learning. The actor calls `explore` for each step of a rollout, then
-    `observe` with the whole of it, then `learn`."""
+    `observe` with the whole of it, then `learn`.
 
+    Its settings' defaults are those of the built-in learner that it is `like`. `seed` decides its
+    first weights, and `rng` all that it draws later. Unless it `explores`, it is only scored or filmed.
+    """
+
+    like = "ppo"
     replays = False  # if it does, a resumed run shows it its old experience again
+    actions = "any action"  # what it `takes`, in words
+
+    def __init__(
+        self,
+        spec: EnvSpec,
+        settings: Any,
+        device: Any = "cpu",
+        seed: int = 0,
+        debug: bool = False,
+        imitates: bool = False,
+        explores: bool = True,
+        rng: np.random.Generator | None = None,
+    ) -> None:
+        self.spec, self.settings, self.device, self.explores = spec, settings, device, explores
+        self.rng = rng or np.random.default_rng(seed)
+
+    @classmethod
+    def takes(cls, action: ActionSpec) -> bool:
+        return True
+
+    @classmethod
+    def require_fit(cls, settings: Any, spec: EnvSpec) -> None:
+        if not cls.takes(spec.action):
+            raise UsageError(
+                f"--algo {settings.algo} takes {cls.actions}, not {spec.action}. Use --algo ppo."
+            )
+        if settings.demos and cls.imitate is Learner.imitate:
+            raise UsageError(f"--algo {settings.algo} has no `imitate`, which --demos needs.")
 
     @abc.abstractmethod
     def act(self, observations: Frames) -> np.ndarray:
         """The policy's own action for each of `[envs, stack, ...]`."""
 
-    @abc.abstractmethod
+    def likeliest(self, observations: Frames) -> np.ndarray:
+        """As `act`, without any draw."""
+        return self.act(observations)
+
     def explore(self, observations: Frames, exploration: float = 0.0) -> np.ndarray:
-        """As `act`, in a rollout to learn from. From 0 to 1, `exploration` says how
-        much it should keep to random actions for many steps, beyond its own noise."""
+        """As `act`, in a rollout to learn from. From 0 to 1, `exploration` says how much it should
+        keep to random actions for many steps, beyond its own noise."""
+        return self.act(observations)
 
     @abc.abstractmethod
     def observe(self, trajectory: Trajectory) -> None:
         """Take in steps, with the rewards to learn from, unless `learn` will be given those.
 
-        They may be another's, such as random play.
+        They may be another's, such as random play, and then have no rewards.
         """
 
     @abc.abstractmethod
@@ -49,9 +88,9 @@ class Agent(abc.ABC):
         """Improve the policy; return figures for the curves. One that `replays` adds the terms of
         `reward` to an old step's own, whenever it draws that step."""
 
-    @abc.abstractmethod
     def imitate(self, demonstrations: Sequence[Trajectory], batches: int, rate: float) -> None:
         """Make the demonstrated actions more likely."""
+        raise NotImplementedError
 
     @abc.abstractmethod
     def state(self) -> Arrays:
@@ -61,5 +100,5 @@ class Agent(abc.ABC):
     def load(self, arrays: Arrays) -> None:
         """Set every weight, and whatever part of the optimiser's state `arrays` has."""
 
-    @abc.abstractmethod
-    def close(self) -> None: ...
+    def close(self) -> None:
+        """Release threads and devices."""

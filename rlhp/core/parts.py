@@ -16,11 +16,13 @@ class Part:
     """
 
     reads: tuple[str, ...] = ()
+    reads_for_images: tuple[str, ...] = ()
 
     @classmethod
     def settings_read(cls, settings: Any, spec: EnvSpec) -> set[str]:
         """Override it for a setting that is read only in some runs."""
-        return {name for kind in cls.__mro__ for name in vars(kind).get("reads", ())}
+        lists = ("reads", "reads_for_images") if spec.image_shape else ("reads",)
+        return {name for kind in cls.__mro__ for x in lists for name in vars(kind).get(x, ())}
 
     @classmethod
     def require_fit(cls, settings: Any, spec: EnvSpec) -> None:

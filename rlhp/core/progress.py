@@ -31,7 +31,7 @@ class Progress:
     """`sitting` is how many labels the current sitting has, or the next if none is due, and
     `next_sitting` about how many seconds of training away that is. `held_out` is how many held-out labels were
     predicted, of how many. `untrained_on` counts changes to labels since the last fit.
-    `goal_changed`: the labels of earlier lessons are no longer trained on. `advice` has whole
+    If the `goal_changed`, only the labels of this `goal` are trained on. `advice` has whole
     sentences on how the teaching is going, each with the next step."""
 
     phase: str = "starting"
@@ -51,7 +51,7 @@ class Progress:
     held_out: tuple[int, int] = (0, 0)
     untrained_on: int = 0
     goal_changed: bool = False
-    trains_from: int = 0  # the position of the first label that is trained on
+    goal: int = 0
     metrics: dict[str, float] = field(default_factory=dict)
     curves: list[dict[str, float]] = field(default_factory=list)  # metrics, with their "step"
     advice: list[str] = field(default_factory=list)

@@ -13,11 +13,14 @@ from typing import Any, Callable, Dict, Iterator
 
 import tf1compat
 from rlhp import envs
-from rlhp.config import ENCODER, LINEAR
+from rlhp.agents.learners import learner_named
+from rlhp.agents.policy import Policy
+from rlhp.config import ENCODER, LINEAR, like
 from rlhp.core.bundle import Bundle
 from rlhp.core.specs import EnvSpec
 from rlhp.core.trajectory import Transitions
 from rlhp.envs import spaces
+from rlhp.reward.kinds import TRAINERS, trainer_named
 from rlhp.reward.linear.basis import Operations, Steps
 from rlhp.run import checkpoints, plan
 from rlhp.run import folder as folders
@@ -26,6 +29,7 @@ from rlhp.system.errors import UsageError
 from rlhp.system.files import write_atomically, write_json
 from rlhp.teaching.stored import Fitter, Rewards
 
+log = logging.getLogger(__name__)
 OPSET, TASKS_FILE = 17, "tasks.json"
 Tensors = Dict[str, Any]
 
@@ -38,6 +42,10 @@ def export(run_dir: Path, folder: Path, debug: bool = False) -> list[Path]:
     has_reward = checkpoints.has_some(run_dir, checkpoints.REWARD) or not config.trains_policy
     if not (has_policy or has_reward):
         raise UsageError(f"{run_dir} has learned neither a reward nor a policy yet.")
+    has_policy = has_policy and _is_a_graph(config.algo, learner_named, (Policy,))
+    has_reward = has_reward and _is_a_graph(config.reward_model, trainer_named, (*TRAINERS.values(),))
+    if not (has_policy or has_reward):
+        raise UsageError("Nothing is left to export. Use the run from Python, with rlhp.Run.")
     if not importlib.util.find_spec("tf2onnx"):
         raise UsageError(
             "ONNX export needs the current runtime, on Python 3.10 or later. It opens this run too."
@@ -68,6 +76,14 @@ def _reward_files(rewards: Rewards) -> tuple[dict[str, Bundle], dict[str, str]]:
         for number, task in enumerate(sorted(rewards.labels))
     }
     return {name: rewards.of(task) for task, name in files.items()}, files
+
+
+def _is_a_graph(name: str, find: Callable[[str], type], ours: tuple[type, ...]) -> bool:
+    """A part of the user's own can be exported only if it builds on one of ours."""
+    is_ours = issubclass(find(name), ours)
+    if not is_ours:
+        log.warning("%s is left out, since ONNX cannot carry the Python code of it.", name)
+    return is_ours
 
 
 def _converted(spec: EnvSpec, build: Callable[[], Tensors]) -> bytes:
@@ -131,7 +147,9 @@ def _reward(run_dir: Path, spec: EnvSpec, checkpoint: Bundle) -> Tensors:
         part: tf.concat([before[part][:, 1:], result[part]], 1) if spec.stack > 1 else result[part]
         for part in before
     }
-    build = {LINEAR: _linear, ENCODER: _encoded}.get(reward.architecture.reward_model, _network)
+    build = {LINEAR: _linear, ENCODER: _encoded}.get(
+        like(reward.architecture.reward_model), _network
+    )
     raw = build(reward.ensemble, spec, before, actions, after)
     going_on, ending = map(reward.scale.of_columns, raw)
     return {

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import numpy as np
 
+from rlhp.core.parts import Part
 from rlhp.core.trajectory import Trajectory
 from rlhp.envs.player import StepPictures
 from rlhp.feedback.clips import Clip, steps_per_picture
 from rlhp.media import sheets
 
 
-class ClipCutter:
+class ClipCutter(Part):
     """Divides every episode into stretches of `clip_steps` from its start, and records some of them.
     So no clip crosses a reset, and one that is shorter than the others ends with its episode.
 

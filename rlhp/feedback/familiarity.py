@@ -6,6 +6,7 @@ import math
 from typing import Iterable
 
 import numpy as np
+from scipy import spatial
 
 from rlhp.core.specs import EnvSpec
 from rlhp.feedback.clips import Clip
@@ -66,11 +67,10 @@ class Familiarity:
 
 def _nearest(points: np.ndarray, known: np.ndarray, groups: np.ndarray | None = None) -> np.ndarray:
     """Each point's distance to the nearest known one or, with `groups`, to one of another group."""
-    found, norms = [], np.square(known).sum(axis=1)
+    found = []
     for start in range(0, len(points), CHUNK):
-        some = points[start : start + CHUNK]
-        squares = np.square(some).sum(axis=1)[:, None] + norms - 2 * some @ known.T
+        gaps = spatial.distance.cdist(points[start : start + CHUNK], known)
         if groups is not None:
-            squares[groups[start : start + CHUNK, None] == groups] = np.nan
-        found.append(np.fmin.reduce(squares, axis=1))
-    return np.sqrt(np.maximum(np.concatenate(found), 0))
+            gaps[groups[start : start + CHUNK, None] == groups] = np.nan
+        found.append(np.fmin.reduce(gaps, axis=1))
+    return np.concatenate(found)

@@ -28,6 +28,7 @@ class Label(NamedTuple):
     `time` is in Unix seconds, `seconds` is how long it took, and `step` the policy step then; they
     are those of the first answer, and `changed` is when it was last changed. `position` orders the
     labels and `number` the pairs. `first` is the number of the first pair of the same two clips.
+    `goal` is the number of the goal that it teaches.
     """
 
     pair_id: str
@@ -44,6 +45,7 @@ class Label(NamedTuple):
     first: int = 0
     origin: str = ASKED
     changed: float | None = None
+    goal: int = 0
 
     @property
     def side(self) -> int:
@@ -67,7 +69,7 @@ def people(counts: dict[str, int], labels: Sequence[Label]) -> list[dict[str, An
     by_clips, seconds = collections.defaultdict(list), collections.defaultdict(list)
     for label in (label for label in labels if label.labeller in counts):
         if label.choice != "skip":
-            by_clips[label.first].append(label)
+            by_clips[label.first, label.goal].append(label)
         if label.seconds is not None:
             seconds[label.labeller].append(label.seconds)
     for answers in by_clips.values():

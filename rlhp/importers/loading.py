@@ -36,7 +36,11 @@ def _untrained_here(given: dict[str, Any]) -> dict[str, Any]:
     counts = {"batches": 0, "epochs": 0.0, "extra_pairs": 0, "extra_since": 0, "focus": 0}
     source = Path(given["load_reward_predictor_ckpt_dir"]).expanduser().resolve()
     labels = given.get("load_prefs_dir") and Path(given["load_prefs_dir"]).expanduser().resolve()
-    return counts if labels in (source, source.parent) else {**counts, "since": 0, "revision": 0}
+    return (
+        counts
+        if labels in (source, source.parent)
+        else {**counts, "since": 0, "goal": 0, "revision": 0}
+    )
 
 
 @dataclass

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from rlhp.core.bundle import Arrays
-from tf1compat import tf
+from rlhp.system.deferred import tf
 
 HEAD_UNITS, EPSILON = 64, 1e-6
 MEANS, DEVIATIONS = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)  # of its training images' colours

@@ -9,7 +9,7 @@ import numpy as np
 
 from rlhp.core.specs import ActionSpec
 from rlhp.nn.model import Model
-from tf1compat import tf
+from rlhp.system.deferred import tf
 
 Initialiser = Callable[[np.random.Generator, List[int]], np.ndarray]
 

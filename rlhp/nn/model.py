@@ -10,9 +10,9 @@ import numpy as np
 import tf1compat
 from rlhp.core.bundle import Arrays
 from rlhp.core.specs import DTYPES, EnvSpec
+from rlhp.system.deferred import tf
 from rlhp.system.errors import UsageError
 from rlhp.system.processes import usable_cores
-from tf1compat import tf
 
 LEAST_THREADS = 2  # of a pool: one for acting, and one for an update beside it
 

@@ -7,7 +7,7 @@ import math
 from typing import Any
 
 from rlhp.nn.model import zeros
-from tf1compat import tf
+from rlhp.system.deferred import tf
 
 MOMENTUM = 0.9
 # An idle unit's momentum, and its decaying weights, would sink to denormal numbers, which are very slow on a CPU.

@@ -13,7 +13,7 @@ import numpy as np
 
 from rlhp.nn import layers
 from rlhp.nn.model import Model
-from tf1compat import tf
+from rlhp.system.deferred import tf
 
 CELL, PATCH = 2, 6  # pixels a side; a patch has a cell in its middle
 LEAST_CHANGE = 4.5  # grey levels, summed over a cell

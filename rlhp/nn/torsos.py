@@ -7,7 +7,7 @@ from typing import Any, Callable
 
 from rlhp.nn import layers
 from rlhp.nn.model import Model
-from tf1compat import tf
+from rlhp.system.deferred import tf
 
 
 @dataclass(frozen=True)

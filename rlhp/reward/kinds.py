@@ -1,4 +1,4 @@
-"""Each `--reward_model`, with its predictors and its trainer. Only the linear one needs no TensorFlow."""
+"""Each `--reward_model`."""
 
 from __future__ import annotations
 
@@ -8,10 +8,22 @@ from rlhp.config import ENCODER, LINEAR, RewardSettings
 from rlhp.core.bundle import Bundle
 from rlhp.core.specs import EnvSpec
 from rlhp.feedback.store.label_store import LabelStore
-from rlhp.reward.linear.predictors import LinearPredictors
+from rlhp.reward.encoded.trainer import EncodedTrainer
 from rlhp.reward.linear.trainer import LinearTrainer
 from rlhp.reward.model import Architecture, LearnedReward, Predictors, RewardVersion
+from rlhp.reward.network.trainer import NetworkTrainer
 from rlhp.reward.trainer import RewardTrainer
+from rlhp.system import user_code
+
+TRAINERS: dict[str, type[RewardTrainer]] = {
+    LINEAR: LinearTrainer,
+    ENCODER: EncodedTrainer,
+    "network": NetworkTrainer,
+}
+
+
+def trainer_named(name: str) -> type[RewardTrainer]:
+    return TRAINERS.get(name) or user_code.find_class(name, RewardTrainer)
 
 
 def make_trainer(
@@ -23,28 +35,11 @@ def make_trainer(
     debug: bool = False,
 ) -> RewardTrainer:
     """It carries on from the `saved` checkpoint."""
-    if settings.reward_model == LINEAR:
-        return LinearTrainer(store, settings, saved, seed)
-    if settings.reward_model == ENCODER:
-        from rlhp.reward.encoded.trainer import EncodedTrainer
-
-        return EncodedTrainer(store, settings, saved, seed, device)
-    from rlhp.reward.network.trainer import NetworkTrainer
-
-    return NetworkTrainer(store, settings, saved, seed, device, debug)
+    return trainer_named(settings.reward_model)(store, settings, saved, seed, device, debug)
 
 
 def make_predictors(spec: EnvSpec, architecture: Architecture, device: Any = "cpu") -> Predictors:
-    if architecture.reward_model == LINEAR:
-        return LinearPredictors(spec)
-    if architecture.reward_model == ENCODER:
-        from rlhp.reward.encoded.encoder import Encoder
-        from rlhp.reward.encoded.predictors import EncodedPredictors
-
-        return EncodedPredictors(spec, Encoder(spec, device))
-    from rlhp.reward.network.ensemble import Ensemble
-
-    return Ensemble(spec, architecture, device)
+    return trainer_named(architecture.reward_model).predictors(spec, architecture, device)
 
 
 class RewardLoader:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from rlhp.config import Config, files, in_effect
+from rlhp.config import Config, files
 from rlhp.core.bundle import FORMAT
 from rlhp.core.specs import EnvSpec
 from rlhp.feedback.schedule import LabelSchedule, Lesson
@@ -17,17 +17,21 @@ from rlhp.system.errors import UsageError
 from rlhp.system.files import mode_for, write_json
 
 FILE_NAME = "config.json"
+# Among the given settings, it lists those that are only there because a run's own file names them all.
+INHERITED = "inherited"
 
 
 @dataclass(frozen=True)
 class Metadata:
     """Each of `changes` has the `step` and count of `labels` at which some settings got new values,
-    and under `before`, the values that they had until then."""
+    and under `before`, the values that they had until then. `constants` are those of its parts at
+    its last start."""
 
     config: Config
     spec: EnvSpec
     later_lesson: Lesson | None = None
     changes: list[dict[str, Any]] = field(default_factory=list)
+    constants: dict[str, Any] = field(default_factory=dict)
 
     @property
     def lesson(self) -> Lesson:
@@ -69,6 +73,7 @@ class Metadata:
     def write(self, folder: Path) -> None:
         history = {"lesson": self.later_lesson and vars(self.later_lesson), "changes": self.changes}
         stored = {"format": FORMAT, **vars(self.config), "spec": vars(self.spec), **history}
+        stored["constants"] = self.constants
         write_json(folder / FILE_NAME, stored, mode_for(self.config.env_kwargs or self.spec.kwargs))
 
     @classmethod
@@ -82,7 +87,9 @@ class Metadata:
             lesson = Lesson(**stored["lesson"]) if stored.get("lesson") else None
             config = Config(**files.settings_in(settings, path))
             spec = EnvSpec(**stored["spec"])
-            return cls(config, spec, lesson, list(stored.get("changes", ())))
+            return cls(
+                config, spec, lesson, list(stored.get("changes", ())), stored.get("constants", {})
+            )
         except (KeyError, TypeError) as error:
             raise UsageError(f"{path} is damaged: {type(error).__name__}: {error}.") from None
 
@@ -102,7 +109,7 @@ def with_config_file(given: dict[str, Any]) -> dict[str, Any]:
         return flags
     stored = read_settings(Path(name))
     given = over(files.settings_in(stored, Path(name)), flags)
-    return {**in_effect(given), **flags} if "spec" in stored else given
+    return {**given, INHERITED: sorted(set(given) - set(flags))} if "spec" in stored else given
 
 
 def over(stored: dict[str, Any], flags: dict[str, Any]) -> dict[str, Any]:

@@ -38,11 +38,14 @@ class Beginning:
 
 @dataclass(frozen=True)
 class Plan:
-    """With a `beginning`, it is a new run's; `lay_out` closes the labels that it starts from."""
+    """With a `beginning`, it is a new run's; `lay_out` closes the labels that it starts from. A resumed
+    run may set its labels aside for a `new_goal`, or take back those that were."""
 
     folder: Path
     metadata: Metadata
     beginning: Beginning | None = None
+    new_goal: bool = False
+    keeps_all_labels: bool = False
 
     @property
     def config(self) -> Config:
@@ -64,6 +67,9 @@ class Plan:
             summary = folders.read_summary(self.folder)
             if summary:  # it tells how the last start ended
                 Totals.of_summary(summary).write(self.folder, read_curves(self.folder))
+            if self.new_goal or self.keeps_all_labels:
+                with LabelStore(self.folder) as store:
+                    store.turn_to(None) if self.new_goal else store.join_goals()
             self.metadata.write(self.folder)
             remove(self.folder / folders.SUMMARY)
             return

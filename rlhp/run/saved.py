@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
-from rlhp.agents.learners import POLICIES
+from rlhp.agents.learners import policy_named
 from rlhp.agents.policy import Policy
 from rlhp.config import AgentSettings, Config
 from rlhp.core.bundle import Bundle
@@ -22,7 +22,9 @@ CALIBRATION_CLIPS = 64
 
 
 def new_policy(config: Config, spec: EnvSpec, device: Any, seed: int = 0) -> Policy:
-    return POLICIES[config.algo](spec, config.section(AgentSettings), device, seed, explores=False)
+    return policy_named(config.algo)(
+        spec, config.section(AgentSettings), device, seed, explores=False
+    )
 
 
 def load_policy(folder: Path, device: Any, seed: int = 0) -> tuple[Policy, int]:

@@ -56,7 +56,7 @@ def findings(
     found = ["ties"] * _is_undecided(store.history(RECENT_ANSWERS, given_only=True))
     if trainer is None:
         return found
-    labels = [x for x in store.window(10**6, given_only=True) if x.position >= trainer.since]
+    labels = store.window(10**6, given_only=True)
     ids = labelled_clips(labels)
     ids = ids[:: len(ids) // LABELLED_CLIPS + 1]
     newest = [clip_id for clip_id, made in store.newest_clips(RECENT_CLIPS) if made]

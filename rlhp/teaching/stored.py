@@ -24,7 +24,7 @@ from rlhp.feedback.labels import Label
 from rlhp.feedback.store.label_store import LabelStore
 from rlhp.feedback.store.task_view import TaskView, labels_by_task
 from rlhp.nn.workload import is_small
-from rlhp.reward.kinds import make_trainer
+from rlhp.reward.kinds import make_trainer, trainer_named
 from rlhp.reward.trainer import RewardTrainer
 from rlhp.run import checkpoints
 from rlhp.run import folder as folders
@@ -84,7 +84,7 @@ class Fitter:
         config, model, device = self._metadata.config, saved or like, self._device
         shape = {k: model.meta["architecture"][k] for k in ARCHITECTURE} if model else {}
         settings = dataclasses.replace(config.section(RewardSettings), **shape)
-        if settings.reward_model != LINEAR:
+        if trainer_named(settings.reward_model).needs_tensorflow:
             runtime.load_tensorflow(self._debug)
             device = runtime.choose_device(device, is_small(store.spec))
         trainer = make_trainer(store, settings, saved, config.seed, device)

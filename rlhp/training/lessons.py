@@ -41,7 +41,11 @@ class Standing:
 
 
 def carried_on(
-    metadata: Metadata, changes: dict[str, Any], now: Standing, is_asked_for: bool = False
+    metadata: Metadata,
+    changes: dict[str, Any],
+    now: Standing,
+    is_asked_for: bool = False,
+    is_new_goal: bool = False,
 ) -> Metadata:
     """The metadata with these settings changed, and in a new lesson if that calls for one. One that
     `is_asked_for` begins even if it has fewer labels than were still to come."""
@@ -66,7 +70,9 @@ def carried_on(
         length = settings["million_timesteps"] = max(
             length, round(now.step + share * lesson.usual_steps) / 1e6
         )
-    begins = bool(now.step or is_over) and (has_news or length > old.million_timesteps)
+    begins = bool(now.step or is_over or is_new_goal) and (
+        has_news or length > old.million_timesteps
+    )
     start = now.step if begins else lesson.step
     if old.lr_zero_million_timesteps and (begins or length > old.million_timesteps):
         reach = (old.lr_zero_million_timesteps * 1e6 - lesson.step) / max(

@@ -9,14 +9,14 @@ import time
 from pathlib import Path
 from typing import Any, Callable, Iterator, NamedTuple
 
-from rlhp.config import LINEAR, Config
+from rlhp.config import Config
 from rlhp.core.progress import Progress, read_curves
 from rlhp.core.trajectory import Transitions
 from rlhp.feedback.clips import Clip
 from rlhp.feedback.collector import NO_BUDGET
 from rlhp.feedback.store.label_store import LabelStore
 from rlhp.nn.workload import is_small
-from rlhp.reward.kinds import RewardLoader
+from rlhp.reward.kinds import RewardLoader, trainer_named
 from rlhp.reward.model import LearnedReward, RewardVersion
 from rlhp.run import folder as folders
 from rlhp.run.curves import PAGE_POINTS, Totals
@@ -73,7 +73,8 @@ class LiveTrainer:
         name = user_code.name_of(teacher) if teacher else config.teacher
         config = dataclasses.replace(config, sittings=0, teacher=name)
         device = "cpu"
-        if config.reward_model != LINEAR:
+        self._is_local = not trainer_named(config.reward_model).needs_tensorflow
+        if not self._is_local:
             runtime.load_tensorflow(config.debug, config.op_threads)
             device = runtime.choose_device(config.device, is_small(plan.spec))
         with _explaining(plan.folder), contextlib.ExitStack() as stack:
@@ -145,7 +146,7 @@ class LiveTrainer:
     def status(self, known_version: int) -> Status:
         fitted, reward = self._published
         version = reward.number if reward else 0
-        is_sent = version != known_version and self._config.reward_model == LINEAR
+        is_sent = version != known_version and self._is_local
         about = self._teaching.collector.out_of_clips, self._teaching.advice
         return Status(
             self._url, self._store.n_labels, fitted, version, reward if is_sent else None, *about

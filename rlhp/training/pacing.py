@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-from typing import Callable
+from typing import Any, Callable
 
-from rlhp.config import LINEAR, PRETRAIN
+from rlhp.config import LINEAR, PRETRAIN, like
+from rlhp.core.parts import Part
+from rlhp.core.specs import EnvSpec
 from rlhp.run.metadata import Metadata
 from rlhp.teaching import Teaching
 
 
-class Pacing:
+class Pacing(Part):
+    reads = ("n_prefs", "n_initial_prefs")
     FIRST_CLIPS_PER_LABEL, CLIPS_PER_LABEL = 3, 6  # to choose from
     STEPS_PER_LABEL = (
         450  # at least, for vectors: short clips must not let a rare goal go unrecorded
@@ -19,6 +22,12 @@ class Pacing:
     SCALE_CLIPS = 32
     LOOK_AHEAD = 5  # labels that people may give early, when they are asked one by one
     MOSTLY_TIES = 0.8
+
+    @classmethod
+    def settings_read(cls, settings: Any, spec: EnvSpec) -> set[str]:
+        later = {"sittings", "label_decay_steps", "last_label_at"}
+        later |= {"run_ahead"} if settings.asks_people else set()
+        return super().settings_read(settings, spec) | (later if settings.trains_policy else set())
 
     def __init__(self, metadata: Metadata, teaching: Teaching) -> None:
         self._config, self._lesson = metadata.config, metadata.lesson
@@ -53,7 +62,7 @@ class Pacing:
         config, schedule = self._config, self.schedule
         unlabelled = (1 - schedule.last_at) * max(1, config.total_steps - self._lesson.step) + 1
         to_watch = self.CLIPS_TO_WATCH / unlabelled * bool(config.n_prefs)
-        least = self.STEPS_PER_LABEL * (config.reward_model == LINEAR)
+        least = self.STEPS_PER_LABEL * (like(config.reward_model) == LINEAR)
         steps = max(self.CLIPS_PER_LABEL * config.clip_steps, least)
         return min(1.0, steps * schedule.rate(step) or to_watch * config.clip_steps)
 

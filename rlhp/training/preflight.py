@@ -7,17 +7,15 @@ import dataclasses
 import logging
 import math
 from pathlib import Path
-from typing import Any
+from typing import Any, Iterable
 
 from rlhp import envs
 from rlhp.config import (
     ARCHITECTURE,
     ENCODER,
     GATHER,
-    LINEAR,
     POLICY_ARCHITECTURE,
     PRETRAIN,
-    REPLAYING,
     WITH_PREFERENCES,
     Config,
     EnvSettings,
@@ -25,8 +23,8 @@ from rlhp.config import (
     RewardSettings,
     TeacherSettings,
     check_setting,
+    like,
     presets,
-    require_effect,
 )
 from rlhp.core.bundle import Bundle
 from rlhp.core.specs import EnvSpec
@@ -37,14 +35,15 @@ from rlhp.importers import into_run
 from rlhp.importers.loading import Loaded, labels_in
 from rlhp.run import checkpoints
 from rlhp.run import folder as folders
-from rlhp.run.metadata import Metadata, over
+from rlhp.run.metadata import INHERITED, Metadata, over
 from rlhp.run.plan import Beginning, Plan, existing_run, found_again
 from rlhp.system import user_code
 from rlhp.system.commands import command
 from rlhp.system.errors import UsageError
-from rlhp.training import lessons
+from rlhp.training import lessons, parts
 
 log = logging.getLogger(__name__)
+GOAL_FLAGS = ("new_goal", "keep_all_labels")
 _STORED_WITH_DATA = ("mode", "frame_size", "frame_stack", "clip_steps", "demos")
 _KEPT_WHEN_LIVE = ("frame_size", "frame_stack", "clip_steps", "instructions", "reward_std")
 _LIVE_SETTINGS = {
@@ -80,22 +79,34 @@ def _resolve(given: dict[str, Any], spec: EnvSpec) -> Metadata:
     return Metadata(config, spec.with_frames(config.frame_size, config.frame_stack))
 
 
+def in_effect(given: dict[str, Any], optional: Iterable[str]) -> dict[str, Any]:
+    """Without those of the `optional` settings that nothing in such a run would read."""
+    metadata = _resolve(given, _find(given))
+    idle = set(optional) - parts.settings_read(metadata.config, metadata.spec)
+    return {name: value for name, value in given.items() if name not in idle}
+
+
+def _named(given: dict[str, Any]) -> dict[str, Any]:
+    named = {name: value for name, value in given.items() if name != INHERITED}
+    return in_effect(named, given[INHERITED]) if INHERITED in given else named
+
+
 def without_folder(given: dict[str, Any]) -> Plan:
     """The plan of a ps or a2c task, which loads and writes nothing."""
+    given = _named(given)
     return Plan(Path(), _resolve(given, _find(given)))
 
 
 def new_run(given: dict[str, Any]) -> Plan:
     """`given` holds the settings that the user named. Nothing is written."""
+    given = _named(given)
     spec = _find(given)
     loaded = Loaded.named_in(given, spec)
     spec, settings = loaded.seen(spec), {**_with_loaded_labels(given), **given, **loaded.fixed}
     metadata = _resolve(settings, spec)
     metadata = _resolve({**settings, "algo": loaded.learner_for(metadata.config.algo)}, spec)
     config = loaded.counted(metadata.config)
-    _require_users_code(config)
-    require_effect(given, config)
-    _require_fitting_models(config, spec)
+    metadata = _checked(Metadata(config, metadata.spec), given)
     if config.mode == WITH_PREFERENCES and not (config.n_prefs or loaded.reward or config.demos):
         raise UsageError(
             "With --n_prefs 0 there is nothing to learn a reward from. Give --load_prefs_dir or "
@@ -107,7 +118,7 @@ def new_run(given: dict[str, Any]) -> Plan:
         )
     demos = into_run.read_demonstrations(config.demos, metadata.spec) if config.demos else []
     start = Beginning(loaded.labels, loaded.policy, loaded.reward, demos)
-    plan = Plan(folders.choose(config), Metadata(config, metadata.spec), start)
+    plan = Plan(folders.choose(config), metadata, start)
     folders.settle(plan.folder)
     if _is_a_restarted_task(plan):
         return existing_run(plan.folder, {})
@@ -140,10 +151,14 @@ def live_run(
         folders.require_free(folder, False)
     metadata = _resolve({"reward_std": 1.0, **kept, **given}, spec)
     config = metadata.config
-    require_effect(given, config)
     if config.reward_model == ENCODER:
         raise UsageError("The encoder is too slow for a live reward. Give reward_model='network'.")
-    _require_fitting_models(config, spec)
+    # Its page is always served, and the learner is the user's.
+    taught = dataclasses.replace(config, render_episodes=True, algo="ppo")
+    parts.require_effect(given, taught, metadata.spec)
+    parts.require_fit(taught, metadata.spec)
+    constants = {k: x for k, x in parts.constants(config).items() if k not in ("learner", "actor")}
+    metadata = dataclasses.replace(metadata, constants=constants)
     if config.asks_people and "n_prefs" not in given:
         config = dataclasses.replace(config, n_prefs=NO_BUDGET)
     return Plan(folder, metadata.with_settings(mode=GATHER), None if kept else Beginning()), config
@@ -176,38 +191,21 @@ def _is_a_restarted_task(plan: Plan) -> bool:
     return not is_over and plan.config in (first, stored.config)
 
 
-def _require_fitting_models(config: Config, spec: EnvSpec) -> None:
-    action = spec.action
-    algo = config.algo if config.trains_policy else None
-    takes = None
-    if algo == "sac" and action.shape and (action.choices or action.unbounded):
-        takes = "one choice, or numbers with bounds"
-    if algo in ("dqn", "qlambda") and action.reals:
-        takes = "choices alone"
-    if takes:
-        raise UsageError(f"--algo {algo} takes {takes}, not {action}. Use --algo ppo.")
-    if config.reward_model == LINEAR and spec.image_shape:
-        raise UsageError(
-            f"--reward_model {LINEAR} reads no images, and {spec.name} has some. Leave it out, or "
-            "pick the vectors with --observation_keys."
-        )
-    if config.reward_torso == "patches" and (config.batchnorm or config.frame_stack < 2):
-        raise UsageError(
-            "--reward_torso patches reads changes between frames, without convolutions, so it takes "
-            "neither --frame_stack 1 nor --batchnorm. Leave that out, or give --reward_torso small."
-        )
-    if config.pair_selection == "events" and not spec.image_shape:
-        raise UsageError(
-            f"--pair_selection events reads images, and {spec.name} has none. Leave it out."
-        )
-    if config.reward_model == ENCODER:
+def _checked(metadata: Metadata, named: Iterable[str]) -> Metadata:
+    """With its parts' constants. The user has `named` those settings."""
+    config, spec = metadata.config, metadata.spec
+    _require_users_code(config)
+    parts.require_effect(named, config, spec)
+    parts.require_fit(config, spec)
+    if like(config.reward_model) == ENCODER:
         into_run.require_footage(spec, config.frame_size)
+    return dataclasses.replace(metadata, constants=parts.constants(config))
 
 
 def _require_users_code(config: Config) -> None:
     if ":" in config.teacher:
         user_code.find(config.teacher)
-    for name in ("env", "teacher"):
+    for name in ("env", *parts.BUILT_IN):
         if user_code.is_importable(getattr(config, name)):
             continue
         problem = f"Another process cannot import the {name}, {getattr(config, name)}"
@@ -215,12 +213,16 @@ def _require_users_code(config: Config) -> None:
             raise UsageError(
                 f"{problem}, and a cluster's tasks must. Define it at the top of a module."
             )
-        way = "`env=` or --env" if name == "env" else "`teacher=`"
+        way = "`env=` or --env" if name == "env" else f"`{name}=`"
         log.warning("%s. To use this run from one, name it again with %s.", problem, way)
 
 
 def resumed_run(folder: Path, changes: dict[str, Any]) -> Plan:
     """As `existing_run`, once all that the run needs has been found sound."""
+    new_goal, keeps_all = (changes.get(name, False) for name in GOAL_FLAGS)
+    if new_goal and keeps_all:
+        raise UsageError("--keep_all_labels undoes --new_goal. Give one of them.")
+    named = changes = {name: value for name, value in changes.items() if name not in GOAL_FLAGS}
     changes = {k: v for k, v in over({}, changes).items() if k not in ("log_dir", "run_name")}
     if changes.get("cluster") in ("local", "ps"):
         changes = {"job": None, "task_index": 0, **changes}
@@ -236,13 +238,18 @@ def resumed_run(folder: Path, changes: dict[str, Any]) -> Plan:
         has_labels, step = metadata.config.has_labels, policy.meta["step"] if policy else 0
         store = stack.enter_context(LabelStore(folder, read_only=True)) if has_labels else None
         now = lessons.Standing.of(step, store, reward.meta if reward else None)
-    metadata = lessons.carried_on(metadata, changes, now)
-    _require_users_code(metadata.config)
-    require_effect(changes, metadata.config)
+    if (new_goal or keeps_all) and not has_labels:
+        raise UsageError(f"The run in {folder} learns from the true reward, and has no labels.")
+    if new_goal:
+        changes.setdefault("n_prefs", now.labels + metadata.lesson.usual_labels)
+        if changes["n_prefs"] <= now.labels:
+            raise UsageError(f"A new goal needs new labels. Give --n_prefs above {now.labels}.")
+    now = dataclasses.replace(now, is_behind=now.is_behind or keeps_all)
+    metadata = _checked(lessons.carried_on(metadata, changes, now, new_goal, new_goal), named)
     if metadata.config.mode != PRETRAIN:
         spec = found_again(metadata, metadata.config.serves_page, f"The run in {folder}")
         metadata = dataclasses.replace(metadata, spec=spec)
-    return Plan(folder, metadata)
+    return Plan(folder, metadata, new_goal=new_goal, keeps_all_labels=keeps_all)
 
 
 def _own(folder: Path, metadata: Metadata, kind: str) -> Bundle | None:
@@ -262,7 +269,7 @@ def _require_changeable(
     config: Config, changes: dict[str, Any], policy: Bundle | None, reward: Bundle | None
 ) -> None:
     fixed = [*_STORED_WITH_DATA, *POLICY_ARCHITECTURE * bool(policy), *ARCHITECTURE * bool(reward)]
-    if policy and set(REPLAYING) & {config.algo, changes.get("algo")}:
+    if policy and {config.algo, changes.get("algo")} != {"a2c", "ppo"}:
         fixed.append("algo")
     for name in fixed:
         if changes.get(name, getattr(config, name)) != getattr(config, name):

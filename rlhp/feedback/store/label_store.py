@@ -37,6 +37,46 @@ class LabelStore(ClipStore):
     def revision(self) -> int:
         return self.meta.get("revision", 0)
 
+    @property
+    def goals(self) -> list[list[int]]:
+        """Rows of a position, and the number of the goal that the labels from there on teach."""
+        return self.meta.get("goals", [[0, 0]])
+
+    @property
+    def goal(self) -> int:
+        """The present one. The labels of the others are set aside."""
+        return self.goals[-1][1]
+
+    def goal_at(self, position: int) -> int:
+        return next(goal for first, goal in reversed(self.goals) if first <= position)
+
+    def turn_to(self, goal: int | None) -> None:
+        """Later labels teach that earlier goal, or with None a new one."""
+        ((last,),) = self._rows("SELECT COALESCE(MAX(position), 0) FROM labels")
+        new = max(number for _, number in self.goals) + 1
+        self._set_goals([*self.goals, [last + 1, new if goal is None else goal]])
+
+    def join_goals(self) -> None:
+        """Every label teaches the present goal."""
+        self._set_goals([[0, self.goal]])
+
+    def _set_goals(self, goals: list[list[int]]) -> None:
+        with self.transaction():
+            self.remember("goals", goals)
+            self.remember("revision", self.revision + 1)
+
+    def note_older_goal(self, position: int) -> None:
+        """Up to format 3, a reward's checkpoint said below which position labels were set aside."""
+        if position and "goals" not in self.meta:
+            self.meta["goals"] = [[0, 0], [position, 1]]
+            if not self._read_only:
+                self.remember("goals", self.goals)
+
+    def spans(self) -> list[list[int]]:
+        """From which position, and up to which, the labels teach the present goal."""
+        ends = [first for first, _ in self.goals[1:]] + [2**53]
+        return [[first, end] for (first, goal), end in zip(self.goals, ends) if goal == self.goal]
+
     @classmethod
     def create(
         cls, folder: Path, spec: EnvSpec, clip_steps: int, durable: bool = True
@@ -157,7 +197,8 @@ class LabelStore(ClipStore):
             self.remember("revision", self.revision + 1)
 
     def _labels(self, clause: str, *values: Any) -> list[Label]:
-        return [Label._make(row) for row in self._rows(f"{_LABEL} {clause}", *values)]
+        labels = (Label(*row) for row in self._rows(f"{_LABEL} {clause}", *values))
+        return [label._replace(goal=self.goal_at(label.position)) for label in labels]
 
     def answers(self, pair_id: str) -> list[Label]:
         return self._labels("WHERE pair_id = ? ORDER BY position", pair_id)
@@ -179,7 +220,8 @@ class LabelStore(ClipStore):
 
     def window(self, count: int, given_only: bool = False) -> list[Label]:
         """The newest labels that training can use."""
-        clause = f"WHERE choice != 'skip' {f'AND {_GIVEN}' * given_only}"
+        spans = " OR ".join("position >= {:d} AND position < {:d}".format(*x) for x in self.spans())
+        clause = f"WHERE choice != 'skip' AND ({spans}) {f'AND {_GIVEN}' * given_only}"
         return self._labels(f"{clause} ORDER BY position DESC LIMIT ?", count)
 
     def tie_share(self, count: int, newest: bool) -> float:
@@ -202,13 +244,15 @@ class LabelStore(ClipStore):
     def agreement(self, count: int = 100) -> tuple[int, int]:
         """Of the answers to the newest repeated pairs: how many agree with the first, of how many."""
         rows = self._rows(
-            """SELECT again.choice, first.choice, repeat.left_clip = original.left_clip
+            """SELECT again.choice, first.choice, repeat.left_clip = original.left_clip,
+            again.position, first.position
             FROM (SELECT * FROM pairs WHERE repeat_of IS NOT NULL ORDER BY number DESC LIMIT ?) repeat
             JOIN pairs original ON original.id = repeat.repeat_of
             JOIN labels again ON again.pair_id = repeat.id AND again.choice != 'skip'
             JOIN labels first ON first.pair_id = original.id AND first.choice != 'skip'""",
             count,
         )
+        rows = [row[:3] for row in rows if self.goal_at(row[3]) == self.goal_at(row[4])]
         agreed = sum(
             LEFT_BETTER[again] == (LEFT_BETTER[first] if same_sides else 1 - LEFT_BETTER[first])
             for again, first, same_sides in rows

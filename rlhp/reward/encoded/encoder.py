@@ -14,10 +14,10 @@ from rlhp.core.bundle import Arrays
 from rlhp.core.specs import EnvSpec
 from rlhp.nn import dinov2
 from rlhp.nn.model import Model
+from rlhp.system.deferred import tf
 from rlhp.system.errors import UsageError
 from rlhp.system.files import write_atomically
 from rlhp.system.user_code import extra
-from tf1compat import tf
 
 log = logging.getLogger(__name__)
 # A stored reward means nothing with other weights.

@@ -7,16 +7,17 @@ from typing import Any, Iterator, Sequence
 
 import numpy as np
 
-from rlhp.config import RewardSettings
+from rlhp.config import ENCODER
 from rlhp.core.bundle import Bundle
+from rlhp.core.specs import EnvSpec
 from rlhp.feedback.labels import Label, labelled_clips
 from rlhp.feedback.schedule import Lesson
-from rlhp.feedback.store.label_store import LabelStore
 from rlhp.reward.encoded import features
 from rlhp.reward.encoded.encoder import Encoder
 from rlhp.reward.encoded.predictors import Encoded, EncodedPredictors
 from rlhp.reward.linear.basis import Basis, Steps
 from rlhp.reward.linear.trainer import LinearTrainer
+from rlhp.reward.model import Architecture
 from rlhp.system.printing import counted
 
 FOLDER = "encoded_frames"
@@ -24,34 +25,37 @@ KEPT_FRAMES = 4000  # of one camera, in memory; they take 450 MB
 
 
 class EncodedTrainer(LinearTrainer):
-    def __init__(
-        self,
-        store: LabelStore,
-        settings: RewardSettings,
-        saved: Bundle | None,
-        seed: int,
-        device: Any,
-    ) -> None:
-        self._encoder = Encoder(store.spec, device, store.path.with_name(FOLDER))
+    like, needs_tensorflow = ENCODER, True
+
+    @classmethod
+    def require_fit(cls, settings: Any, spec: EnvSpec) -> None:
+        """The run checks that it has footage."""
+
+    @classmethod
+    def predictors(
+        cls, spec: EnvSpec, architecture: Architecture, device: Any
+    ) -> EncodedPredictors:
+        return EncodedPredictors(spec, Encoder(spec, device))
+
+    def _begin(self, saved: Bundle | None) -> None:
+        store = self.store
+        self._encoder = Encoder(store.spec, self.device, store.path.with_name(FOLDER))
         frames = (2 + 2 * store.longest_clip() / store.spec.fps) * store.spec.image_shape[2] / 3
         self._encoded = functools.lru_cache(int(KEPT_FRAMES / frames))(self._encode)
-        super().__init__(store, settings, saved, seed)
+        super()._begin(saved)
         self._arrays = self.ensemble.basis.arrays if self.has_scale else {}
 
     def _encode(self, clip_id: int) -> Encoded:
-        return Encoded.of(self._store.clip(clip_id).trajectory.transitions(), self._encoder)
+        return Encoded.of(self.store.clip(clip_id).trajectory.transitions(), self._encoder)
 
     def _new_predictors(self) -> EncodedPredictors:
-        return EncodedPredictors(self._store.spec, self._encoder)
+        return EncodedPredictors(self.store.spec, self._encoder)
 
     def _read_steps(self, clip_id: int) -> Steps:
         return self._encoded(clip_id).read(self._arrays)
 
     def _typical_clips(self, count: int) -> list[int]:
-        return (labelled_clips(self._window()) or self._store.typical_clips(2))[-count:]
-
-    def returns_of(self, ids: Sequence[int]) -> np.ndarray:
-        return np.transpose([self.ensemble.of_steps(self._steps(i)).sum(axis=1) for i in ids])
+        return (labelled_clips(self._window()) or self.store.typical_clips(2))[-count:]
 
     def fit(self, lesson: Lesson, step: int) -> Iterator[bool]:
         if not self._is_fitted(lesson):

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from typing import Any, Callable, NamedTuple
 
 import numpy as np
+from scipy.cluster import vq
 
 from rlhp.core.bundle import Arrays
 
@@ -217,10 +218,7 @@ def _clusters(points: np.ndarray, count: int, rng: np.random.Generator) -> np.nd
         if gaps.max() < 1e-2:
             break
         centres = np.concatenate([centres, points[rng.choice(len(points), 1, p=gaps / gaps.sum())]])
-    for _ in range(5):
-        nearest = _squared_distances(points, centres).argmin(axis=1)
-        centres = np.array([points[nearest == index].mean(axis=0) for index in np.unique(nearest)])
-    return centres
+    return vq.kmeans(points, centres, thresh=1e-2)[0]
 
 
 def _deviations(x: np.ndarray) -> np.ndarray:

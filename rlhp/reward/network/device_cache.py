@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from rlhp.nn.model import Model
-from tf1compat import tf
+from rlhp.system.deferred import tf
 
 MAX_BYTES = 1500 * 2**20  # 17,000 clips of the Atari preset fit
 

@@ -14,8 +14,8 @@ from rlhp.feedback.clips import Clip
 from rlhp.nn import layers, patches, torsos
 from rlhp.nn.model import Model, rounded
 from rlhp.reward.model import Architecture, Predictors
+from rlhp.system.deferred import tf
 from rlhp.system.errors import RunError
-from tf1compat import tf
 
 UNITS = 64
 PLACE_GAIN = 0.04  # a clip sums the worth of its places, but its progress cancels out

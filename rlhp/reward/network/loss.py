@@ -13,8 +13,8 @@ from rlhp.feedback.answers import Habits
 from rlhp.reward.model import Architecture
 from rlhp.reward.network.device_cache import DeviceCache
 from rlhp.reward.network.ensemble import Ensemble, Prediction
+from rlhp.system.deferred import tf
 from rlhp.system.errors import RunError
-from tf1compat import tf
 
 
 class Batch(NamedTuple):

@@ -2,26 +2,26 @@
 
 from __future__ import annotations
 
-import contextlib
 import dataclasses
 import math
-from typing import Any, Generator, Iterator, NamedTuple, Sequence
+from typing import Any, Iterator, NamedTuple, Sequence
 
 import numpy as np
 
-from rlhp.config import RewardSettings
 from rlhp.core.bundle import Bundle
+from rlhp.core.specs import EnvSpec
 from rlhp.feedback.answers import AnswerModel, Habits
 from rlhp.feedback.clips import Clip
 from rlhp.feedback.labels import Label
 from rlhp.feedback.schedule import Lesson
-from rlhp.feedback.store.label_store import LabelStore
 from rlhp.reward.model import Architecture, RewardVersion
 from rlhp.reward.network import holdout
 from rlhp.reward.network.batches import Batcher
+from rlhp.reward.network.ensemble import Ensemble
 from rlhp.reward.network.loss import Batch, TrainableEnsemble
 from rlhp.reward.scale import Scale
-from rlhp.reward.trainer import Margins, RewardTrainer, score
+from rlhp.reward.trainer import Margins, RewardTrainer, differences
+from rlhp.system.errors import UsageError
 
 
 class Recipe(NamedTuple):
@@ -42,63 +42,70 @@ class Recipe(NamedTuple):
     events: bool = False
 
 
-RECIPES = {  # by the torso for images, or None without any
-    "paper": Recipe(0, 1 / 16, 0, 1e-4, 0.001, None, Habits(slips=0.05)),
-    "small": Recipe(1.3, 0, 0.9, 3e-4, 0, 0.05, Habits(slips=0.01)),
-    "patches": Recipe(2, 0, 0.7, 1e-4, 0, 0.05, Habits(1.0, 1.0, 0.1, 0.05, 0.05), events=True),
-    None: Recipe(10, 0, 0, 1e-3, 0, 0.1, Habits(slips=0.05)),
-}
-L2_LIMITS = (1e-6, 1.0)
-LOSS_RATIO = (1.1, 1.5)  # validation loss over training loss
-VALIDATE_EVERY = 10  # batches
-MEMORY = 0.9  # of the running means, per validation
-SCALE_CLIPS = {True: 64, False: 256}  # the newest ones; by whether they are images
-WORTH_SAVING = 50  # batches in one go, as after a sitting
-EVENT_RMS = 0.4  # that raw rewards are taken to have, if they are events
-EVENT_LABELS_PER_FIT, SLOWING_BATCHES = 40, 40
-FOLDS, LEAST_LEAD, LEAST_SHARE = 5, 3, 0.1  # of the test for another goal
-EARLIER_SHARE = 0.25  # of a batch, at most, for the labels of earlier lessons
-
-
-def adapt_l2(
-    l2: np.ndarray, training: np.ndarray, validation: np.ndarray, rate: float, steps: int
-) -> np.ndarray:
-    """Move each member's L2 weight towards keeping its loss ratio within `LOSS_RATIO`."""
-    ratio = validation / training
-    direction = (ratio > LOSS_RATIO[1]).astype(int) - (ratio < LOSS_RATIO[0])
-    return np.clip(l2 * (1 + rate) ** (steps * direction), *L2_LIMITS) if rate else l2
-
-
 class NetworkTrainer(RewardTrainer):
     """The labels of the current lesson outweigh the others. Saved networks keep their architecture."""
 
+    like, needs_tensorflow = "network", True
+    reads = (
+        *("n_initial_epochs", "batch_pairs", "reward_predictor_learning_rate", "dropout"),
+        *("sparsity_penalty", "dead_zone", "reward_predictor_ckpt_interval"),
+    )
+    reads_for_images = ("reward_torso", "batchnorm", "center_frames", "clips_on")
+    RECIPES = {  # by the torso for images, or None without any
+        "paper": Recipe(0, 1 / 16, 0, 1e-4, 0.001, None, Habits(slips=0.05)),
+        "small": Recipe(1.3, 0, 0.9, 3e-4, 0, 0.05, Habits(slips=0.01)),
+        "patches": Recipe(2, 0, 0.7, 1e-4, 0, 0.05, Habits(1.0, 1.0, 0.1, 0.05, 0.05), events=True),
+        None: Recipe(10, 0, 0, 1e-3, 0, 0.1, Habits(slips=0.05)),
+    }
+    L2_LIMITS = (1e-6, 1.0)
+    LOSS_RATIO = (1.1, 1.5)  # validation loss over training loss
+    VALIDATE_EVERY = 10  # batches
+    MEMORY = 0.9  # of the running means, per validation
+    SCALE_CLIPS = {True: 64, False: 256}  # the newest ones; by whether they are images
+    WORTH_SAVING = 50  # batches in one go, as after a sitting
+    EVENT_RMS = 0.4  # that raw rewards are taken to have, if they are events
+    EVENT_LABELS_PER_FIT, SLOWING_BATCHES = 40, 40
+    EARLIER_SHARE = 0.25  # of a batch, at most, for the labels of earlier lessons
+
     ensemble: TrainableEnsemble
 
-    def __init__(
-        self,
-        store: LabelStore,
-        settings: RewardSettings,
-        saved: Bundle | None = None,
-        seed: int = 0,
-        device: Any = "cpu",
-        debug: bool = False,
-        split: holdout.Split | None = None,
-    ) -> None:
-        self.batch_pairs, meta, spec = settings.batch_pairs, saved.meta if saved else {}, store.spec
-        super().__init__(store, settings, saved)
+    @classmethod
+    def settings_read(cls, settings: Any, spec: EnvSpec) -> set[str]:
+        names = super().settings_read(settings, spec)
+        return names - {"batchnorm"} if settings.reward_torso == "patches" else names
+
+    @classmethod
+    def require_fit(cls, settings: Any, spec: EnvSpec) -> None:
+        if settings.reward_torso == "patches" and settings.frame_stack < 2:
+            raise UsageError(
+                "--reward_torso patches reads changes between frames, so it cannot take "
+                "--frame_stack 1. Leave that out, or give --reward_torso small."
+            )
+
+    @classmethod
+    def predictors(cls, spec: EnvSpec, architecture: Architecture, device: Any) -> Ensemble:
+        return Ensemble(spec, architecture, device)
+
+    @property
+    def batch_pairs(self) -> int:
+        return self.settings.batch_pairs
+
+    def _begin(self, saved: Bundle | None) -> None:
+        store, settings, seed = self.store, self.settings, self.seed
+        meta, spec = saved.meta if saved else {}, store.spec
         self.architecture = (
             Architecture(**meta["architecture"]) if saved else Architecture.of(settings, spec)
         )
-        self._recipe = recipe = RECIPES[settings.reward_torso if spec.image_shape else None]
+        self._recipe = recipe = self.RECIPES[settings.reward_torso if spec.image_shape else None]
         self.answers = AnswerModel(recipe.habits)
         self.ensemble = TrainableEnsemble(
-            *(spec, self.architecture, settings, recipe.events, device, seed, debug),
+            *(spec, self.architecture, settings, recipe.events, self.device, seed, self.debug),
             clip_steps=None if store.has_episodes() else store.clip_steps,
         )
         self._untrained = self.ensemble.state()
         # Recordings get no second round of labels, and a bootstrap shows best how they generalise.
         share = None if spec.kind == "recorded" else recipe.held_out_share
-        split = split or holdout.Split(seed, settings.n_preds, share)
+        split = holdout.Split(seed, settings.n_preds, share)
         self.split = dataclasses.replace(split, **meta.get("split", {}))
         self.epochs = self._saved_epochs = meta.get("epochs", 0.0)
         self.l2: np.ndarray = np.array(meta.get("l2", [recipe.l2] * settings.n_preds))
@@ -109,7 +116,7 @@ class NetworkTrainer(RewardTrainer):
         self._batch = Batcher(store, self.ensemble, self.answers)
         self._rng = np.random.default_rng([seed, 1, self.batches])
         self._scale: Scale | None = None  # of the weights as they are now
-        self._seen: tuple[int, int, int] | None = None
+        self._seen: tuple[int, int] | None = None
         self._labels: list[Label] = []
         self._surprises: np.ndarray = np.zeros((settings.n_preds, 0))  # at each label's last use
         self._clips: dict[int, Clip] = {}
@@ -119,55 +126,29 @@ class NetworkTrainer(RewardTrainer):
             self._scale = Scale.stored_in(saved, settings.reward_std)
 
     def fit(self, lesson: Lesson, step: int) -> Iterator[bool]:
-        recipe, news = self._recipe, max(0, self._store.revision - self.revision)
+        recipe, news = self._recipe, max(0, self.store.revision - self.revision)
         if self._extra_since != lesson.pairs:
             self._extra_pairs, self._extra_since = 0, lesson.pairs
         if step > lesson.step or not lesson.pairs:  # else the lesson's own pairs cover them
             self._extra_pairs += news * recipe.batches_per_label * self.batch_pairs
-        if self.focus != lesson.focus:
-            if (yield from self._is_another_goal(lesson.focus)):
-                self.ensemble.load(self._untrained)
-                self.since, self._scale, self._labels, self._means = lesson.focus, None, [], {}
-            self.focus = lesson.focus
+        if self.goal != self.store.goal:
+            self.ensemble.load(self._untrained)
+            self._scale, self._labels, self._means = None, [], {}
+        self.focus, self.goal = lesson.focus, self.store.goal
         self.revision += news
         steady = max(0, step - lesson.step) * recipe.pairs_per_step
-        lacking = max(0, lesson.first - self._store.n_labels) * recipe.events
-        pairs = lesson.pairs - lacking * self._settings.n_initial_epochs * (step <= lesson.step)
+        lacking = max(0, lesson.first - self.store.n_labels) * recipe.events
+        pairs = lesson.pairs - lacking * self.settings.n_initial_epochs * (step <= lesson.step)
         self.batches_due = int((pairs + self._extra_pairs + steady) // self.batch_pairs)
-        is_much = self.batches_due - self.batches >= WORTH_SAVING
+        is_much = self.batches_due - self.batches >= self.WORTH_SAVING
         while self.batches < self.batches_due:
             self.train_batch()
             unsaved = self.epochs - self._saved_epochs + 1e-6
             is_last = self.batches == self.batches_due
-            yield unsaved >= self._settings.reward_predictor_ckpt_interval or (is_much and is_last)
+            yield unsaved >= self.settings.reward_predictor_ckpt_interval or (is_much and is_last)
 
     def labels_per_fit(self) -> int:
-        return EVENT_LABELS_PER_FIT if self._recipe.events else super().labels_per_fit()
-
-    def _is_another_goal(self, focus: int) -> Generator[bool, None, bool]:
-        """Earlier labels that contradict a lesson hold the policy back however little they weigh: the
-        new labels seldom cover the place where the old reward peaks. So two rewards compete at
-        predicting the lesson's first labels: the one learned so far, and one learned from those
-        labels alone, by cross-validation."""
-        settings = self._settings
-        window = self._store.window(settings.max_prefs, given_only=True)
-        labels = [label for label in window if label.position >= focus]
-        old, decided = score(labels, self.margins(labels).seen)
-        needed = old + max(LEAST_LEAD, LEAST_SHARE * decided)
-        if needed > decided:
-            return False
-        rival = NetworkTrainer(
-            self._store,
-            dataclasses.replace(settings, n_preds=FOLDS, clips_on="host"),
-            device=self.ensemble.device,
-            split=holdout.Split(0, FOLDS, 1 / FOLDS),
-        )
-        with contextlib.closing(rival.ensemble):
-            rival.since = focus
-            for _ in range(math.ceil(settings.n_initial_epochs * len(labels) / self.batch_pairs)):
-                rival.train_batch()
-                yield False
-            return score(labels, rival.margins(labels).unseen)[0] >= needed
+        return self.EVENT_LABELS_PER_FIT if self._recipe.events else super().labels_per_fit()
 
     def train_batch(self) -> None:
         """One step for every member. Without labels (all were undone) the turn just passes."""
@@ -182,18 +163,18 @@ class NetworkTrainer(RewardTrainer):
         )
         drawn = self._draw(self._counts * ((1 - share) * mean[:, None] + share * self._surprises))
         left = self.batches_due - self.batches + 1
-        pace = min(1, left / SLOWING_BATCHES) if self._recipe.events and left > 0 else 1
+        pace = min(1, left / self.SLOWING_BATCHES) if self._recipe.events and left > 0 else 1
         _, surprises = self.ensemble.train(self._batches(drawn), self.l2, pace)
         np.put_along_axis(self._surprises, drawn, surprises + 1e-6, 1)
         self._scale = None
-        if self.batches % VALIDATE_EVERY == 0 or not self._means:
+        if self.batches % self.VALIDATE_EVERY == 0 or not self._means:
             self._validate()
 
     def _refresh(self) -> None:
         """Follow new, changed and undone labels."""
-        if self._seen == (self._store.revision, self.focus, self.since):
+        if self._seen == (self.store.revision, self.focus):
             return
-        self._seen = self._store.revision, self.focus, self.since
+        self._seen = self.store.revision, self.focus
         known = {
             (x.position, x.choice): column for x, column in zip(self._labels, self._surprises.T)
         }
@@ -205,13 +186,13 @@ class NetworkTrainer(RewardTrainer):
         is_new = np.array([label.position >= self.focus for label in self._labels], bool)
         self._weights = np.ones(len(is_new))
         if is_new.any() and not is_new.all():
-            odds = EARLIER_SHARE / (1 - EARLIER_SHARE)
+            odds = self.EARLIER_SHARE / (1 - self.EARLIER_SHARE)
             self._weights[~is_new] = min(1.0, odds * is_new.sum() / (~is_new).sum())
         if self._labels:
             self.ensemble.learn_background(lambda: self._some_images(self._labels))
 
     def _some_images(self, labels: Sequence[Label]) -> np.ndarray:
-        clips = (self._store.clip(label.left) for label in labels[:200])
+        clips = (self.store.clip(label.left) for label in labels[:200])
         return np.array([clip.next_frames["image"][len(clip) // 2] for clip in clips])
 
     def _draw(self, counts: np.ndarray) -> np.ndarray:
@@ -232,14 +213,22 @@ class NetworkTrainer(RewardTrainer):
         batches = self._batches(self._draw(held_out))
         losses, margins = self.ensemble.judge(batches)
         self._blend("validation_loss", losses)
-        both = self._means["loss"], self._means["validation_loss"]
-        self.l2 = adapt_l2(self.l2, *both, self._recipe.l2_rate, VALIDATE_EVERY)
+        ratios = self._means["validation_loss"] / self._means["loss"]
+        self.l2 = self.adapted_l2(
+            self.l2, ratios, (1 + self._recipe.l2_rate) ** self.VALIDATE_EVERY
+        )
         sides = np.array([batch.targets[2] - batch.targets[0] for batch in batches])
         if sides.any():
             self._blend("validation_accuracy", (margins * sides > 0)[sides != 0].mean())
 
+    @classmethod
+    def adapted_l2(cls, l2: np.ndarray, ratios: np.ndarray, factor: float) -> np.ndarray:
+        """Move each member's L2 weight by that factor, towards keeping its loss ratio in bounds."""
+        direction = (ratios > cls.LOSS_RATIO[1]).astype(int) - (ratios < cls.LOSS_RATIO[0])
+        return l2 if factor == 1 else np.clip(l2 * factor**direction, *cls.L2_LIMITS)
+
     def _blend(self, name: str, value: np.ndarray) -> None:
-        self._means[name] = MEMORY * self._means.get(name, value) + (1 - MEMORY) * value
+        self._means[name] = self.MEMORY * self._means.get(name, value) + (1 - self.MEMORY) * value
 
     def metrics(self) -> dict[str, float]:
         means = {**self._means, "l2": self.l2}
@@ -253,19 +242,19 @@ class NetworkTrainer(RewardTrainer):
         """Measured on the newest clips, once for each set of weights."""
         if self._scale is None and self._recipe.events:
             zeros = np.zeros(self.split.members)
-            self._scale = Scale.shared(self._settings.reward_std, EVENT_RMS, zeros)
+            self._scale = Scale.shared(self.settings.reward_std, self.EVENT_RMS, zeros)
         if self._scale is None:
-            ids = self._store.typical_clips(SCALE_CLIPS[bool(self._store.spec.image_shape)])
-            self._clips = {i: self._clips.get(i) or self._store.clip(i) for i in ids}
+            ids = self.store.typical_clips(self.SCALE_CLIPS[bool(self.store.spec.image_shape)])
+            self._clips = {i: self._clips.get(i) or self.store.clip(i) for i in ids}
             raw = self.ensemble.clip_rewards(list(self._clips.values()))
-            settings = self._settings
+            settings = self.settings
             # Zero has a meaning where most steps earn it, and where it is what follows an ending.
             has_zero = settings.sparsity_penalty or (
                 self.architecture.knows_endings and self.ensemble.has_learned_an_ending()
             )
             self._scale = Scale.measured(raw, settings.reward_std, not has_zero, settings.dead_zone)
             self._clips = {
-                i: clip for i, clip in self._clips.items() if len(clip) <= self._store.clip_steps
+                i: clip for i, clip in self._clips.items() if len(clip) <= self.store.clip_steps
             }
         return self._scale
 
@@ -273,7 +262,7 @@ class NetworkTrainer(RewardTrainer):
         return RewardVersion(self.batches, self.architecture, self.ensemble.weights(), self.scale())
 
     def margins(self, labels: Sequence[Label]) -> Margins:
-        each = self._differences(labels)
+        each = differences(labels, self.returns_of)
         unseen = holdout.unseen_mean(each, self.split.counts(labels))
         return Margins(unseen, each.mean(axis=0))
 

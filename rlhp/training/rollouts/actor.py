@@ -16,10 +16,11 @@ import numpy as np
 from rlhp import envs
 from rlhp.agents.a2c import overlaps
 from rlhp.agents.exploration import Holds, Visits
-from rlhp.agents.learners import LEARNERS
+from rlhp.agents.learners import learner_named
 from rlhp.agents.policy import mean_of
 from rlhp.config import WITH_TRUE_REWARDS, AgentSettings
-from rlhp.core.interfaces import Agent, RewardModel
+from rlhp.core.interfaces import Learner, RewardModel
+from rlhp.core.parts import Part
 from rlhp.core.specs import Frames
 from rlhp.core.trajectory import Trajectory
 from rlhp.envs.player import Act, Player
@@ -31,16 +32,20 @@ from rlhp.system.errors import Interrupted, RunError
 from rlhp.training.rollouts.messages import Gather, Imitate, Order, Report, Start, State, Train
 from rlhp.training.rollouts.returns import Episodes
 
-IMITATION_RATE = 1e-3
-GATHERED_SHARE = 0.5  # of random play that is recorded, so that the first clips reach far into it
-NOVELTY = 0.5  # the size of its reward at first, in that of the learned one
-NOVELTY_STEPS = 2000  # after which it is measured anew
-RARE_REWARDS = 0.005  # a share of the steps
 
-
-class Actor:
+class Actor(Part):
     """`index` tells actors apart; their initial weights depend on the config's seed alone. `check`
     raises `Interrupted` once the run should stop."""
+
+    reads = ("n_steps", "lr", "lr_zero_million_timesteps")
+    HOLDS, VISITS, CUTTER = Holds, Visits, ClipCutter
+    IMITATION_RATE = 1e-3
+    GATHERED_SHARE = (
+        0.5  # of random play that is recorded, so that the first clips reach far into it
+    )
+    NOVELTY = 0.5  # the size of its reward at first, in that of the learned one
+    NOVELTY_STEPS = 2000  # after which it is measured anew
+    RARE_REWARDS = 0.005  # a share of the steps
 
     def __init__(self, start: Start, index: int, device: Any, check: Callable[[], None]) -> None:
         self._config, self._spec = config, spec = start.config, start.spec
@@ -55,9 +60,11 @@ class Actor:
                 seed = int(rng.integers(2**30))
                 groups.append(envs.make(spec, len(share), seed, *how))
                 stack.callback(groups[-1].close)
-            kind = {"imitates": bool(start.demonstrations), "rng": rng}
-            learner = LEARNERS[config.algo]
-            self._agent: Agent = learner(spec, settings, device, config.seed, config.debug, **kind)
+            kind: dict[str, Any] = {"imitates": bool(start.demonstrations), "rng": rng}
+            learner = learner_named(config.algo)
+            self._agent: Learner = learner(
+                spec, settings, device, config.seed, config.debug, **kind
+            )
             stack.callback(self._agent.close)
             self._load_reward = RewardLoader(spec, device)
             stack.callback(self._load_reward.close)
@@ -66,12 +73,12 @@ class Actor:
             self.close = stack.pop_all().close
         self._reward: RewardModel | None = None
         self._true_scale = TrueRewardScale(config.reward_std, holds_still=self._agent.replays)
-        self._cutter = ClipCutter(config.n_envs, config.clip_steps, rng)
+        self._cutter = self.CUTTER(config.n_envs, config.clip_steps, rng)
         self._cutting: Future[list[Clip]] | None = None
-        self._random, self._random_share = Holds(spec.action, config.n_envs), 0.0
-        self._visits = Visits(spec.vector_size, rng)
+        self._random, self._random_share = self.HOLDS(spec.action, config.n_envs), 0.0
+        self._visits = self.VISITS(spec.vector_size, rng)
         self._novelty: list[RewardModel] = []
-        self._novelty_step, self._step, self._report = -NOVELTY_STEPS, 0, Report()
+        self._novelty_step, self._step, self._report = -self.NOVELTY_STEPS, 0, Report()
         self._episodes, self._old_steps = Episodes(config.n_envs), start.experience
         self._knows_truth = config.mode == WITH_TRUE_REWARDS
         self._rewarded_steps = self._trained_steps = 0
@@ -94,7 +101,7 @@ class Actor:
                 self._random_share = task.random_share
                 self._gather(task.clips)
             elif isinstance(task, Imitate):
-                self._agent.imitate(self._demonstrations, task.batches, IMITATION_RATE)
+                self._agent.imitate(self._demonstrations, task.batches, self.IMITATION_RATE)
         self._take_clips()
         if self._report.experience:
             self._report.experience = [Trajectory.in_turn(self._report.experience)]
@@ -140,14 +147,14 @@ class Actor:
         """Held choices spoil much of what A2C and PPO learn from, so they are kept for rare rewards."""
         if self._agent.replays:
             return task.exploration
-        is_rare = self._rewarded_steps < RARE_REWARDS * self._trained_steps
+        is_rare = self._rewarded_steps < self.RARE_REWARDS * self._trained_steps
         return 1.0 if task.holds else task.exploration * is_rare
 
     def _bonus(self, exploration: float) -> list[RewardModel]:
         if not (exploration and self._visits):
             return []
-        if self._step >= self._novelty_step + NOVELTY_STEPS:
-            size = NOVELTY * exploration * self._config.reward_std
+        if self._step >= self._novelty_step + self.NOVELTY_STEPS:
+            size = self.NOVELTY * exploration * self._config.reward_std
             self._novelty, self._novelty_step = [self._visits.novelty(size)], self._step
         return self._novelty
 
@@ -155,7 +162,7 @@ class Actor:
         """Play without learning."""
         while len(self._report.clips) < count:
             steps = self._config.clip_steps
-            played, scores = self._play(self._play_randomly, steps, GATHERED_SHARE)
+            played, scores = self._play(self._play_randomly, steps, self.GATHERED_SHARE)
             self._observe(played.with_rewards(None))
             self._episodes.follow(played, scores, np.zeros_like(scores))
             self._episodes.disown()

@@ -40,10 +40,11 @@ def _of_teaching(phase: str, teaching: Teaching) -> dict[str, Any]:
         "held_out": teaching.held_out,
         "untrained_on": teaching.untrained_on,
         "advice": teaching.advice,
+        "goal": teaching.store.goal,
+        "goal_changed": len({goal for _, goal in teaching.store.goals}) > 1,
     }
     if trainer:
         fields.update(batches=trainer.batches, batches_due=trainer.batches_due)
-        fields.update(goal_changed=bool(trainer.since), trains_from=trainer.since)
     if activity == "labelling" and phase in ("gathering", "training"):
         fields["phase"] = "labelling"
     if activity == "fitting" and phase == "gathering":

@@ -80,11 +80,11 @@ const drawList = whenChanged((entries) => {
   });
 });
 
-function consequence({ position }, { phase, learns_reward: trains, teaches_more: more, trains_from: first }) {
+function consequence(entry, { phase, learns_reward: trains, teaches_more: more, goal }) {
   if (state.isRefused) return "This address no longer leads to your run, so nothing can be changed here.";
   if (hasClosed()) return "The run has closed, so nothing can be changed here.";
   if (isDone()) return "You have pressed Done, so nothing can be changed here.";
-  if (position < first) return "It was given before the goal changed, so it is kept but no longer trained on.";
+  if (entry.goal !== goal) return "It was given for another goal, so it is kept but no longer trained on.";
   if (phase === "browsing") return "No training is going on. Progress has the command that trains on your changes.";
   if (phase === "finished") return more ? "After a change, Progress offers to train on it." : "A change is saved, but this run has ended.";
   return trains ? "Change it, and training follows." : "A change is saved with the other labels.";

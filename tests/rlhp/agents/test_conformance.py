@@ -1,4 +1,4 @@
-"""What every learner must do, for every kind of action that it takes."""
+"""What the built-in learners do beyond `rlhp.parts.conformance`."""
 
 import dataclasses
 
@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from rlhp.agents.exploration import Holds
-from rlhp.agents.learners import LEARNERS, POLICIES
+from rlhp.agents.learners import LEARNERS
 from rlhp.core.specs import EnvSpec, select
 from tests.rlhp.fakes import DOT, agent_settings, random_steps
 
@@ -38,30 +38,29 @@ def play(agent, spec, rng):
 
 
 @pytest.mark.parametrize(
-    "algo, kind, optimizer", [*((*row, "adam") for row in ROWS), ("ppo", "mixture", "muon")]
+    "algo, kind, optimizer",
+    [*((*row, "adam") for row in dict(ROWS).items()), ("ppo", "mixture", "muon")],
 )
-def test_it_learns_and_its_state_carries_on_elsewhere(algo, kind, optimizer):
+def test_its_state_carries_on_elsewhere_to_the_bit(algo, kind, optimizer):
     settings = dataclasses.replace(SETTINGS, optimizer=optimizer)
     spec, rng = EnvSpec("signs", "other", vector_size=3, **ACTIONS[kind]), np.random.default_rng(0)
     agent, seen = LEARNERS[algo](spec, settings, seed=1), []
-    for _ in range(120):
+    for _ in range(20):
         seen.append(play(agent, spec, rng))
         agent.observe(seen[-1])
         metrics = agent.learn(3e-3)
     assert seen[-1].actions.dtype == spec.action.dtype and "value_loss" in metrics
-    assert seen[0].rewards.mean() < 0.7 and play(agent, spec, rng).rewards.mean() > 0.8
 
-    other, player = LEARNERS[algo](spec, settings, seed=2), POLICIES[algo](spec, settings, seed=3)
+    other = LEARNERS[algo](spec, settings, seed=2)
     for steps in seen * agent.replays:
         other.observe(steps)
     for learner in (agent, other):
         learner.observe(seen[0].with_rewards(None).cut(0, 0, 1))
-    for model in (other, player):
-        model.load(agent.state())
-    assert play(player, spec, rng).rewards.mean() > 0.8
+    other.load(agent.state())
     for learner in (agent, other):
         learner.rng = np.random.default_rng(4)
         learner._holds = Holds(spec.action, 32)
+        learner._is_untrained = False
         learner.observe(play(learner, spec, np.random.default_rng(5)))
         learner.learn(3e-3)
     np.testing.assert_equal(other.state(), agent.state())

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import rlhp
-from rlhp.agents.exploration import KEPT, Novelty, Visits
+from rlhp.agents.exploration import Novelty, Visits
 from rlhp.core.trajectory import Transitions
 from tests.rlhp.envs import samples
 
@@ -35,7 +35,7 @@ def test_early_visits_are_remembered_as_well_as_late_ones():
     rng = np.random.default_rng(0)
     visits, versions = Visits(1, rng), set()
     for place in range(10):
-        visits.add(place + rng.random((KEPT, 1)))
+        visits.add(place + rng.random((Visits.KEPT, 1)))
         versions.add(visits.novelty(1.0).version)
     inside = rewards_of(visits.novelty(1.0), np.linspace(0, 10, 1000)[:, None])
     assert np.abs(inside.reshape(10, -1).mean(axis=1)).max() < 1

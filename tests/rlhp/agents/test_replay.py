@@ -4,7 +4,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rlhp.agents.learners import LEARNERS
-from rlhp.agents.off_policy import REWARD_GAIN
 from rlhp.agents.replay import Replay
 from rlhp.core.interfaces import RewardModel
 from rlhp.core.specs import EnvSpec
@@ -76,4 +75,4 @@ def test_values_reach_the_discounted_sum(algo, figure, sign, end_chance, worth):
     sizes = {"hidden_units": 16, "batch_size": 32, "n_envs": 1, "n_steps": 1600}
     learner = LEARNERS[algo](spec, agent_settings(gamma=0.5, ent_coef=1e-9, **sizes))
     learner.observe(random_steps(spec, rng, 1, 1000, end_chance).with_rewards(np.ones((1, 1000))))
-    assert sign * learner.learn(3e-3)[figure] / REWARD_GAIN == pytest.approx(worth, abs=0.2)
+    assert sign * learner.learn(3e-3)[figure] / learner.REWARD_GAIN == pytest.approx(worth, abs=0.2)

@@ -19,6 +19,12 @@ def test_the_originals_flags_work_by_their_shortest_prefix(name):
     assert set(flags.parse([MAIN_JOB, f"--{prefix}", *value])) == {"mode", name}
 
 
+def test_no_other_flag_is_taken_for_a_longer_one():
+    assert flags.parse(["resume", "run", "--teacher", "coarse"])["teacher"] == "coarse"
+    with pytest.raises(SystemExit):
+        flags.parse(["resume", "run", "--teacher_t", "5"])
+
+
 def test_flags_may_stand_anywhere():
     given = flags.parse(["--seed", "3", MAIN_JOB, "--n_envs=2", "Pong-v4", "--no_batchnorm"])
     assert given == {"mode": MAIN_JOB, "env": "Pong-v4", "seed": 3, "n_envs": 2, "batchnorm": False}

@@ -22,9 +22,11 @@ ARM = EnvSpec("arm", "other", 2, vector_size=10, continuous=True)
         (PONG, "qlambda"),
     ],
 )
-def test_the_spaces_choose_the_learner_and_the_name_changes_nothing(spec, algo):
-    config = config_for(spec)
-    assert config.algo == algo and config_for(dataclasses.replace(spec, name="Other-v0")) == config
+def test_the_spaces_choose_the_learner_and_no_known_name_changes_anything(spec, algo):
+    names = ["Other-v0", "Hopper-v5", "CartPole-v1", "MountainCar-v0", "Pendulum-v1", DOT.name]
+    names += [f"{game}NoFrameskip-v4" for game in ("Pong", "Enduro", "Breakout")]
+    configs = [config_for(dataclasses.replace(spec, name=name)) for name in names]
+    assert configs[0].algo == algo and all(config == configs[0] for config in configs)
 
 
 def test_the_learner_does_not_change_the_labels():
@@ -40,6 +42,17 @@ def test_the_learner_does_not_change_the_labels():
         ({"teacher_mistakes": 0.1}, "--teacher mistaken"),
         ({"teacher": "coarse", "teacher_mistakes": 0.3}, "--teacher mistaken"),
         ({"dropout": 0.5}, "--reward_model network"),
+        ({"teacher": "coarse", "teacher_timeout": 5.0}, "--teacher package.module:function"),
+        ({"policy_torso": "deep"}, "without images"),
+        ({"reward_model": "network", "batchnorm": True}, "without images"),
+        ({"env": "Pong-v4", "batchnorm": True}, "--reward_torso small"),
+        ({"run_ahead": True}, "it is for people"),
+        ({"port": 0}, "--render_episodes"),
+        ({"cluster_timeout": 5.0}, "--cluster ps"),
+        ({"mode": "train_policy_with_original_rewards"}, "in this run of train_policy_with_orig"),
+        ({"pair_selection": "events"}, "reads images"),
+        ({"algo": "json:JSONDecoder"}, "must be a subclass of rlhp.parts.Learner"),
+        ({"algo": "rlhp.parts:Learner"}, "lacks act, learn, load, observe, state"),
         ({"env": "Pong-v4", "reward_model": "linear"}, "reads no images"),
         ({"env": "MountainCarContinuous-v0", "algo": "dqn"}, "takes choices alone"),
     ],
@@ -47,6 +60,11 @@ def test_the_learner_does_not_change_the_labels():
 def test_a_flag_that_would_have_no_effect_is_refused_with_the_way_out(tmp_path, given, way_out):
     with pytest.raises(UsageError, match=way_out):
         preflight.new_run({"synthetic_prefs": True, "log_dir": str(tmp_path), **given})
+
+
+def test_resuming_checks_the_parts_too(dot_run):
+    with pytest.raises(UsageError, match="reads images"):
+        preflight.resumed_run(dot_run, {"pair_selection": "events"})
 
 
 def test_a_runs_own_settings_start_another_although_they_name_every_flag(tmp_path):

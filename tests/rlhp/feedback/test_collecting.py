@@ -10,6 +10,7 @@ from rlhp.core.trajectory import Trajectory
 from rlhp.feedback.clips import Clip
 from rlhp.feedback.collector import AlreadyLabelled, Collector
 from rlhp.feedback.cutter import ClipCutter
+from rlhp.feedback.labels import people
 from rlhp.feedback.schedule import LabelSchedule
 from rlhp.feedback.store.label_store import LabelStore
 from rlhp.feedback.teachers import make_teacher
@@ -234,6 +235,36 @@ def test_the_coarse_teacher_ties_within_a_tenth_of_the_spread_and_errs_once_in_t
     gaps = -np.diff(returns)[50:, 0]
     assert set(answers[abs(gaps) < 0.06]) == {"equal"} and "equal" not in answers[abs(gaps) > 0.15]
     assert np.mean(answers[gaps > 0.15] == "right") == pytest.approx(0.1, abs=0.025)
+
+
+def test_the_hasty_teacher_lapses_leans_left_and_weighs_late_steps_more():
+    teacher, rng = make_teacher(config_for(teacher="hasty")), np.random.default_rng(0)
+
+    def shares(left, right):
+        answers = []
+        for _ in range(1500):
+            teacher._spread(*rng.normal(size=100))  # which is then about 1
+            answers.append(teacher(clip_scoring(*left), clip_scoring(*right)))
+        return [answers.count(choice) / 1500 for choice in ("left", "right", "equal")]
+
+    assert shares([9, 0], [0, 9]) == pytest.approx([0.1, 0.86, 0.04], abs=0.025)
+    # Noise of 0.6 stays within 0.2 with the chance 0.26.
+    assert shares([0, 0], [0, 0]) == pytest.approx([0.396, 0.356, 0.249], abs=0.035)
+
+
+def test_pairs_of_a_goal_that_was_set_aside_are_neither_repeated_nor_counted(tmp_path):
+    collector = collector_with(tmp_path, repeat_share=0.99)
+    store, first = collector.store, collector.next_pair()
+    collector.answer(first.pair_id, "left", "ann")
+    repeat = collector.next_pair(labeller="bob")
+    assert repeat.repeat_of == first.pair_id
+    store.turn_to(None)
+    assert collector.next_pair("cy", labeller="cy").repeat_of is None
+    collector.answer(repeat.pair_id, "equal", "bob")
+    assert store.agreement() == (0, 0)
+    assert [x["others"] for x in people(store.labellers(), store.history())] == [[0, 0]] * 2
+    store.join_goals()
+    assert store.agreement() == (0, 1)
 
 
 def test_a_teacher_that_always_skips_is_stopped_after_a_few_dozen_answers(tmp_path):

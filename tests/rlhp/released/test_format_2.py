@@ -98,8 +98,15 @@ def test_recordings_are_fitted_again_with_all_their_labels(old, name, tmp_path):
     assert run.export_prefs(tmp_path / "labels.csv") == len(expected["labels"]) == 21
     assert run.import_prefs(tmp_path / "labels.csv")["known"] == 21
     places = {"load_prefs_dir": run.folder, "log_dir": run.folder}
+    clip = next(iter(run.preferences())).left
+    before = run.reward(*steps_of(clip, run.spec.stack)).mean(0)
     run = rlhp.train(mode="pretrain_reward_predictor", test_mode=True, **places)
     assert run.summary["status"] == "finished" and labels_of(run) == expected["labels"]
+    after = checkpoints.load(run.folder, checkpoints.REWARD)
+    with LabelStore(run.folder, read_only=True) as store:
+        assert after.meta["revision"] == store.revision and after.meta["batches"]
+        assert run.summary["labels"] == store.n_labels == len({x.pair_id for x in store.window(99)})
+    assert np.abs(run.reward(*steps_of(clip, run.spec.stack)).mean(0) - before).max() > 1e-3
 
 
 def test_people_see_its_videos_before_and_after_its_store_is_migrated(old):

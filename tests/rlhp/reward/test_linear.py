@@ -170,22 +170,18 @@ def test_a_loaded_reward_keeps_what_it_knew_and_learns_from_new_labels(tmp_path)
 
 
 @pytest.mark.parametrize("model", ["linear", pytest.param("network", marks=pytest.mark.slow)])
-@pytest.mark.parametrize("second, is_another", [("less of another", True), ("more", False)])
-def test_only_a_lesson_with_another_goal_sets_the_earlier_labels_aside(
-    tmp_path, model, second, is_another
-):
-    network = {
-        "n_preds": 2,
-        "n_initial_epochs": 40,
-        "dropout": 0.0,
-        "reward_predictor_learning_rate": 3e-3,
-    }
+def test_earlier_labels_are_set_aside_only_when_the_user_says_so(tmp_path, model):
+    network = {"n_preds": 1, "dropout": 0.0, "reward_predictor_learning_rate": 3e-3}
     settings = SETTINGS if model == "linear" else RewardSettings(**network)
     store = labelled_store(tmp_path, 60, ARM, worth=GOALS["more"])
     trainer = fitted(make_trainer(store, settings), dataclasses.replace(LESSON, pairs=1600))
-    focus = store.history(1)[0].position + 1
-    turn_round(store, add_labels(store, 80, GOALS[second]).history(4))
-    lesson = dataclasses.replace(LESSON, focus=focus, pairs=2400)
-    resumed = make_trainer(store, settings, fitted(trainer, lesson).checkpoint())
-    assert resumed.since == focus * is_another
-    assert (abs(correlation(resumed, GOALS["more"])) < 0.4) == is_another
+    store.turn_to(None)
+    add_labels(store, 60, GOALS["less of another"])
+    lesson = dataclasses.replace(LESSON, focus=61, pairs=3200)
+    trainer = fitted(make_trainer(store, settings, trainer.checkpoint()), lesson)
+    assert (
+        correlation(trainer, GOALS["more"]) < 0.3 < correlation(trainer, GOALS["less of another"])
+    )
+    store.join_goals()
+    fitted(trainer, lesson, step=1)
+    assert correlation(trainer, GOALS["more"]) > 0.3

@@ -9,7 +9,7 @@ from rlhp.reward.kinds import RewardLoader
 from rlhp.reward.network.ensemble import Ensemble
 from rlhp.reward.network.holdout import Split
 from rlhp.reward.network.loss import TrainableEnsemble
-from rlhp.reward.network.trainer import RECIPES, NetworkTrainer, adapt_l2
+from rlhp.reward.network.trainer import NetworkTrainer
 from rlhp.reward.scale import Scale, TrueRewardScale
 from tests.rlhp import reference
 from tests.rlhp.fakes import (
@@ -26,6 +26,8 @@ from tests.rlhp.fakes import (
     random_steps,
     reward_settings,
 )
+
+RECIPES = NetworkTrainer.RECIPES
 
 
 def trainable(spec, **given):
@@ -141,7 +143,7 @@ def test_held_out_labels_and_their_repeats_stay_out_of_training(tmp_path, recipe
 
 
 def test_l2_moves_only_outside_the_band():
-    l2 = adapt_l2(np.full(3, 1e-4), np.ones(3), np.array([1.0, 1.3, 2.0]), 0.001, steps=10)
+    l2 = NetworkTrainer.adapted_l2(np.full(3, 1e-4), np.array([1.0, 1.3, 2.0]), 1.001**10)
     assert l2 == pytest.approx([1e-4 / 1.001**10, 1e-4, 1e-4 * 1.001**10])
 
 

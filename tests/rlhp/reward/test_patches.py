@@ -13,7 +13,7 @@ from rlhp.feedback.clips import Clip
 from rlhp.feedback.store.label_store import LabelStore
 from rlhp.reward.network.ensemble import Ensemble
 from rlhp.reward.network.loss import TrainableEnsemble
-from rlhp.reward.network.trainer import RECIPES, NetworkTrainer
+from rlhp.reward.network.trainer import NetworkTrainer
 from tests.rlhp.fakes import (
     DOT,
     LESSON,
@@ -80,7 +80,9 @@ def test_equal_is_an_answer_of_its_own():
         "equal": 0.05 * (left + right) + 0.9 * tie,
     }
     for answer, chance in chances.items():
-        loss, _ = ensemble.judge([batch_of(ensemble, clips, [answer], RECIPES["patches"].habits)])
+        loss, _ = ensemble.judge(
+            [batch_of(ensemble, clips, [answer], NetworkTrainer.RECIPES["patches"].habits)]
+        )
         assert loss == pytest.approx(-np.log(chance), rel=1e-4)
 
 

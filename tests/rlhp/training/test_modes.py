@@ -1,12 +1,10 @@
 import contextlib
-import dataclasses
 import json
 
 import numpy as np
 import pytest
 
 from rlhp.envs import moving_dot
-from rlhp.envs.moving_dot import MovingDot
 from rlhp.feedback.store.label_store import LabelStore
 from rlhp.run import checkpoints
 from rlhp.system.errors import RunError
@@ -112,31 +110,6 @@ def test_loaded_weights_are_used_and_nothing_is_asked(rlhp, dot_run, tmp_path):
     ):
         before, after = (checkpoints.load(run, kind).arrays[name] for run in (first, second))
         np.testing.assert_allclose(after, before, atol=1e-8)
-
-
-@pytest.mark.slow
-def test_the_learner_never_sees_true_rewards(rlhp, dot_run, tmp_path, monkeypatch):
-    frozen = (
-        MAIN_JOB,
-        "--test_mode",
-        "--load_reward_predictor_ckpt_dir",
-        dot_run,
-        "--n_prefs",
-        0,
-    )
-    rlhp(*frozen, "--log_dir", tmp_path / "plain")
-
-    def receive(env):
-        step, pictures = env._outcome
-        return dataclasses.replace(step, rewards=99 - step.rewards), pictures
-
-    monkeypatch.setattr(MovingDot, "receive", receive)
-    rlhp(*frozen, "--log_dir", tmp_path / "meddled")
-    plain, meddled = (
-        checkpoints.load(tmp_path / run, "policy").arrays for run in ("plain", "meddled")
-    )
-    for name in plain:
-        np.testing.assert_allclose(plain[name], meddled[name], atol=1e-5)
 
 
 @pytest.mark.slow

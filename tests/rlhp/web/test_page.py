@@ -349,7 +349,7 @@ def test_history_opens_at_a_linked_pair_and_stays_there(serve, visit):
 
     run.collector.answer(oldest.pair_id, "left", "anonymous")
     answer(60)
-    run.progress.trains_from = 2
+    run.progress.goal = 1
     tab = visit(f"{(run.folder / 'ui.html').as_uri()}#history/{oldest.pair_id}")
     stage = tab.locator("#replay-stage")
     expect(stage).to_have_attribute("data-pair", oldest.pair_id)
