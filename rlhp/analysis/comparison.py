@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 import contextlib
+import itertools
 import json
 import logging
 from pathlib import Path
@@ -13,15 +14,14 @@ import numpy as np
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
-from scipy import stats
 
-from rlhp.analysis import evaluation
+from rlhp.analysis import comparison_plot, evaluation
+from rlhp.analysis.intervals import mean_and_interval
 from rlhp.config import FIELDS, Config
-from rlhp.core.progress import read_curves
 from rlhp.feedback import label_export
+from rlhp.feedback.labels import labelled_clips
 from rlhp.feedback.store.label_store import LabelStore
-from rlhp.media import plots
-from rlhp.run import checkpoints
+from rlhp.run import checkpoints, saved
 from rlhp.run import folder as folders
 from rlhp.system.errors import UsageError
 from rlhp.system.files import write_atomically, write_json
@@ -31,21 +31,50 @@ STUDY = "study.json"
 EPISODES = 30
 _NOT_COMPARED = {"seed", "log_dir", "run_name", "host", "port", "threads", "debug", "instructions"}
 _NAMED_FIRST = ("env", "mode", "preset", "algo", "teacher", "n_prefs", "million_timesteps")
-COLUMNS = ("runs", "mean", "low", "high", "worst", "worst_seed", "labels", "seconds")
+QUALITY_CLIPS = 400
+# Of a row of the file: a run's own figures, then those of its row of the table.
+COLUMNS = (
+    *("seed", "score", "reward_quality", "labels", "seconds", "steps"),
+    *("runs", "mean", "low", "high", "worst", "worst_seed"),
+)
 
 
-def score(folder: Path, episodes: int | None) -> float:
-    """The policy's mean true return, which is worked out once for each checkpoint."""
+def score(folder: Path, episodes: int | None) -> dict[str, Any]:
+    """The policy's evaluation and the reward's quality, which are worked out once for each checkpoint."""
     step = checkpoints.load(folder, checkpoints.POLICY).meta["step"]
     with contextlib.suppress(OSError, ValueError, KeyError):
         kept = json.loads((folder / folders.EVALUATION).read_bytes())
-        if kept["steps"] == step and episodes in (None, kept["episodes"]):
-            return kept["mean_return"]
+        if (
+            kept["steps"] == step
+            and episodes in (None, kept["episodes"])
+            and "reward_quality" in kept
+        ):
+            return kept
     log.info("Scoring %s.", folder)
     result = evaluation.evaluate(folder, episodes or EPISODES)
+    result["reward_quality"] = _reward_quality(folder)
     with contextlib.suppress(OSError):
         write_json(folder / folders.EVALUATION, result)
-    return result["mean_return"]
+    return result
+
+
+def _reward_quality(folder: Path) -> float | None:
+    """The correlation of the learned and the true return, over clips from all through the run."""
+    if not checkpoints.has_some(folder, checkpoints.REWARD):
+        return None
+    reward = saved.load_reward(folder, "cpu")
+    with LabelStore(folder, read_only=True) as store, contextlib.closing(reward.ensemble):
+        ids = sorted(
+            {*labelled_clips(store.window(QUALITY_CLIPS)), *store.typical_clips(QUALITY_CLIPS)}
+        )
+        clips = (store.clip(clip_id) for clip_id in ids[:: len(ids) // QUALITY_CLIPS + 1])
+        returns = [
+            (reward(clip.trajectory.transitions()).sum(), clip.rewards.sum())
+            for clip in clips
+            if clip.rewards is not None and len(clip) <= store.clip_steps
+        ]
+    varies = len(returns) > 2 and np.ptp(returns, axis=0).all()
+    return float(np.corrcoef(returns, rowvar=False)[0, 1]) if varies else None
 
 
 def _runs_in(folder: Path) -> list[Path]:
@@ -75,7 +104,11 @@ def compare(
             skipped.append(str(folder))
             continue
         run = {"folder": str(folder), "seed": config.seed, "labels": summary["labels"]}
-        run.update(seconds=summary["wall_seconds"], score=score(folder, episodes))
+        scored = score(folder, episodes)
+        run.update(
+            seconds=summary["wall_seconds"], steps=scored["steps"], score=scored["mean_return"]
+        )
+        run["reward_quality"] = scored["reward_quality"]
         groups[settings].append(run)
     if not groups:
         raise UsageError("None of these runs has finished training a policy.")
@@ -88,10 +121,11 @@ def compare(
     rows.sort(key=lambda row: [*map(_numbers_first, row["settings"].values())])
     table, plot = ((output or places[0]) / f"comparison.{ending}" for ending in ("csv", "png"))
     table.parent.mkdir(parents=True, exist_ok=True)
-    cells = [{**row["settings"], **row} for row in rows]
+    cells = [{**row["settings"], **row, **run} for row in rows for run in row["each"]]
     write_atomically(table, label_export.csv_bytes([*names, *COLUMNS], cells))
-    write_atomically(plot, _plot(rows))
-    return {"rows": rows, "left_out": skipped, "csv": str(table), "plot": str(plot)}
+    write_atomically(plot, comparison_plot.draw(rows))
+    files = {"csv": str(table), "plot": str(plot)}
+    return {"rows": rows, "differences": _differences(rows), "left_out": skipped, **files}
 
 
 def _numbers_first(value: Any) -> tuple[int, Any]:
@@ -126,62 +160,73 @@ def _telling(all_settings: list[dict[str, Any]], varied: list[str]) -> list[str]
 
 
 def _row(settings: dict[str, Any], runs: list[dict[str, Any]]) -> dict[str, Any]:
-    """The interval is Student's, at 95%, for the mean over seeds."""
-    scores = np.array([run["score"] for run in runs])
     worst = min(runs, key=lambda run: run["score"])
-    mean, low, high = float(scores.mean()), None, None
-    if len(runs) > 1:
-        reach = float(stats.t.ppf(0.975, len(runs) - 1) * stats.sem(scores))
-        low, high = mean - reach, mean + reach
-    usual = {name: float(np.mean([run[name] for run in runs])) for name in ("labels", "seconds")}
-    row = {"settings": settings, "runs": len(runs), "mean": mean, "low": low, "high": high}
-    return {**row, "worst": worst["score"], "worst_seed": worst["seed"], **usual, "each": runs}
+    row = {"settings": settings, "runs": len(runs)}
+    row.update(zip(("mean", "low", "high"), mean_and_interval([run["score"] for run in runs])))
+    row.update(worst=worst["score"], worst_seed=worst["seed"])
+    for name in ("labels", "seconds", "reward_quality"):
+        known = [run[name] for run in runs if run[name] is not None]
+        row[name] = float(np.mean(known)) if known else None
+    return {**row, "each": runs}
 
 
-def as_text(rows: list[dict[str, Any]]) -> str:
-    heads = "runs", "mean", "95% interval", "worst (seed)", "labels", "seconds"
-    cells = "{runs}|{mean:.1f}|{0}|{worst:.1f} ({worst_seed})|{labels:.0f}|{seconds:.0f}"
+def _differences(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Between every two rows that differ in one setting. Runs of one seed share their first weights and
+    their environments' draws, so they are compared with each other, which narrows the interval."""
+    found = []
+    for first, second in itertools.combinations(rows, 2):
+        names = [
+            name for name, value in first["settings"].items() if second["settings"][name] != value
+        ]
+        scores, others = (_by_seed(row) for row in (first, second))
+        gaps = [others[seed] - scores[seed] for seed in scores if seed in others]
+        if len(names) == 1 and names != ["env"] and gaps:
+            (name,) = names
+            shared = {other: value for other, value in first["settings"].items() if other != name}
+            change = {
+                "setting": name,
+                "from": first["settings"][name],
+                "to": second["settings"][name],
+            }
+            figures = dict(zip(("mean", "low", "high"), mean_and_interval(gaps)))
+            found.append({"settings": shared, **change, "seeds": len(gaps), **figures})
+    return found
+
+
+def _by_seed(row: dict[str, Any]) -> dict[int, float]:
+    """People may have taught several runs of one seed."""
+    seeds = sorted({run["seed"] for run in row["each"]})
+    return {
+        x: float(np.mean([run["score"] for run in row["each"] if run["seed"] == x])) for x in seeds
+    }
+
+
+def as_text(result: dict[str, Any]) -> str:
+    rows = result["rows"]
+    heads = "runs", "mean", "95% interval", "worst (seed)", "reward quality", "labels", "seconds"
+    cells = "{runs}|{mean:.1f}|{0}|{worst:.1f} ({worst_seed})|{1}|{labels:.0f}|{seconds:.0f}"
     table, console = Table(*rows[0]["settings"], *heads, box=None), Console(width=400)
     for row in rows:
-        interval = "" if row["low"] is None else "{low:.1f} to {high:.1f}".format(**row)
-        figures = cells.format(interval, **row).split("|")
+        quality = "" if row["reward_quality"] is None else f"{row['reward_quality']:.2f}"
+        figures = cells.format(_interval(row), quality, **row).split("|")
         table.add_row(*(Text(str(cell)) for cell in (*row["settings"].values(), *figures)))
+    gaps = Table("change", "with", "shared seeds", "paired difference", "95% interval", box=None)
+    for gap in result["differences"]:
+        shared = ", ".join(f"{name} {value}" for name, value in gap["settings"].items())
+        words = (
+            "{setting} {from} to {to}".format(**gap),
+            shared,
+            gap["seeds"],
+            f"{gap['mean']:+.1f}",
+        )
+        gaps.add_row(*(Text(str(cell)) for cell in (*words, _interval(gap))))
     with console.capture() as captured:
         console.print(table)
+        if gaps.rows:
+            console.print()
+            console.print(gaps)
     return captured.get().rstrip()
 
 
-def _plot(rows: list[dict[str, Any]]) -> bytes:
-    """For each environment: the score against labels where those vary, else the return against steps."""
-    by_env = collections.defaultdict(list)
-    for row in rows:
-        by_env[row["settings"]["env"]].append(row)
-    figure, axes = plots.panels(len(by_env), 5.2, 3.8)
-    for panel, (env, some) in zip(axes, by_env.items()):
-        by_labels = len({row["settings"].get("n_prefs") for row in some}) > 1
-        lines = collections.defaultdict(list)
-        along, on_axes = ("labels", {"env", "n_prefs"}) if by_labels else ("steps", {"env"})
-        for row in some:
-            others = (f"{k} {v}" for k, v in row["settings"].items() if k not in on_axes)
-            lines[plots.plain(", ".join(others))].append(row)
-        for name, line in lines.items():
-            (_against_labels if by_labels else _against_steps)(panel, name, line)
-        panel.set(title=plots.plain(env), xlabel=along, ylabel="true return")
-        if any(lines):
-            panel.legend(fontsize="small")
-    return plots.png(figure)
-
-
-def _against_labels(panel: Any, name: str, line: list[dict[str, Any]]) -> None:
-    (drawn,) = panel.plot(*zip(*((row["labels"], row["mean"]) for row in line)), "o-", label=name)
-    runs = [(run["labels"], run["score"]) for row in line for run in row["each"]]
-    panel.scatter(*zip(*runs), s=10, alpha=0.4, color=drawn.get_color())
-
-
-def _against_steps(panel: Any, name: str, line: list[dict[str, Any]]) -> None:
-    colour = None
-    for run in line[0]["each"]:
-        points = [point for point in read_curves(Path(run["folder"])) if "return/true" in point]
-        xs, ys = ([point[key] for point in points] for key in ("step", "return/true"))
-        (drawn,) = panel.plot(xs, ys, color=colour, alpha=0.7, label=None if colour else name)
-        colour = drawn.get_color()
+def _interval(row: dict[str, Any]) -> str:
+    return "" if row["low"] is None else "{low:.1f} to {high:.1f}".format(**row)

@@ -2,25 +2,27 @@
 
 from __future__ import annotations
 
-import dataclasses
 import os
 from pathlib import Path
-from typing import Any, Callable, Iterator, Union
+from typing import Any, Callable, Union
 
 import numpy as np
 
 from rlhp.analysis import evaluation
 from rlhp.api.background import Training
 from rlhp.api.live import LiveReward as LiveReward
+from rlhp.api.preferences import Preference as Preference
+from rlhp.api.preferences import Preferences
 from rlhp.api.settings import as_flags
 from rlhp.cluster.launch import launch
 from rlhp.cluster.task import find_task
 from rlhp.config import WITH_PREFERENCES
+from rlhp.core.progress import read_curves
 from rlhp.export import wrapper
 from rlhp.export.batches import BatchReader
 from rlhp.export.translator import Translator
 from rlhp.feedback import label_export
-from rlhp.feedback.clips import Clip
+from rlhp.feedback.clips import Clip as Clip
 from rlhp.feedback.store.label_store import LabelStore
 from rlhp.importers import into_run
 from rlhp.run import checkpoints, plan
@@ -101,24 +103,6 @@ def _launch(planned: plan.Plan) -> Run:
     return Run(planned.folder)
 
 
-@dataclasses.dataclass(frozen=True)
-class Preference:
-    """`choice` is left, right, equal or skip. `time` is in Unix seconds; `step` is the policy's.
-    `pair_id` and the clips' `id`s are those that `export_prefs` writes."""
-
-    left: Clip
-    right: Clip
-    choice: str
-    labeller: str
-    time: float
-    seconds: float | None
-    step: int
-    pair_id: str = ""
-    repeat_of: str | None = None
-    changed: float | None = None
-    origin: str = ""
-
-
 class Agent:
     """A saved policy, acting on one environment's own observations."""
 
@@ -149,15 +133,15 @@ class Run:
         """What `summary.json` holds; None while the run is going, or after it was killed."""
         return folders.read_summary(self.folder)
 
-    def preferences(self) -> Iterator[Preference]:
+    def preferences(self) -> Preferences:
         """Every label with its two clips, oldest first."""
-        names = [field.name for field in dataclasses.fields(Preference)][2:]
-        with LabelStore(self.folder, read_only=True) as store:
-            for label in reversed(store.history()):
-                about = {name: getattr(label, name) for name in names}
-                yield Preference(
-                    store.filmed_clip(label.left), store.filmed_clip(label.right), **about
-                )
+        return Preferences(self.folder)
+
+    def curves(self) -> dict[str, np.ndarray]:
+        """By column: `step`, `time`, and each curve, which is NaN where it had no value yet."""
+        points = read_curves(self.folder)
+        names = dict.fromkeys(name for point in points for name in point)
+        return {name: np.array([point.get(name, np.nan) for point in points]) for name in names}
 
     def resume(self, new_goal: bool = False, keep_all_labels: bool = False, **changes: Any) -> Run:
         self._rewards, goal = {}, {"new_goal": new_goal, "keep_all_labels": keep_all_labels}

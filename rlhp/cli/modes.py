@@ -150,7 +150,7 @@ def _compare(folder: list[Path], json: bool = False, debug: bool = False, **opti
     from rlhp.analysis.comparison import as_text, compare
 
     result = compare(folder, **options)
-    say(dumps(result) if json else as_text(result["rows"]))
+    say(dumps(result) if json else as_text(result))
     log.info("Wrote %s and %s.", result["csv"], result["plot"])
 
 

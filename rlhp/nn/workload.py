@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from rlhp.config import REPLAYING, Config
+from rlhp.config import Config, like
+from rlhp.config.presets import REPLAYING
 from rlhp.core.specs import EnvSpec
 
 # Products in one pass of a batch through a network's dense layers. A card takes about the same time over
@@ -18,8 +19,8 @@ def is_small(spec: EnvSpec, config: Config | None = None) -> bool:
     if config is None or not config.trains_policy:
         return True
     units, batch = ON_POLICY_UNITS, config.n_envs * config.n_steps
-    if config.algo in REPLAYING:
+    if like(config.algo) in REPLAYING:
         units, batch = config.hidden_units, config.batch_size
-    elif config.algo == "ppo":
+    elif like(config.algo) == "ppo":
         batch //= config.ppo_minibatches
     return batch * units * (spec.stack * spec.vector_size + units) < LEAST_PRODUCTS

@@ -5,8 +5,12 @@ import shutil
 import numpy as np
 import pytest
 from PIL import Image
+from scipy import stats
 
 from rlhp import Run, compare
+from rlhp.analysis import study
+from rlhp.analysis.comparison_plot import curve_of
+from rlhp.feedback.store.label_store import LabelStore
 from rlhp.run.folder import read_metadata
 from tests.commands import is_alive, summary, wait_for
 from tests.rlhp.fakes import contents
@@ -27,7 +31,7 @@ def test_a_study_runs_its_grid_carries_on_and_is_compared(rlhp, tmp_path):
 
     table = json.loads(rlhp("compare", folder, "--json").splitlines()[0])
 
-    first, second = table["rows"]
+    (first, second), (gap,) = table["rows"], table["differences"]
     assert table["left_out"] == [str(folder / "the-copy")]
 
     scores = [Run(folder / f"lr=0.003,seed={seed}").evaluate(30)["mean_return"] for seed in (0, 1)]
@@ -41,9 +45,18 @@ def test_a_study_runs_its_grid_carries_on_and_is_compared(rlhp, tmp_path):
         [np.mean(scores) - reach, np.mean(scores), min(scores)], rel=1e-3
     )
     with (folder / "comparison.csv").open() as table:
-        assert [row["lr"] for row in csv.DictReader(table)] == ["0.001", "0.003"]
+        cells = {(row["lr"], row["seed"]): float(row["score"]) for row in csv.DictReader(table)}
+    assert [*cells] == [(lr, seed) for lr in ("0.001", "0.003") for seed in "01"]
+    assert [cells["0.003", seed] for seed in "01"] == pytest.approx(scores)
+    paired = stats.ttest_rel(*([cells[lr, seed] for seed in "01"] for lr in ("0.003", "0.001")))
+    assert (gap["setting"], gap["from"], gap["to"], gap["seeds"]) == ("lr", 0.001, 0.003, 2)
+    assert gap["high"] - gap["mean"] == pytest.approx(12.706 * gap["mean"] / paired.statistic, 1e-3)
+    assert gap["mean"] == pytest.approx(second["mean"] - first["mean"])
+    assert curve_of(second)[-1][1:] == (second["mean"], second["low"], second["high"])
+    curves = Run(folder / "lr=0.003,seed=0").curves()
+    assert curves["step"][-1] == 2016 and len(curves["policy/value_loss"]) == len(curves["step"])
     assert Image.open(folder / "comparison.png").width > 400
-    assert "95% interval" in rlhp("compare", folder)
+    assert "lr 0.001 to 0.003" in rlhp("compare", folder)
 
     # Budgets of labels are put in the order of their numbers, and a run that is unfinished is left out.
     for name, labels in (("lr=0.001,seed=0", 1000), ("lr=0.001,seed=1", 900)):
@@ -52,6 +65,27 @@ def test_a_study_runs_its_grid_carries_on_and_is_compared(rlhp, tmp_path):
     table = compare(folder / "lr=0.001,seed=0", folder / "lr=0.001,seed=1", folder / "the-copy")
     assert [row["settings"]["n_prefs"] for row in table["rows"]] == [900, 1000]
     assert table["left_out"] == [str(folder / "the-copy")]
+
+
+def test_a_rewards_quality_is_the_correlation_of_its_returns_with_the_true_ones(dot_run):
+    run, (row,) = Run(dot_run), compare(dot_run, episodes=2)["rows"]
+    with LabelStore(dot_run, read_only=True) as store:
+        clips = [*map(store.clip, store.typical_clips(400))]
+    steps = ((clip.frames, clip.actions, clip.next_frames) for clip in clips)
+    learned = [run.reward(*some).mean(axis=0).sum() for some in steps]
+    expected = stats.pearsonr(learned, [clip.rewards.sum() for clip in clips])[0]
+    assert row["reward_quality"] == pytest.approx(expected, abs=1e-3)
+    labels = run.preferences()
+    first, second = ([label.pair_id for label in labels] for _ in range(2))
+    assert first == second and len(first) == len(labels) == 16 and labels[-1].pair_id == first[-1]
+
+
+def test_a_run_gets_only_the_settings_that_it_reads():
+    modes = ["train_policy_with_preferences", "train_policy_with_original_rewards"]
+    grid = {"env": "MovingDot-v0", "mode": modes, "teacher": "coarse", "n_prefs": [20, 40]}
+    cells = study._in_effect(study.grid_of({**grid, "ppo_clip": 0.1}, None)[1], False)
+    assert [cell.get("n_prefs") for cell in cells] == [20, 40, None]
+    assert all("ppo_clip" in cell for cell in cells)  # which none reads, so each refuses it
 
 
 @pytest.mark.parametrize(

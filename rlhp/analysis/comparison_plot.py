@@ -1,0 +1,59 @@
+"""The plot of a comparison. Each line is a mean over seeds, in a band of its 95% interval."""
+
+from __future__ import annotations
+
+import collections
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from rlhp.analysis.intervals import mean_and_interval
+from rlhp.core.progress import read_curves
+from rlhp.media import plots
+
+POINTS = 100  # of a curve
+
+
+def draw(rows: list[dict[str, Any]]) -> bytes:
+    """For each environment: the score against labels where those vary, else the return against steps."""
+    by_env = collections.defaultdict(list)
+    for row in rows:
+        by_env[row["settings"]["env"]].append(row)
+    figure, axes = plots.panels(len(by_env), 5.2, 3.8)
+    for panel, (env, some) in zip(axes, by_env.items()):
+        by_labels = len({row["settings"].get("n_prefs") for row in some}) > 1
+        lines = collections.defaultdict(list)
+        along, on_axes = ("labels", {"env", "n_prefs"}) if by_labels else ("steps", {"env"})
+        for row in some:
+            others = (f"{k} {v}" for k, v in row["settings"].items() if k not in on_axes)
+            lines[plots.plain(", ".join(others))].append(row)
+        for name, line in lines.items():
+            points = [_end_of(row, "labels") for row in line] if by_labels else curve_of(line[0])
+            x, mean, low, high = np.array(points, float).T
+            marked = None if by_labels else [-1]
+            (drawn,) = panel.plot(x, mean, "o-", markevery=marked, label=name)
+            panel.fill_between(x, low, high, color=drawn.get_color(), alpha=0.15, linewidth=0)
+        panel.set(title=plots.plain(env), xlabel=along, ylabel="true return")
+        if any(lines):
+            panel.legend(fontsize="small")
+    return plots.png(figure)
+
+
+def _end_of(row: dict[str, Any], along: str) -> tuple[Any, ...]:
+    return np.mean([run[along] for run in row["each"]]), row["mean"], row["low"], row["high"]
+
+
+def curve_of(row: dict[str, Any]) -> list[tuple[Any, ...]]:
+    """The step, the mean and the interval of the returns in training. Those lag, and come with
+    exploration, so the last point is the saved policies' score, as in the table."""
+    curves = []
+    for run in row["each"]:
+        points = [point for point in read_curves(Path(run["folder"])) if "return/true" in point]
+        curves.append([[point[key] for point in points] for key in ("step", "return/true")])
+    end = _end_of(row, "steps")
+    first = max(steps[0] if steps else end[0] for steps, _ in curves)
+    grid = np.linspace(first, end[0], POINTS if first < end[0] else 1)[:-1]
+    return [(at, *mean_and_interval([np.interp(at, x, y) for x, y in curves])) for at in grid] + [
+        end
+    ]
