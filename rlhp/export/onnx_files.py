@@ -43,7 +43,9 @@ def export(run_dir: Path, folder: Path, debug: bool = False) -> list[Path]:
     if not (has_policy or has_reward):
         raise UsageError(f"{run_dir} has learned neither a reward nor a policy yet.")
     has_policy = has_policy and _is_a_graph(config.algo, learner_named, (Policy,))
-    has_reward = has_reward and _is_a_graph(config.reward_model, trainer_named, (*TRAINERS.values(),))
+    has_reward = has_reward and _is_a_graph(
+        config.reward_model, trainer_named, (*TRAINERS.values(),)
+    )
     if not (has_policy or has_reward):
         raise UsageError("Nothing is left to export. Use the run from Python, with rlhp.Run.")
     if not importlib.util.find_spec("tf2onnx"):

@@ -59,6 +59,8 @@ def _utc(seconds: float | None, precision: str = "seconds") -> str | None:
     if seconds is None or not 0 <= seconds <= LATEST_TIME:  # format 2 let such times be imported
         return None
     when = datetime.datetime.fromtimestamp(seconds, datetime.timezone.utc)
+    if precision == "milliseconds" and when.microsecond < 1000:
+        when = when.replace(microsecond=1000)  # or an import would take it for rounded to a second
     return when.isoformat(timespec=precision)
 
 

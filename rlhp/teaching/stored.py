@@ -16,7 +16,7 @@ from typing import Any, Iterator
 
 import numpy as np
 
-from rlhp.config import ARCHITECTURE, LINEAR, RewardSettings
+from rlhp.config import ARCHITECTURE, RewardSettings
 from rlhp.config.declaring import suggestion
 from rlhp.core.bundle import Bundle, DamagedBundle
 from rlhp.feedback.answers import AnswerModel, Habits

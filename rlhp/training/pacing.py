@@ -12,7 +12,7 @@ from rlhp.teaching import Teaching
 
 
 class Pacing(Part):
-    reads = ("n_prefs", "n_initial_prefs")
+    reads = ("n_prefs", "n_initial_prefs", "sittings", "label_decay_steps", "last_label_at")
     FIRST_CLIPS_PER_LABEL, CLIPS_PER_LABEL = 3, 6  # to choose from
     STEPS_PER_LABEL = (
         450  # at least, for vectors: short clips must not let a rare goal go unrecorded
@@ -25,9 +25,9 @@ class Pacing(Part):
 
     @classmethod
     def settings_read(cls, settings: Any, spec: EnvSpec) -> set[str]:
-        later = {"sittings", "label_decay_steps", "last_label_at"}
-        later |= {"run_ahead"} if settings.asks_people else set()
-        return super().settings_read(settings, spec) | (later if settings.trains_policy else set())
+        return super().settings_read(settings, spec) | (
+            {"run_ahead"} if settings.asks_people else set()
+        )
 
     def __init__(self, metadata: Metadata, teaching: Teaching) -> None:
         self._config, self._lesson = metadata.config, metadata.lesson

@@ -7,7 +7,7 @@ from typing import Any, Iterable
 
 from rlhp import envs
 from rlhp.agents.learners import LEARNERS, learner_named
-from rlhp.config import PRETRAIN, ClusterSettings, Config
+from rlhp.config import PRETRAIN, WITH_PREFERENCES, ClusterSettings, Config
 from rlhp.core.parts import Part
 from rlhp.core.specs import EnvSpec
 from rlhp.feedback.choosing import CHOOSERS, chooser_named
@@ -24,6 +24,8 @@ BUILT_IN: dict[str, dict[str, Any]] = {
     "teacher": TEACHERS,
 }
 _OF_EVERY_RUN = {
+    *("algo", "n_envs", "env_groups", "load_policy_ckpt_dir", "demos", "render_episodes"),
+    *("million_timesteps", "log_interval", "policy_ckpt_interval"),
     *("mode", "preset", "log_dir", "run_name", "seed", "device", "threads", "debug", "test_mode"),
     *(
         "env",
@@ -77,20 +79,22 @@ def require_fit(config: Config, spec: EnvSpec) -> None:
 
 
 def settings_read(config: Config, spec: EnvSpec) -> set[str]:
-    """By the parts, and by the run itself."""
+    """By the parts, and by the run itself. The main job's stages take all of its settings, so that one
+    set of flags serves them all."""
+    if config.has_labels:
+        config = dataclasses.replace(config, mode=WITH_PREFERENCES)
     names = _OF_EVERY_RUN.union(*(x.settings_read(config, spec) for x in chosen(config).values()))
     scales_true_reward = not config.has_labels and not envs.FAMILIES[spec.kind].unit_rewards
     groups = [
         (spec.image_shape, "frame_size frame_stack"),
-        (config.mode != PRETRAIN, "algo n_envs env_groups load_policy_ckpt_dir demos"),
-        (config.trains_policy, "million_timesteps log_interval policy_ckpt_interval"),
         (scales_true_reward, "reward_std"),
         (config.has_labels, "load_prefs_dir clip_steps instructions reward_model"),
-        (config.learns_reward, "load_reward_predictor_ckpt_dir"),
-        (config.has_labels and config.mode != PRETRAIN, "pair_selection synthetic_prefs teacher"),
+        (
+            config.has_labels,
+            "load_reward_predictor_ckpt_dir pair_selection synthetic_prefs teacher",
+        ),
         (config.asks_people, "repeat_share lease_seconds"),
-        (config.serves_page, "host port render_episodes instructions"),
-        (config.trains_policy, "render_episodes"),
+        (config.serves_page, "host port instructions"),
         (config.cluster != "local", " ".join(vars(ClusterSettings()))),
     ]
     return names.union(*(words.split() for holds, words in groups if holds))

@@ -179,9 +179,8 @@ def test_earlier_labels_are_set_aside_only_when_the_user_says_so(tmp_path, model
     add_labels(store, 60, GOALS["less of another"])
     lesson = dataclasses.replace(LESSON, focus=61, pairs=3200)
     trainer = fitted(make_trainer(store, settings, trainer.checkpoint()), lesson)
-    assert (
-        correlation(trainer, GOALS["more"]) < 0.3 < correlation(trainer, GOALS["less of another"])
-    )
+    alone = correlation(trainer, GOALS["more"])
+    assert alone < 0.2 and correlation(trainer, GOALS["less of another"]) > 0.6
     store.join_goals()
-    fitted(trainer, lesson, step=1)
-    assert correlation(trainer, GOALS["more"]) > 0.3
+    fitted(trainer, dataclasses.replace(lesson, pairs=4800), step=1)
+    assert correlation(trainer, GOALS["more"]) > alone + 0.2

@@ -136,7 +136,13 @@ def test_pong_trains_with_16_environments_and_no_start_up_noise(start, tmp_path,
         MAIN_JOB, "PongNoFrameskip-v4", *QUICK, *size, "--log_dir", tmp_path, fresh=True
     )
     lines = command.finish().splitlines()
-    assert lines[0].startswith("Run folder") and lines[1].startswith("Device: ")
+    assert [line.split(":")[0] for line in lines[:4]] == [
+        "Run folder",
+        "Learner",
+        "Reward",
+        "Device",
+    ]
+    assert lines[1] == "Learner: qlambda (for A2C, start with --algo a2c)"
     assert not [
         line for line in lines if "WARNING" in line or ".cc:" in line or "deprecated" in line
     ]
