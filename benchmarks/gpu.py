@@ -1,4 +1,4 @@
-"""Every GPU figure, in about ten minutes."""
+"""Every GPU figure."""
 
 from __future__ import annotations
 

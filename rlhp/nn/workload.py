@@ -7,7 +7,7 @@ from rlhp.config.presets import REPLAYING
 from rlhp.core.specs import EnvSpec
 
 # Products in one pass of a batch through a network's dense layers. A card takes about the same time over
-# any smaller update, and docs/benchmarks.md shows a CPU ahead at 4.5 million and behind at 18 million.
+# any smaller update, and docs/benchmarks.md shows a CPU ahead at 2.4 million and behind at 18 million.
 LEAST_PRODUCTS = 8_000_000
 ON_POLICY_UNITS = 64
 
