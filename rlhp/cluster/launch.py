@@ -114,6 +114,8 @@ def as_task(plan: Plan, task: Task, listener: socket.socket | None = None) -> st
     """Be a task that does not open the folder itself; return how the run ended."""
     if task.job == "train":
         return _train_task(plan, task, listener, lambda: None)["status"]
+    if task.job == "ps" and runtime.owns_process and task.device(plan.config).startswith("cpu"):
+        os.environ["CUDA_VISIBLE_DEVICES"] = "-1"  # so that no library can open a card
     runtime.load_tensorflow(plan.config.debug, plan.config.op_threads)
     from rlhp.cluster import ps_and_a2c
 

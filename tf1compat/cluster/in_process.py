@@ -10,7 +10,7 @@ from typing import Any
 from tf1compat.cluster.layout import Layout
 from tf1compat.core.backend import tf
 from tf1compat.core.internals import fed_tensors, feed_key
-from tf1compat.session.devices import Device, DeviceError
+from tf1compat.session.devices import Device, DeviceError, count_gpus, keep_to
 from tf1compat.session.retry import Retrying
 
 
@@ -40,8 +40,11 @@ class Host:
         self.cluster, self.graph, self.lock = cluster, tf.Graph(), threading.Lock()
         self._numbers = itertools.count()
         pins = {Device.parse(pin) for pin in cluster.devices.values()}
-        config = tf.ConfigProto(allow_soft_placement=True)
-        config.gpu_options.allow_growth = True
+        for card in sorted((pin for pin in pins if pin.kind == "gpu"), key=str):
+            if card.index >= count_gpus():
+                raise DeviceError(f"This process has no {card}. Choose another device.")
+            keep_to(card)
+        config = Device("gpu").configure()  # A task without a pin may use a card.
         config.device_count["CPU"] = 1 + max((p.index for p in pins if p.kind == "cpu"), default=0)
         self.session = Retrying("", self.graph, config)
         found = [device.name for device in self.session.list_devices()]

@@ -76,7 +76,7 @@ class Layout:
         self.require_task(job, index)
         target = Target("" if self._host else f"grpc://{self.jobs[job][index]}")
         target.task, target.host = f"/job:{job}/task:{index}", self._host
-        target.cluster, target.access = self, self.access
+        target.cluster, target.access, target.pin = self, self.access, self.device_of(job, index)
         target.device_filters = (f"/job:{PS}",) if job == PS else (target.task, f"/job:{PS}")
         return target
 

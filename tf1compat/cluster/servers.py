@@ -16,7 +16,7 @@ from tf1compat.cluster.layout import PS, Layout
 from tf1compat.core import network
 from tf1compat.core.backend import tf
 from tf1compat.core.runtime import is_tf1
-from tf1compat.session.devices import Device, DeviceError, count_gpus
+from tf1compat.session.devices import Device, DeviceError, count_gpus, keep_to
 from tf1compat.session.forks import renew_request_ids
 
 _make_server_def = sys.modules[tf.train.Server.__module__]._make_server_def
@@ -185,6 +185,12 @@ def _configure(device: Device | None, task: str) -> Any:
             f"Cannot use {device} for {task}: TensorFlow sees {count_gpus() or 'no'} GPU(s). "
             "Choose another device, such as cpu."
         )
+    keep_to(device)
+    if device.path != device.sole_path:
+        raise DeviceError(
+            f"Cannot use {device} for {task}: this process has another card already. Give the task "
+            "a process of its own, or use in-process mode."
+        )
     return device.configure()
 
 
@@ -197,6 +203,9 @@ def device_setter(cluster: Layout, job: str, index: int) -> Callable[[Any], str]
         spec = tf.DeviceSpec.from_string(to_task(op) if ps_tasks else op.device)
         spec = tf.DeviceSpec.from_string(own).make_merged_spec(spec)
         pin = cluster.device_of(spec.job, spec.task)
-        return spec.to_string() + (Device.parse(pin).path if pin and not spec.device_type else "")
+        if not pin or spec.device_type:
+            return spec.to_string()
+        device = Device.parse(pin)
+        return spec.to_string() + (device.path if cluster._host else device.sole_path)
 
     return place

@@ -45,6 +45,7 @@ class Options:
         "", "the file, from `python -m tf1compat secret`, that the tasks of several hosts share"
     )
     expose: bool = _option(False, "let anyone reach the cluster's ports, and run code there")
+    ps_on_gpu: bool = _option(False, "let a ps open the GPUs, for variables that are placed there")
     in_process: bool = _option(False, "run a cluster's worker alone, with no ps and no socket")
     without: tuple[str, ...] = _option(
         (), "do not bring back this group of removed names; may be repeated", *GROUPS

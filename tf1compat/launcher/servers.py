@@ -13,6 +13,7 @@ from tf1compat.launcher.options import current_options
 from tf1compat.launcher.peers import Master, masters, roster_of, started
 from tf1compat.launcher.tasks import addresses_of, path_of
 from tf1compat.launcher.waiting import between_steps
+from tf1compat.session.target import PS
 
 log = logging.getLogger(__name__)
 
@@ -49,9 +50,17 @@ def _init(
         _enrol(self, options.access)
     else:
         options.access.require(cluster.values())
+        if definition.job_name == PS and not options.ps_on_gpu:
+            _keep_off_the_cards(definition.default_session_config)
         initialise(self, definition, options.access)
     if start:
         self.start()
+
+
+def _keep_off_the_cards(config: Any) -> None:
+    """Or a ps would take the memory of every card, and leave none to the workers beside it."""
+    if "GPU" not in config.device_count and not config.gpu_options.visible_device_list:
+        config.device_count["GPU"] = 0
 
 
 def _enrol(server: Any, access: Access) -> None:

@@ -13,6 +13,14 @@ from tf1compat.session.retry import Retrying
 from tf1compat.session.target import PS, Target
 
 
+class _SoleDevice(Device):
+    """The pin of a task's server, which sees no other card, whatever this process sees."""
+
+    @property
+    def path(self) -> str:
+        return self.sole_path
+
+
 class Session(tf.Session, Retrying):  # type: ignore[name-defined]
     """Usable wherever a `tf.Session` is.
 
@@ -40,6 +48,8 @@ class Session(tf.Session, Retrying):  # type: ignore[name-defined]
             config = self.device.configure(config)
         if isinstance(target, Target):
             self._task, config = target.task, _filtered(config, target, graph)
+            if self.device and target.host is None and _is_the_card(self.device, target.pin):
+                self.device = _SoleDevice(**vars(self.device))
         self._given_target, self._given_config, self._name = target, config, self._task
         super().__init__(target, graph, config)
         if isinstance(target, Target) and target.host is not None:
@@ -127,6 +137,10 @@ class Session(tf.Session, Retrying):  # type: ignore[name-defined]
         verify_placement(partitions, self._device_for)
         self._verified.add(step)
         return result
+
+
+def _is_the_card(device: Device, pin: str | None) -> bool:
+    return device.kind == "gpu" and pin is not None and str(Device.parse(pin)) == str(device)
 
 
 def _filtered(config: Any, target: Target, graph: Any) -> Any:

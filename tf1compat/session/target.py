@@ -15,6 +15,7 @@ class Target(str):
     """
 
     task: str = ""
+    pin: str | None = None
     device_filters: tuple[str, ...] = ()
     cluster: Any = None
     access: Any = None

@@ -2,6 +2,8 @@ import json
 import socket
 import subprocess
 import sys
+from types import SimpleNamespace
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -9,6 +11,7 @@ import pytest
 from tests.commands import ROOT
 from tests.tf1compat.rig import PS, Regression
 from tf1compat import Cluster, ClusterError, DeviceError, Session, local_graph, tf
+from tf1compat.cluster import in_process, servers
 from tf1compat.session import devices
 
 JOBS = {"ps": ["alpha:2222"], "a2c": ["beta:2222", "[::1]:2223"]}
@@ -180,6 +183,46 @@ def test_a_missing_gpu_is_an_error_not_a_fall_back(cluster, graph):
         wishful.start_server("worker")
     with pytest.raises(DeviceError, match="has no gpu:0"):
         wishful.in_process()
+
+
+@pytest.fixture
+def three_cards(monkeypatch):
+    monkeypatch.setattr(devices, "_kept", [])
+    for module in (servers, in_process):
+        monkeypatch.setattr(module, "count_gpus", lambda: 3)
+
+
+def test_a_server_opens_only_its_card_and_every_task_knows_its_name(
+    three_cards, monkeypatch, graph
+):
+    monkeypatch.setattr(servers, "_new_server", lambda definition, _: mock.Mock(of=definition))
+    monkeypatch.setattr(Session, "_can_run_on", lambda self, path: not asked.append(path))
+    asked = []
+    with Cluster.local(
+        {"ps": 1, "worker": 2}, {"worker:0": "gpu:2", "worker:1": "gpu:1"}
+    ) as cluster:
+        with tf.device(cluster.device_setter("worker", 1)):
+            assert tf.no_op().device == "/job:worker/task:1/device:GPU:0"
+        ps, worker = (cluster.start_server(job).of.default_session_config for job in cluster.jobs)
+        assert ps.device_count["GPU"] == 0 and "GPU" in ps.device_count
+        assert worker.gpu_options.visible_device_list == "2" and "GPU" not in worker.device_count
+        cluster.session("worker", 1).close()
+        assert asked == ["/job:worker/task:1/device:GPU:0"]
+        with pytest.raises(DeviceError, match="a process of its own"):
+            cluster.start_server("worker", 1)
+
+
+def test_in_process_only_the_pinned_cards_are_opened(three_cards, monkeypatch, graph):
+    session = mock.Mock()
+    session.return_value.list_devices.return_value = [
+        SimpleNamespace(name=f"/device:GPU:{number}") for number in range(2)
+    ]
+    monkeypatch.setattr(in_process, "Retrying", session)
+    pins = {"worker:0": "gpu:2", "worker:1": "gpu:1"}
+    with Cluster.local({"worker": 2}, pins, in_process=True) as cluster:
+        assert session.call_args[0][2].gpu_options.visible_device_list == "1,2"
+        with tf.device(cluster.device_setter("worker", 0)):
+            assert tf.no_op().device == "/job:worker/task:0/device:GPU:1"
 
 
 def test_in_process_mode_trains_to_the_same_bits(rig):

@@ -95,6 +95,7 @@ def test_the_limits_on_a_cluster_when_installed_from_inside(fork):
     assert "not ready after 1 s: /job:ps/task:0 at 127.0.0.1:" in seen["nobody else"]
     assert "/job:worker/task:1" in seen["nobody else"]
     assert "/job:worker/task:0" not in seen["nobody else"]
+    assert seen["cards"] == [0, "all", 1, "all"], "a ps, a worker, a ps that asks, --ps_on_gpu"
     assert seen["late ps"] == 4
     assert seen["slow dequeue"] == 7
     assert seen["stalled ps"].startswith("DeadlineExceededError")

@@ -63,7 +63,19 @@ with Cluster.local({"ps": 1, "worker": 2, "proxy": 1}) as ports:
     seen["stalled ps"] = outcome(session.run, doubled)
     late[1].close()
 
+
+def cards_of(server):
+    return dict(server.server_def.default_session_config.device_count).get("GPU", "all")
+
+
+def lone_ps(**config):
+    return tf.train.Server({"ps": ["localhost:0"]}, config=tf.ConfigProto(**config), start=False)
+
+
 install(expose=True)
+seen["cards"] = [*map(cards_of, (late[0], worker, lone_ps(device_count={"GPU": 1})))]
+install(ps_on_gpu=True)
+seen["cards"].append(cards_of(lone_ps()))
 exposed = tf.train.Server.create_local_server()
 seen["guarded if exposed"] = is_behind_a_gate(tf.compat.as_str(exposed.target)[len("grpc://") :])
 
