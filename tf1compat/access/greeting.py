@@ -47,7 +47,7 @@ def _reason_in(body: bytes) -> str:
 
 
 def turn_away(connection: socket.socket, reason: str) -> None:
-    """End the connection with a reason that gRPC logs, and that `why_unreachable` gives back."""
+    """End the connection with a reason that `why_unreachable` gives back."""
     body = _NO_STREAM + _REFUSED + reason.encode()
     connection.recv(4096)  # to close with the greeting unread would reset it, and lose the answer
     connection.sendall(len(body).to_bytes(3, "big") + _GOAWAY + bytes(5) + body)

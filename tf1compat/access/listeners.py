@@ -81,21 +81,25 @@ def _listens_on(descriptor: int, port: int) -> bool:
         return bool(listens) and copy.getsockname()[1] == port
 
 
-def take_over(descriptor: int) -> Gate:
-    """Put a nameless socket in the place of gRPC's listener, which must not have accepted anyone."""
-    watches = _await_watches(descriptor)
-    public = socket.socket(fileno=os.dup(descriptor))
+def take_over(port: int, others: set[int]) -> Gate:
+    """Put a nameless socket in the place of gRPC's listeners, which must not have accepted anyone.
+
+    They are those on `port` apart from `others`. Some releases make one for each of their threads.
+    """
+    watches = _await_watches(port, others)
+    public = socket.socket(fileno=os.dup(min(watches)))
     public.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEPORT, 0)
     with socket.socket(socket.AF_UNIX) as hidden:
         private = _bind_and_unname(hidden)
         hidden.listen(socket.SOMAXCONN)
         hidden.setblocking(False)
         # An epoll follows the socket and not its number, so each has to be told.
-        for epoll, event in watches:
-            _control(epoll, _EPOLL_DELETE, descriptor, event)
-        os.dup2(hidden.fileno(), descriptor, inheritable=False)
-        for epoll, event in watches:
-            _control(epoll, _EPOLL_ADD, descriptor, event)
+        for descriptor, its_watches in watches.items():
+            for epoll, event in its_watches:
+                _control(epoll, _EPOLL_DELETE, descriptor, event)
+            os.dup2(hidden.fileno(), descriptor, inheritable=False)
+            for epoll, event in its_watches:
+                _control(epoll, _EPOLL_ADD, descriptor, event)
     return Gate(public, private)
 
 
@@ -111,15 +115,15 @@ def _bind_and_unname(hidden: socket.socket) -> int:
             os.close(folder)
 
 
-def _await_watches(descriptor: int) -> list[tuple[int, bytes]]:
-    """The gRPC in TensorFlow 1 begins to watch its listener a moment after it has returned."""
+def _await_watches(port: int, others: set[int]) -> dict[int, list[tuple[int, bytes]]]:
+    """An older gRPC finishes after it has returned: it makes all its listeners, then watches them."""
     deadline = time.monotonic() + WATCH_SECONDS
     while time.monotonic() < deadline:
-        watches = list(_watches_of(descriptor))
-        if watches:
+        watches = {found: list(_watches_of(found)) for found in listening_on(port) - others}
+        if watches and all(watches.values()) and set(watches) == listening_on(port) - others:
             return watches
         time.sleep(0.005)
-    raise OSError("gRPC does not wait for its listener with epoll")
+    raise OSError("gRPC has no listener that it waits for with epoll")
 
 
 def _watches_of(descriptor: int) -> Iterator[tuple[int, bytes]]:

@@ -13,35 +13,36 @@ import time
 from typing import Any
 
 _NETLINK_SOCK_DIAG, _SOCK_DIAG_BY_FAMILY, _IS_A_REQUEST = 4, 20, 1
-_ESTABLISHED, _SYN_RECEIVED = 1, 3
+_ESTABLISHED = 1
 _ANY_STATE, _NO_COOKIE = 0xFFFFFFFF, b"\xff" * 8
 _HEADER = struct.Struct("=IHHII")
 _ANSWER = struct.Struct("=xB62xII")  # of `inet_diag_msg`: the state, the user and the inode
 
 
 def peer_user(connection: socket.socket, seconds: float) -> int | None:
-    """The id of the user who holds the other end, or None if no process on this machine does.
+    """The id of the user who holds the other end, or None if that is not on this machine.
 
-    That end has an owner only once it is accepted, which may take `seconds`.
+    That end has an owner only once it is accepted, which may take `seconds`. One that is closed
+    has none, and raises `OSError`.
     """
     deadline = time.monotonic() + seconds
+    ends = connection.getpeername(), connection.getsockname()
     while True:
-        found = _look_up(connection.getpeername(), connection.getsockname())
-        if found is None:
-            return None
-        state, user, inode = found
+        state, user, inode = _look_up(*ends) or (None, None, None)
         # The kernel also answers for a listener on that port, and for a socket that was closed,
         # which it may say is root's.
-        if state not in (_ESTABLISHED, _SYN_RECEIVED):
-            return None
-        if inode:
+        if state == _ESTABLISHED and inode:
             return user
-        if time.monotonic() > deadline:
+        if not _is_established(connection):
+            raise ConnectionResetError("connection closed")
+        if time.monotonic() >= deadline:
+            if state is None:
+                return None
             raise socket.timeout
         time.sleep(0.002)
 
 
-def is_established(connection: socket.socket) -> bool:
+def _is_established(connection: socket.socket) -> bool:
     return connection.getsockopt(socket.IPPROTO_TCP, socket.TCP_INFO, 1)[0] == _ESTABLISHED
 
 

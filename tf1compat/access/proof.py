@@ -81,8 +81,6 @@ def load_secret(path: str) -> Secret:
 
 def _require_this_user(connection: socket.socket, seconds: float) -> None:
     user = owners.peer_user(connection, seconds)
-    if user is None and not owners.is_established(connection):
-        raise ConnectionResetError("connection closed")
     if user is None:
         raise Unproven("it is not on this machine")
     if user != os.geteuid():

@@ -44,9 +44,7 @@ def main(orders: str) -> None:
     for listener, private in given["gates"]:
         _in_thread(_serve, listener, functools.partial(_let_in, access, private))
     for listener, host, port in given["outlets"]:
-        _in_thread(
-            _serve, listener, functools.partial(_let_out, access, host, port, given["patient"])
-        )
+        _in_thread(_serve, listener, _Outlet(access, host, port, given["patient"]).let_out)
     with contextlib.suppress(OSError):
         os.write(0, _READY)
         os.read(0, 1)
@@ -80,25 +78,37 @@ def _let_in(access: Access, private: int, connection: socket.socket) -> None:
             _pump(caller, server)
 
 
-def _let_out(access: Access, host: str, port: int, patient: bool, caller: socket.socket) -> None:
-    """From the task's gRPC to another task. If `patient`, dial for as long as the caller stays."""
-    if not _admitted(Access(), caller):
-        return
-    hang_up = select.poll()
-    hang_up.register(caller, select.POLLRDHUP)
-    while True:
-        try:
-            server = access.connect(host, port, PROOF_SECONDS)
-        except Unproven as why:
-            _complain(f"Nothing is sent to port {port} of {host}: {why}.")
-            return
-        except OSError:
-            if not patient or hang_up.poll(1000 * REDIAL_SECONDS):
-                return
-        else:
+class _Outlet:
+    """From the task's gRPC to another task.
+
+    An outlet accepts a caller before it knows that the other task is there. If it then hangs up, an
+    older gRPC fails calls that ought to wait. So it dials for as long as the caller stays: until
+    that task has first come, or always if it is `patient`, for a TensorFlow whose calls all wait.
+    """
+
+    def __init__(self, access: Access, host: str, port: int, patient: bool) -> None:
+        self._access, self._host, self._port = access, host, port
+        self._patient, self._has_come = patient, False
+
+    def let_out(self, caller: socket.socket) -> None:
+        server = _admitted(Access(), caller) and self._dial(caller)
+        if server:
+            self._has_come = True
             with server:
                 _pump(caller, server)
-            return
+
+    def _dial(self, caller: socket.socket) -> socket.socket | None:
+        hang_up = select.poll()
+        hang_up.register(caller, select.POLLRDHUP)
+        while True:
+            try:
+                return self._access.connect(self._host, self._port, PROOF_SECONDS)
+            except Unproven as why:
+                _complain(f"Nothing is sent to port {self._port} of {self._host}: {why}.")
+                return None
+            except OSError:
+                if (self._has_come and not self._patient) or hang_up.poll(1000 * REDIAL_SECONDS):
+                    return None
 
 
 def _admitted(access: Access, connection: socket.socket) -> socket.socket | None:

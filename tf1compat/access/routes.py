@@ -36,11 +36,7 @@ def open_gate(gate: Gate, target: str, access: Access) -> None:
 
 
 def routes_to(addresses: Iterable[str], access: Access, patient: bool) -> dict[str, str]:
-    """For each address, the one that gRPC is to dial in its place.
-
-    An outlet accepts a connection before it knows that the other task is there. The gRPC in
-    TensorFlow 1 then fails calls that ought to wait for that task, unless the outlet is `patient`.
-    """
+    """For each address, the one that gRPC is to dial in its place. `relay` explains `patient`."""
     routes = {address: address for address in addresses}
     if access.exposed:
         return routes

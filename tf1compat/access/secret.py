@@ -73,10 +73,10 @@ def _shake_hands(
     try:
         return tls.wrap_socket(connection, server_side)
     except ssl.SSLError as error:
-        reason = str(getattr(error, "reason", None))
-        if isinstance(error, (ssl.SSLEOFError, ssl.SSLSyscallError)) or "EOF" in reason:
+        reason = str(error).lower()  # Older Pythons give OpenSSL 3's codes the wrong names.
+        if isinstance(error, (ssl.SSLEOFError, ssl.SSLSyscallError)) or "eof" in reason:
             raise ConnectionResetError("connection closed") from None
-        if "CERTIFICATE_VERIFY" in reason or "ALERT" in reason:
+        if "certificate" in reason or "alert" in reason:
             raise Unproven("it holds another secret") from None
         raise Unproven("it shows no secret") from None
 

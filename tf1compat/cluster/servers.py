@@ -102,10 +102,7 @@ def _behind_a_gate(server: Any, definition: Any, address: str) -> listeners.Gate
                     f"{address.rpartition(':')[0]}:{port}"
                 )
                 _real_init(server, definition, start=False)
-                found = listeners.listening_on(port) - earlier
-                if len(found) != 1:
-                    raise OSError(f"it has {len(found)} listeners")
-                return listeners.take_over(found.pop())
+                return listeners.take_over(port, earlier)
         except OSError as error:
             cause = f"Cannot keep others away from the server on port {port}: {error}."
             raise AccessError(cause, OPT_OUT) from None
@@ -129,7 +126,7 @@ def _cannot_start(definition: Any, cause: object) -> ClusterError:
 
 @contextlib.contextmanager
 def _accepting_nobody(port: int) -> Iterator[None]:
-    """TensorFlow 2 takes requests from the moment that it listens. At `start` it carries them
+    """TensorFlow 2.22 takes requests from the moment that it listens. At `start` it carries them
     out, even if their connections have been cut. TensorFlow 1 accepts nobody before `start`."""
     if is_tf1():
         yield

@@ -30,11 +30,10 @@ def cluster(secret):
     return cluster
 
 
-@pytest.fixture(scope="module")
-def other_secret(tmp_path_factory):
-    path = tmp_path_factory.mktemp("other") / "cluster.pem"
-    make_secret(path)
-    return str(path)
+@pytest.fixture
+def other_secret(tmp_path):
+    make_secret(tmp_path / "other.pem")
+    return str(tmp_path / "other.pem")
 
 
 def test_holders_of_the_secret_train_together(cluster, graph):
@@ -96,6 +95,7 @@ def test_a_launched_program_on_two_hosts(fork, secret, way):
     assert "through the worker: 27\nfrom the ps: the clips of a private goal" in output
     assert "cluster: ['192.0.2.2:2222', '192.0.2.1:2222']" in output
     assert f"readable on the link: {way == 'expose'}" in output
+    assert "the confined server: it admits only its own user, on its own machine\n" in output
 
 
 def test_the_library_needs_a_secret_between_hosts_before_it_connects(graph, monkeypatch):

@@ -2,6 +2,7 @@
 
 import json
 import socket
+import threading
 import time
 
 import psutil
@@ -18,6 +19,7 @@ from tests.tf1compat.users import (
 )
 from tf1compat import AccessError, Cluster, RetryPolicy, Session, confined_server, tf
 from tf1compat.access import listeners, owners, routes
+from tf1compat.access.greeting import Refusal, why_unreachable
 from tf1compat.access.proof import Access
 from tf1compat.core.network import split_address
 
@@ -91,28 +93,46 @@ def test_a_caller_who_has_closed_is_nobody(host):
             assert owners.peer_user(connection, 0) == psutil.Process().uids().effective
             caller.sendall(b"a graph")
             caller.close()
-            assert owners.peer_user(connection, 0) is None
+            with pytest.raises(OSError):
+                owners.peer_user(connection, 0)
 
 
 def test_tensorflow_accepts_nobody_before_the_gate_is_there(monkeypatch):
     """It would carry out their requests later, even if their connections were cut."""
     take_over, accepted = listeners.take_over, []
 
-    def with_early_callers(descriptor):
+    def with_early_callers(port, others):
         callers = [socket.create_connection(("127.0.0.1", port), 5) for _ in range(20)]
         time.sleep(0.2)
         ours = psutil.Process().net_connections("tcp")
         accepted.extend(c for c in ours if c.laddr.port == port and c.raddr)
         for caller in callers:
             caller.close()
-        return take_over(descriptor)
+        return take_over(port, others)
 
     monkeypatch.setattr(listeners, "take_over", with_early_callers)
     with Cluster.local({"ps": 1}) as cluster:
-        port = port_of(cluster.target("ps"))
         cluster.start_server("ps")
         cluster.wait_until_ready()
     assert accepted == []
+
+
+@pytest.mark.parametrize("with_a_secret", [False, True])
+def test_a_task_that_dies_as_it_is_called_is_not_taken_for_a_stranger(secret, with_a_secret):
+    """That would end a run at once, where it should wait for the task to come back."""
+
+    def hang_up():
+        for read_first in (False, True) * 20:
+            with listener.accept()[0] as connection:
+                connection.recv(4096 * read_first)
+
+    with socket.socket() as listener:
+        listener.bind(("127.0.0.1", 0))
+        listener.listen()
+        threading.Thread(target=hang_up, daemon=True).start()
+        access = Access(secret * with_a_secret)
+        answers = [why_unreachable(*listener.getsockname(), 20, access) for _ in range(40)]
+    assert all(answers) and not any(isinstance(why, Refusal) for why in answers), answers
 
 
 def relay_on(port):
