@@ -30,6 +30,7 @@ def page(figures: dict[str, Any], points: np.ndarray, store: LabelStore, folder:
             "src": _inline(playback.animation(store, clip, sheet, "WEBP"), "webp"),
             "ending": endings.WORDS.get(playback.ending_of(clip) or ""),
             "episode": clip.episode,
+            "task": store.task(clip.episode),
             "start": clip.start,
             "step": clip.step,
         }

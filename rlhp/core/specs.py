@@ -156,11 +156,11 @@ def _layout(spec: EnvSpec) -> list[Any]:
 
 def _with_levels_of(stored: EnvSpec, part: dict[str, Any]) -> dict[str, Any]:
     """An image that has not changed keeps its black and white. Format 1 described no parts."""
-    names = ("path", "shape", "low", "high")
+    names, levels = ("path", "shape", "dtype", "low", "high"), ("levels", "levels_from")
     for old in stored.spaces.get("observation", [{name: part.get(name) for name in names}]):
         if all(old.get(name) == part.get(name) for name in names):
-            kept = {"levels": old["levels"]} if "levels" in old else {}
-            return {**{name: x for name, x in part.items() if name != "levels"}, **kept}
+            kept = {name: old[name] for name in levels if name in old}
+            return {**{name: x for name, x in part.items() if name not in levels}, **kept}
     return part
 
 

@@ -2,11 +2,11 @@
 
 An image's part has `levels`: for each channel, the values that stand for black and for white. A run
 chooses them when it starts, and keeps them. Parts that were stored without them go by their bounds.
+`levels_from` says what they were measured on, unless they are only what the space declares.
 """
 
 from __future__ import annotations
 
-import math
 from typing import Sequence
 
 import numpy as np
@@ -17,6 +17,7 @@ from rlhp.system.errors import RunError
 
 # The first frames of a simulator may well be dull, so a plausible range is left for less.
 LEAST_COLOUR_SPAN = 1 / 32
+PLAY, RECORDINGS = "play", "recordings"
 PATIENCE = 25  # looks in a row that find the picture erased
 LOOK_EVERY = 20  # frames, once one has been sound
 
@@ -58,11 +59,8 @@ def for_simulator(planes: np.ndarray, declared: Sequence[Range]) -> list[Range]:
 
 
 def _with_room(used: Range, bounds: Range) -> Range:
-    """In round numbers, so that every task of a cluster finds the same."""
-    span = used[1] - used[0] or abs(used[1])
-    unit = 2.0 ** math.floor(math.log2(span))
-    black = math.floor((used[0] - span / 2) / unit) * unit
-    white = math.ceil((used[1] + span / 2) / unit) * unit
+    room = (used[1] - used[0] or abs(used[1])) / 2
+    black, white = used[0] - room, used[1] + room
     if levels.holds(bounds, used):
         return max(black, bounds[0]), min(white, bounds[1])
     return black, white
@@ -72,9 +70,9 @@ class Watch:
     """Refuses frames that keep coming out blank. A picture may be dim for a while, such as a view of
     a wall, so after a sound one only values beyond the range count."""
 
-    def __init__(self, name: str, ranges: Sequence[Range]) -> None:
+    def __init__(self, name: str, ranges: Sequence[Range], was_sound: bool) -> None:
         self._name, self._ranges, self._groups = name, ranges, groups(ranges)
-        self._erased, self._was_sound = [0] * len(self._groups), [False] * len(self._groups)
+        self._erased, self._was_sound = [0] * len(self._groups), [was_sound] * len(self._groups)
         self._frames = 0
 
     def see(self, planes: np.ndarray) -> None:

@@ -91,6 +91,8 @@ class GymEnv(SingleEnv):
                 leaf.check(image[None])
             planes = leaf.by_channel(np.array(images))
             leaf.part["levels"] = [*map(list, exposure.for_simulator(planes, leaf.levels))]
+            if planes.min() < planes.max():
+                leaf.part["levels_from"] = exposure.PLAY
 
     @contextlib.contextmanager
     def _naming_the_step(self) -> Iterator[None]:

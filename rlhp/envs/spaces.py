@@ -197,8 +197,9 @@ class Leaf:
         ends = np.array(self.levels, float).T
         self.black, self.white = ends[:, :, None, None] if self.channels_first else ends
         name = _name("observation", part.get("path", ()))
-        is_guessed = "levels" in part and not part.get("is_surveyed")
-        self._watch = exposure.Watch(name, self.levels) if is_guessed else None
+        source, self._watch = part.get("levels_from"), None
+        if "levels" in part and source != exposure.RECORDINGS:  # those are checked as they come in
+            self._watch = exposure.Watch(name, self.levels, was_sound=source == exposure.PLAY)
 
     def inside(self, observation: Any) -> np.ndarray:
         return _inside(observation, self.part["path"], "observation")

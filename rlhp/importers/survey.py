@@ -31,7 +31,9 @@ def spec_of(source: Source, fps: float | None = None) -> EnvSpec:
         leaf = spaces.Leaf(part, spaces.SIDE)
         if leaf.is_image and first.observations is not None and leaf.key not in first.cameras:
             seen = (x.observations for x in _all(source) if x.observations is not None)
-            part.update(levels=levels_of(leaf, map(leaf.inside, seen)), is_surveyed=True)
+            part.update(
+                levels=levels_of(leaf, map(leaf.inside, seen)), levels_from=exposure.RECORDINGS
+            )
     return spaces.spec_of(source.name, envs.RECORDED, described, fps=fps or _rate(source, first))
 
 

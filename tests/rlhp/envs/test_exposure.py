@@ -85,6 +85,13 @@ def test_with_only_a_space_to_go_by_the_contrast_is_kept_or_the_image_is_refused
         reader.encode_all([image] * 30)
 
 
+def test_a_later_view_of_a_wall_passes_and_one_beyond_the_range_is_refused():
+    spec = simulator(square(600, 1500, "u2"), 65535).spec
+    Observations.of(spec).encode_all([square(900, 910, "u2")] * 30)
+    with pytest.raises(RunError, match="run from 5000 to 9000"):
+        Observations.of(spec).encode_all([square(5000, 9000, "u2")] * 500)
+
+
 def test_a_run_that_was_stored_without_levels_reads_its_images_as_it_did():
     image, high = CAMERAS["colour and depth"]
     stored = simulator(image, high).spec

@@ -111,6 +111,11 @@ def test_it_is_the_default_for_videos_once_its_extra_is_installed(tmp_path, monk
         rlhp.train("MovingDot-v0", reward_model="encoder", log_dir=tmp_path / "dot")
 
 
+def test_cameras_that_are_stored_as_images_get_it_too(sets, tmp_path, monkeypatch):  # noqa: F811
+    monkeypatch.setattr(importlib.util, "find_spec", lambda name: sys)
+    assert rlhp.import_episodes(sets / "openpi", tmp_path / "run").config.reward_model == "encoder"
+
+
 def test_two_cameras_are_read_beside_the_state_and_the_actions(sets, tmp_path):  # noqa: F811
     made = pretrained(labelled(sets / "v3", tmp_path / "run", reward_model="encoder").folder)
     table = made.score(sets / "v3", per_step=True)

@@ -48,3 +48,13 @@ def until_preloaded(tab):
         "import('./static/state.js').then(({state}) => state.queue.filter((x) => x.clips).length)"
     )
     wait_for(lambda: tab.evaluate(script) == 3, 30)
+
+
+def stopped_after_one_label(run, tab, phase="labelling"):
+    """The page then has three more pairs loaded."""
+    press(tab, "l")
+    settle(run, ["left"])
+    until_preloaded(tab)
+    run.progress.phase = phase
+    poll(tab), poll(tab)
+    run.stop()

@@ -57,11 +57,15 @@ def filmed(clip_id, steps=FRAMES, ending=None, stride=1):
 class Run:
     """The real store, collector and server, without training."""
 
-    def __init__(self, folder, clips=None, spec=DOT, meta=(), tasks=(), **given):
+    def __init__(self, folder, clips=None, spec=DOT, meta=(), tasks=(), store=None, **given):
+        """A `store` is copied, in place of one that is made of `clips`."""
         self.folder, self.failures = folder, []
         self.config = config_for(**{"port": 0, "repeat_share": 0.0, "n_prefs": 200, **given})
-        store = LabelStore.create(folder, spec, FRAMES, durable=False)
-        store.add_clips(clips or [filmed(clip_id) for clip_id in range(1, 41)])
+        if store:
+            store = store.copy_to(folder)
+        else:
+            store = LabelStore.create(folder, spec, FRAMES, durable=False)
+            store.add_clips(clips or [filmed(clip_id) for clip_id in range(1, 41)])
         for key, value in dict(meta).items():
             store.remember(key, value)
         for clip, task in zip(clips or (), tasks):

@@ -7,11 +7,14 @@ import numpy as np
 import pytest
 from PIL import Image, ImageSequence
 
+import rlhp
 from rlhp.core.specs import EnvSpec
 from rlhp.core.trajectory import Trajectory
 from rlhp.envs import RECORDED
 from rlhp.feedback.clips import Clip
+from rlhp.feedback.store.label_store import LabelStore
 from tests.rlhp.fakes import DOT
+from tests.rlhp.importers.test_lerobot_sets import sets  # noqa: F401
 from tests.rlhp.web.browsers import expect, pixel, press, settle, shown
 from tests.rlhp.web.conftest import filmed
 
@@ -101,6 +104,21 @@ def test_numbers_are_charted_with_names_on_one_scale_and_a_choice_of_features(se
     expect(low.locator("h3")).to_have_text(NAMES[2:])
     press(tab, "ArrowLeft")
     settle(run, ["left"])
+
+
+def test_on_a_phone_each_camera_is_named_and_as_wide_as_its_side(serve, visit, sets, tmp_path):  # noqa: F811
+    with LabelStore(
+        rlhp.import_episodes(sets / "v3", tmp_path / "made", frame_size=16).folder
+    ) as store:
+        run = serve(store=store)
+    tab = visit(run.page.url, viewport={"width": 375, "height": 667}, is_mobile=True)
+    shown(tab)
+    expect(tab.locator("#stage .views span")).to_have_text(["top", "wrist"] * 2)
+    assert all(x.bounding_box()["width"] > 165 for x in tab.locator("#stage canvas").all())
+    tab.keyboard.press(" ")
+    assert pixel(tab, "left", 48, 70)[0] + pixel(tab, "left1", 48, 70)[0] == pytest.approx(
+        255, abs=6
+    )
 
 
 def test_unnamed_features_take_the_names_of_the_observations_parts(serve):

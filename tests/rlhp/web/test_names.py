@@ -8,7 +8,7 @@ import pytest
 from rlhp.feedback import label_export
 from rlhp.importers.label_import import import_labels
 from tests.commands import wait_for
-from tests.rlhp.web.browsers import expect, poll, press, settle, shown, until_preloaded
+from tests.rlhp.web.browsers import expect, poll, press, settle, shown, stopped_after_one_label
 
 PHONE = {"viewport": {"width": 375, "height": 553}, "has_touch": True, "is_mobile": True}
 
@@ -87,10 +87,7 @@ def test_whoever_types_a_name_late_claims_their_answers_and_doubles_none(serve, 
 def test_what_a_crashed_tab_had_not_sent_is_sent_at_once_and_counted_rightly(serve, visit):
     run = serve()
     tab = visit(run.page.url)
-    press(tab, "l")
-    settle(run, ["left"])
-    until_preloaded(tab)
-    run.stop()
+    stopped_after_one_label(run, tab)
     expect(tab.locator("#activity")).to_contain_text("Server gone")
     unsent = shown(tab)
     press(tab, "r", "e", "z")
@@ -123,12 +120,7 @@ class NotFound(http.server.BaseHTTPRequestHandler):
 def test_a_page_whose_port_was_taken_takes_no_answers_and_loses_none(serve, visit):
     run = serve()
     tab = visit(run.page.url)
-    press(tab, "l")
-    settle(run, ["left"])
-    until_preloaded(tab)
-    run.progress.phase = "interrupted"
-    expect(tab.locator("#activity")).to_contain_text("Interrupted")
-    run.stop()
+    stopped_after_one_label(run, tab, "interrupted")
     press(tab, "z")
     expect(tab.locator("#activity")).to_contain_text("· 1 undo not yet saved")
     with http.server.ThreadingHTTPServer(("127.0.0.1", run.port), NotFound) as other:

@@ -3,7 +3,15 @@
 import pytest
 
 from tests.commands import wait_for
-from tests.rlhp.web.browsers import expect, pixel, poll, press, settle, shown, until_preloaded
+from tests.rlhp.web.browsers import (
+    expect,
+    pixel,
+    poll,
+    press,
+    settle,
+    shown,
+    stopped_after_one_label,
+)
 from tests.rlhp.web.conftest import Run
 
 
@@ -87,10 +95,7 @@ def test_two_labellers_get_different_pairs_and_an_abandoned_one_returns(serve, v
 def test_answers_given_while_the_server_is_gone_arrive_after_its_restart(serve, visit):
     run = serve()
     tab = visit(run.page.url)
-    press(tab, "l")
-    settle(run, ["left"])
-    until_preloaded(tab)
-    run.stop()
+    stopped_after_one_label(run, tab)
     expect(tab.locator("#activity")).to_contain_text("Server gone")
     press(tab, "r", "e")
     expect(tab.locator("#activity")).to_contain_text("2 answers not yet saved")
@@ -213,10 +218,7 @@ def test_two_tabs_keep_their_names_and_their_own_answers_and_follow_each_other(s
 def test_a_tab_left_open_keeps_one_runs_answers_apart_from_the_next(serve, visit, tmp_path):
     run = serve()
     tab = visit(run.page.url)
-    press(tab, "l")
-    settle(run, ["left"])
-    until_preloaded(tab)
-    run.stop()
+    stopped_after_one_label(run, tab)
     press(tab, "r")
     (tmp_path / "next").mkdir()
     other = Run(tmp_path / "next", port=run.port)
