@@ -53,7 +53,7 @@ class LinearTrainer(RefittingTrainer):
         self._steps = functools.lru_cache(4096)(self._read_steps)
         self._inherited: Evidence | None = None
         self._passes = self.PASSES
-        self._metrics: tuple[int, dict[str, float]] = -1, {}
+        self._metrics: tuple[int, dict[str, float]] = (-1, {})
         super()._begin(saved)
         self.answers = AnswerModel(self.HABITS, is_gaussian=True)
 
