@@ -202,7 +202,10 @@ def read_between_commits(variables: Any) -> Any:
 
 
 def _locked(build: Callable[[], Any]) -> Any:
-    section = tf.CriticalSection(shared_name="tf1compat/commits")
+    # The constructor would also start TensorFlow's eager runtime. That opens every card without
+    # `allow_growth`, and the process then takes all their memory, whatever its sessions ask for.
+    section = tf.CriticalSection.__new__(tf.CriticalSection)
+    section._init_from_args(None, "tf1compat/commits")
     return section.execute(build, exclusive_resource_access=False)
 
 

@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -185,3 +187,14 @@ def test_writes_that_cannot_be_guarded_are_refused(graph):
     ):
         with pytest.raises(ValueError, match=cause):
             ExactlyOnce("writer", build, device=PS)
+
+
+def test_a_writer_leaves_the_eager_runtime_unstarted_since_that_would_take_every_card():
+    program = """
+from tests.tf1compat.session.test_exactly_once import Ledger
+Ledger()
+from tensorflow.python.eager import context
+print(context.context()._context_handle)
+"""
+    said = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert said.stdout == "None\n", said.stderr
