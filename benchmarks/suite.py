@@ -1,18 +1,20 @@
-"""The suite of tasks with vectors, which judges every change to their recipe."""
+"""The two suites of tasks with vectors, which judge every change to their recipe and to the verdict."""
 
 from __future__ import annotations
 
+import json
 from pathlib import Path
-from typing import Iterator
+from typing import Any, Iterator, NamedTuple
 
 import numpy as np
 
+import rlhp
 from benchmarks.harness import KEPT, Figure
-from benchmarks.learning import rows_of
 from rlhp.media import plots
+from rlhp.system.processes import usable_cores
 
 # What a policy scores that needed no teaching, and a good one.
-POOR_AND_GOOD = {
+CONTROL = {
     "Pendulum-v1": (-1200, -150),
     "CartPole-v1": (25, 500),
     "Acrobot-v1": (-500, -85),
@@ -25,34 +27,118 @@ POOR_AND_GOOD = {
     "Hopper-v5": (150, 2500),
     "HalfCheetah-v5": (0, 7000),
 }
-EPISODES, RESAMPLES = 30, 10_000
+WISHES = {
+    f"benchmarks.wishes.{name}": scores
+    for name, scores in {
+        "manners:Oval": (0, 102.6),
+        "manners:Slalom": (46, 145),
+        "conditions:SchoolRun": (28.4, 83.5),
+        "conditions:Greenhouse": (-43.9, -9.5),
+        "orders:Errand": (0, 47.1),
+        "orders:Wave": (0.2, 11.1),
+        "endings:Balloon": (7.1, 42.6),
+        "endings:Garden": (6.2, 26.4),
+        "trades:Lift": (-80, -24.5),
+        "trades:Reservoir": (-118.9, -37.5),
+    }.items()
+}
+SEEDS, EPISODES, RESAMPLES = [11, 12, 13], 30, 10_000
+POOR_RUN, GOOD_RUN = 0.4, 0.8  # shares
 
 
-def share(task: str, score: float) -> float:
-    poor, good = POOR_AND_GOOD[task]
-    return min(1.0, (score - poor) / (good - poor))
+class Result(NamedTuple):
+    seed: int
+    labels: int
+    score: float
+    share: float
+    verdict: str
+
+
+def results(scratch: Path, tasks: dict[str, Any], **settings: Any) -> dict[str, list[Result]]:
+    """Each task's runs, which are kept, so that every benchmark here shares them."""
+    settings = {"env": [*tasks], "teacher": "coarse", "seed": SEEDS, **settings}
+    (scratch / "study.json").write_text(json.dumps(settings))
+    kept = KEPT / f"{'wishes' if tasks is WISHES else 'suite'}_{settings['teacher']}"
+    found: dict[str, list[Result]] = {task: [] for task in tasks}
+    runs = rlhp.study(scratch / "study.json", kept, usable_cores(), EPISODES)
+    for row in rlhp.compare(*runs, episodes=EPISODES, output=kept)["rows"]:
+        poor, good = tasks[row["settings"]["env"]]
+        for run in row["each"]:
+            share = float(np.clip((run["score"] - poor) / (good - poor), 0, 1))
+            verdict = (rlhp.Run(run["folder"]).summary or {})["verdict"]
+            result = Result(run["seed"], run["labels"], run["score"], share, verdict)
+            found[row["settings"]["env"]].append(result)
+    return found
+
+
+def _shares(found: dict[str, list[Result]]) -> dict[str, list[float]]:
+    return {task: [run.share for run in runs] for task, runs in found.items()}
+
+
+def _mean(shares: dict[str, list[float]]) -> float:
+    return float(np.mean([*map(np.mean, shares.values())]))
 
 
 def interval(shares: list[list[float]]) -> np.ndarray:
-    """95%, for the mean over tasks, by drawing each task's seeds anew (Agarwal et al. 2021)."""
+    """95%, for the mean over tasks, by drawing the tasks anew, and then each one's seeds."""
     rng = np.random.default_rng(0)
-    means = [rng.choice(some, (RESAMPLES, len(some))).mean(axis=1) for some in shares]
+    tasks = rng.integers(len(shares), size=(len(shares), RESAMPLES))
+    means = [[rng.choice(shares[at], len(shares[at])).mean() for at in row] for row in tasks]
     return np.quantile(np.mean(means, axis=0), [0.025, 0.975])
 
 
+def _figures(name: str, found: dict[str, list[Result]], target: float) -> Iterator[Figure]:
+    for task, runs in found.items():
+        for run in runs:
+            yield Figure(f"{task}, seed {run.seed}, {run.labels} labels, {run.verdict}", run.score)
+    shares = _shares(found)
+    yield Figure("mean share", _mean(shares), at_least=target)
+    for side, end in zip(("low", "high"), interval([*shares.values()])):
+        yield Figure(f"its 95% interval: {side}", float(end))
+    (KEPT / f"{name}.png").write_bytes(_plot(shares))
+
+
 def suite(scratch: Path) -> Iterator[Figure]:
-    """Eleven tasks with vectors, by default settings and the coarse teacher; it draws suite.png."""
-    found = rows_of("suite", EPISODES) + rows_of("suite_bodies", EPISODES)
-    rows = {row["settings"]["env"]: row["each"] for row in found}
-    shares = {task: [share(task, run["score"]) for run in rows[task]] for task in POOR_AND_GOOD}
-    for task, some in shares.items():
-        for run in rows[task]:
-            yield Figure(f"{task}, seed {run['seed']}, {run['labels']} labels", run["score"])
+    """Eleven control tasks, by default settings and the coarse teacher; it draws suite.png."""
+    found = results(scratch, CONTROL)
+    yield from _figures("suite", found, 0.9)
+    for task, some in _shares(found).items():
         yield Figure(f"{task}: share", float(np.mean(some)), at_least=0.5)
-    yield Figure("mean share", float(np.mean([*map(np.mean, shares.values())])), at_least=0.85)
-    for name, end in zip(("low", "high"), interval([*shares.values()])):
-        yield Figure(f"its 95% interval: {name}", float(end))
-    (KEPT / "suite.png").write_bytes(_plot(shares))
+
+
+def wishes(scratch: Path) -> Iterator[Figure]:
+    """Ten goals that are easier to see than to write, likewise; it draws wishes.png."""
+    found = results(scratch, WISHES)
+    yield from _figures("wishes", found, 0.8)
+    for kind in dict.fromkeys(task.partition(":")[0] for task in WISHES):
+        some = {task: x for task, x in _shares(found).items() if task.startswith(kind)}
+        yield Figure(f"{kind}: share", _mean(some), at_least=0.6)
+
+
+def hasty(scratch: Path) -> Iterator[Figure]:
+    """Both suites from the hasty teacher, with half as many labels again."""
+    for name, tasks in (("suite", CONTROL), ("wishes", WISHES)):
+        found = results(scratch, tasks, teacher="hasty", n_prefs=450, seed=SEEDS[:1])
+        kept = _mean(_shares(found)) / _mean(_shares(results(scratch, tasks)))
+        yield Figure(f"{name}: what is kept of the share", kept, at_least=0.85)
+
+
+def verdicts(scratch: Path) -> Iterator[Figure]:
+    """How often the verdict is right, on both suites and on their controls with tossed coins."""
+    runs: list[Result] = []
+    for tasks in (CONTROL, WISHES):
+        controls = results(scratch, tasks, teacher="coin", seed=SEEDS[:1])
+        yield Figure(f"mean share from coins, on {len(tasks)} tasks", _mean(_shares(controls)))
+        runs += [
+            x
+            for some in (controls, results(scratch, tasks))
+            for each in some.values()
+            for x in each
+        ]
+    poor = [run.verdict != "learned" for run in runs if run.share < POOR_RUN]
+    good = [run.verdict == "learned" for run in runs if run.share > GOOD_RUN]
+    yield Figure(f"of {len(poor)} poor runs, not learned", float(np.mean(poor)), at_least=0.9)
+    yield Figure(f"of {len(good)} good runs, learned", float(np.mean(good)), at_least=0.8)
 
 
 def _plot(shares: dict[str, list[float]]) -> bytes:
@@ -66,4 +152,4 @@ def _plot(shares: dict[str, list[float]]) -> bytes:
     return plots.png(figure)
 
 
-ALL = [suite]
+ALL = [suite, wishes, hasty, verdicts]

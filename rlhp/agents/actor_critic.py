@@ -40,7 +40,7 @@ class ActorCritic(Policy):
             self._torso_layers = self._image_layers(self.inputs["image"])
         for_action, for_value = self._torso_layers[-1:], self._torso_layers[-1:]
         if "vector" in self.inputs:
-            vector = self._standardised(self.inputs["vector"])
+            vector = self._read_vector(self.inputs)
             # Each was the better one on the benchmarks of its kind of action.
             bend = tf.nn.relu if self.spec.continuous else tf.tanh
             for name, features in (("actor", for_action), ("critic", for_value)):

@@ -25,6 +25,10 @@ class Holds(Part):
         self._left = np.zeros(n_envs, int)
         self._next = 0
 
+    def whose_turn(self, count: int) -> np.ndarray:
+        """The environments of the next call."""
+        return self._next + np.arange(count)
+
     def __call__(
         self, actions: np.ndarray, chance: float | np.ndarray, rng: np.random.Generator
     ) -> np.ndarray:

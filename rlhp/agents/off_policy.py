@@ -23,7 +23,7 @@ class ReplayPolicy(Policy):
 
     def _read_observations(self, inputs: dict[str, Any], scope: str = "") -> Any:
         parts = self._image_layers(inputs["image"], scope)[-1:] if "image" in inputs else []
-        parts += [self._standardised(inputs["vector"])] if "vector" in inputs else []
+        parts += [self._read_vector(inputs)] if "vector" in inputs else []
         return tf.concat(parts, 1)
 
     def _network(self, name: str, x: Any, outputs: int, gain: float, normalised: bool) -> Any:
@@ -40,6 +40,9 @@ class Replaying(ReplayPolicy, Learner):
 
     replays = True
     reads: tuple[str, ...] = ("hidden_units", "batch_size", "updates_per_step", "replay_megabytes")
+    # The first environment wanders: its most is this, and each next one's is a share of that. So the
+    # questions have more to show than the policy's own habits.
+    WANDERING, TAMING = 0.0, 0.3
     HOLD_CHANCES: tuple[float, float]  # of beginning one at a step: the least, and the most
 
     def _start(self) -> None:
@@ -54,9 +57,10 @@ class Replaying(ReplayPolicy, Learner):
         self._is_untrained = False
 
     def explore(self, observations: Frames, exploration: float = 0.0) -> np.ndarray:
-        least, most = self.HOLD_CHANCES
-        chance = 1 if self._is_untrained else max(least, most * exploration)
-        return self._holds(self.act(observations), chance, self.rng)
+        (least, most), actions = self.HOLD_CHANCES, self.act(observations)
+        wandering = self.WANDERING * self.TAMING ** self._holds.whose_turn(len(actions))
+        chances = np.maximum(least, exploration * np.maximum(most, wandering))
+        return self._holds(actions, 1 if self._is_untrained else chances, self.rng)
 
     def observe(self, trajectory: Trajectory) -> None:
         self._see_background(trajectory)
@@ -69,6 +73,7 @@ class Replaying(ReplayPolicy, Learner):
 class OffPolicy(Replaying):
     """It draws single steps. Subclasses build `_updates`, operations that take turns, and `_metrics`."""
 
+    WANDERING = 0.3
     WARMUP_STEPS = 1000
     TARGET_RATE = 0.01
     RECENT_STEPS, RECENT_SHARE = 5000, 0.5
@@ -133,7 +138,7 @@ class OffPolicy(Replaying):
         batches, self._owed = int(self._owed), self._owed % 1
         if not batches:
             return {}
-        sample = self._replay.sample(self._draw(batches), self.RETURN_STEPS, settings.gamma, reward)
+        sample = self._replay.sample(self._draw(batches), self.RETURN_STEPS, self.gamma, reward)
         for index in range(batches):
             feed = {
                 **self.feed(self.inputs, select(sample.observations, index)),

@@ -130,7 +130,7 @@ class OnPolicy(ActorCritic, Learner):
             last = select(trajectory.transitions().next_observations, cut_off)
             following[cut_off] = self.outputs(last)[1]
         following[stopped] = 0
-        discounts = self.settings.gamma, self.settings.gae_lambda
+        discounts = self.gamma, self.settings.gae_lambda
         advantages = advantages_of(
             trajectory.rewards, values, following, stopped | cut_off, *discounts
         ).T.ravel()

@@ -27,6 +27,8 @@ class Policy(Model, Part):
     reads: tuple[str, ...] = ("gamma", "ent_coef")
     reads_for_images = ("policy_torso",)
     IMITATION_BATCH = 128
+    SLOTS, RECALL_GAIN = 8, 2.0  # columns of the memory that it can see, and their size
+    RECALL_RATE, FORGETTING_RATE = 0.25, 0.125  # in a round
     TORSOS = torsos.POLICY_TORSOS
 
     inputs: dict[str, Any]
@@ -44,6 +46,7 @@ class Policy(Model, Part):
         rng: np.random.Generator | None = None,
     ) -> None:
         self.settings, self._imitates = settings, imitates
+        self.gamma = settings.gamma
         self._torso = self.TORSOS[settings.policy_torso]
         self._moment_updates: list[Callable[[], Any]] = []
         super().__init__(spec, device, seed, debug)
@@ -69,11 +72,35 @@ class Policy(Model, Part):
         x = layers.dense(self, f"{scope}fc1", layers.flatten(outputs[-1]), self._torso.units)
         return [*outputs, tf.nn.relu(x)]
 
-    def _standardised(self, vectors: Any) -> Any:
-        """The first call's input is the one that the running moments follow."""
-        vectors, update = layers.standardise(self, "input", layers.flatten(vectors))
+    def _read_vector(self, inputs: dict[str, Any]) -> Any:
+        """Standardised, and with what it recalls of the memory. The first call's input is the one
+        that the running moments follow."""
+        vectors, update = layers.standardise(self, "input", layers.flatten(inputs["vector"]))
         self._moment_updates = self._moment_updates or [update]
-        return vectors
+        if "memory" not in inputs:
+            return vectors
+        memory = layers.flatten(inputs["memory"])
+        recall = self.variable("recall", [int(memory.shape[1]), self.SLOTS], 0.0, trainable=False)
+        return tf.concat([vectors, self.RECALL_GAIN * (memory @ recall)], 1)
+
+    @property
+    def recalls(self) -> bool:
+        return "recall" in self._weights and bool(self.session.run(self._weights["recall"]).any())
+
+    def follow(self, gamma: float, recalled: Sequence[int]) -> None:
+        """A column of the memory fades into a free slot, and out again once the reward has long done
+        without it. A sudden change of input would upset all that the networks have learned."""
+        self.gamma = gamma
+        if not (recalled or self.recalls):
+            return
+        recall = np.array(self.session.run(self._weights["recall"]))
+        free = np.flatnonzero(~recall.any(axis=0)).tolist()
+        recall -= self.FORGETTING_RATE * ~np.isin(np.arange(len(recall)), recalled)[:, None]
+        for column in recalled:
+            if recall[column].any() or free:
+                slot = recall[column].argmax() if recall[column].any() else free.pop(0)
+                recall[column, slot] += self.RECALL_RATE
+        self.assign({"recall": recall.clip(0, 1)})
 
     def _see_background(self, trajectory: Trajectory) -> bool:
         """Return whether this changed what the network sees."""

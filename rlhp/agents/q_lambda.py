@@ -42,7 +42,7 @@ class QLambdaPolicy(GreedyPolicy):
             parts.append(layers.flatten(maps))
             strongest = layers.rms_norm(tf.reduce_max(maps, [1, 2]))
         if "vector" in inputs:
-            vector = self._standardised(inputs["vector"])
+            vector = self._read_vector(inputs)
             parts.append(tf.nn.relu(layers.dense(self, f"{scope}d0", vector, 64)))
         x = layers.rms_norm(layers.dense(self, f"{scope}d1", tf.concat(parts, 1), units))
         if strongest is not None:  # what is learned from these holds anywhere on the screen
@@ -172,7 +172,7 @@ class QLambda(QLambdaPolicy, Replaying):
         is_step = np.arange(lengths.max()) < lengths[:, None]
         places = np.cumsum(is_step).reshape(is_step.shape) - 1
         by_run = gains[places], values[places], following[places], (stopped | unknown)[places]
-        discounts = self.settings.gamma, self.settings.gae_lambda
+        discounts = self.gamma, self.settings.gae_lambda
         returns = values + advantages_of(*by_run, *discounts)[is_step]
         actions, rows, results = self._replay.actions(steps), np.flatnonzero(~unknown), []
         for some in np.array_split(rng.permutation(rows), max(1, round(len(rows) / size))):

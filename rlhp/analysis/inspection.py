@@ -30,7 +30,7 @@ def inspect(folder: Path, device: Any = "cpu", debug: bool = False) -> dict[str,
     """Write the report, and return its figures."""
     fitter = Fitter(folder, device, debug)
     rewards = fitter.rewards()
-    meta = rewards.shared.meta
+    meta, summary = rewards.shared.meta, folders.read_summary(folder) or {}
     with LabelStore(folder, read_only=True) as store:
         store.note_older_goal(meta.get("since", 0))
         labels = store.window(MOST_LABELS, given_only=True)
@@ -45,7 +45,8 @@ def inspect(folder: Path, device: Any = "cpu", debug: bool = False) -> dict[str,
             "labels": store.n_labels,
             "set_aside": len({x.pair_id for x in others if x.choice != "skip"}),
             "reward_is_behind": meta.get("revision", store.revision) != store.revision,
-            "advice": (folders.read_summary(folder) or {}).get("advice", []),
+            "verdict": summary.get("verdict"),
+            "advice": summary.get("advice", []),
             **_accuracy(labels, margins, answers),
             **_best_and_worst(ranked, store),
             "disputed": _disputed(labels, margins, answers),

@@ -25,7 +25,7 @@ from rlhp.feedback import label_export
 from rlhp.feedback.clips import Clip as Clip
 from rlhp.feedback.store.label_store import LabelStore
 from rlhp.importers import into_run
-from rlhp.run import checkpoints, plan
+from rlhp.run import checkpoints, kept, plan
 from rlhp.run import folder as folders
 from rlhp.run.metadata import with_config_file
 from rlhp.system import runtime, user_code
@@ -108,6 +108,7 @@ class Agent:
 
     def __init__(self, policy: Any, env: Any) -> None:
         self._policy, self._translator = policy, Translator(policy.spec, env)
+        self._action = None
 
     def reset(self) -> None:
         """Forget the frames seen so far; call it when an episode starts."""
@@ -115,9 +116,10 @@ class Agent:
 
     def act(self, observation: Any, deterministic: bool = False) -> Any:
         """Choices are drawn by their chances or, if `deterministic`, the likeliest are taken."""
-        self._translator.see(observation)
+        self._translator.see(observation, self._action)
         choose = self._policy.likeliest if deterministic else self._policy.act
-        return self._translator.actions.decode(choose(self._translator.frames)[0])
+        self._action = self._translator.actions.decode(choose(self._translator.frames)[0])
+        return self._action
 
 
 class Run:
@@ -147,6 +149,10 @@ class Run:
         self._rewards, goal = {}, {"new_goal": new_goal, "keep_all_labels": keep_all_labels}
         given = {**self._named, **as_flags(changes), **goal}
         return _launch(preflight.resumed_run(self.folder, given))
+
+    def go_back(self, lesson: int | None = None) -> int:
+        """To the policy and the reward of that lesson, or of the one before. Returns its number."""
+        return kept.go_back(self.folder, lesson)
 
     def evaluate(
         self, episodes: int = 100, video: Place | None = None, seed: int = 0, env: Env = None
@@ -209,17 +215,27 @@ class Run:
         next_observations: Any,
         terminated: Any = None,
         task: str | None = None,
+        memory: Any = None,
     ) -> np.ndarray:
         """Each member's reward for a batch of steps, `[members, batch]`. The reward is their mean.
 
         A step that is `terminated` also gets what its ending is worth. Recordings of several tasks
-        need the `task`'s text.
+        need the `task`'s text, and a reward that reads the past needs each step's `memory`.
         """
         if task not in self._rewards:
             reader = BatchReader(plan.spec_of(self.folder, self._named))
             self._rewards[task] = self._reward("cpu", task), reader
         model, reader = self._rewards[task]
-        return model.members(reader(observations, actions, next_observations, terminated))[:, :, 0]
+        steps = observations, actions, next_observations, terminated
+        return model.members(reader(*steps, memory, bool(model.recalled)))[:, :, 0]
+
+    def memory(self, observations: Any, actions: Any) -> np.ndarray:
+        """What `reward` needs of the past before each of an episode's T steps, from its T + 1
+        observations. It has no columns in a run without a memory."""
+        episode = BatchReader(plan.spec_of(self.folder, self._named)).episode(
+            observations, actions, None, False
+        )
+        return episode.frames.get("memory", np.zeros((1, episode.steps + 1, 0)))[0, :-1]
 
     def wrap(
         self, env: Any, endless: bool | None = None, device: str = "cpu", task: str | None = None

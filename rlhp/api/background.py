@@ -70,7 +70,7 @@ class Training:
     def _bar(self) -> notebook.Bar:
         progress, is_over = self._look(), self._ended.done()
         error = [str(self._ended.exception())] if is_over and self._ended.exception() else []
-        text = "\n".join([display.plain_line(progress), *progress.advice, *error])
+        text = "\n".join([display.plain_line(progress), *progress.judged(), *error])
         return notebook.Bar(text, progress.step, progress.total_steps, is_over)
 
     def _ipython_display_(self) -> None:

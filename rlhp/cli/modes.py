@@ -72,6 +72,15 @@ def _launch(planned: Plan, task: Task | None) -> int:
     return EXIT_STATUS[status]
 
 
+def _go_back(run_dir: Path, lesson: int | None = None, debug: bool = False) -> None:
+    from rlhp.run.kept import go_back
+
+    text = (
+        "The run has the policy and the reward of lesson %d again. Every label and lesson is kept."
+    )
+    log.info(text, go_back(run_dir, lesson))
+
+
 def _evaluate(run_dir: Path, json: bool = False, **options: Any) -> None:
     from rlhp.analysis.evaluation import evaluate
 
@@ -165,6 +174,7 @@ def _secret(file: Path) -> None:
 
 _MODES: dict[str, Callable[..., int | None]] = {
     "resume": _resume,
+    "go_back": _go_back,
     "evaluate": _evaluate,
     "label": _label,
     "export_prefs": _export_prefs,

@@ -72,6 +72,8 @@ def resolve(given: dict[str, Any], spec: EnvSpec) -> Config:
         defaults["max_prefs"] = 10**6
     if given.get("load_reward_predictor_ckpt_dir") and given.get("mode") != PRETRAIN:
         defaults["n_initial_epochs"] = 0
+    if "n_prefs" in given or given.get("test_mode"):
+        defaults["stops_early"] = False
     if "teacher" in given:
         defaults["synthetic_prefs"] = True
     return Config(**{**defaults, **_budget(given, defaults), **given})
@@ -120,14 +122,14 @@ def _vector_learner(spec: EnvSpec) -> str:
 
 
 def _for_vectors(spec: EnvSpec, model: str | None) -> dict[str, Any]:
-    """The more features there are, the more answers it takes to pick out those that matter."""
-    labels = min(200, 25 * (1 + spec.vector_size))
     suits = not spec.image_shape and spec.vector_size <= MOST_LINEAR_FEATURES
     model = model or (LINEAR if suits else "network")
     return {
-        "n_prefs": labels,
+        "n_prefs": 300,
+        "stops_early": model == LINEAR,
+        "last_prefs": 12,
         "n_initial_prefs": 20,
-        "sittings": max(4, labels // 20 - 1),
+        "sittings": 12,
         "last_label_at": 0.7,
         "reward_model": model,
         "n_preds": LINEAR_MEMBERS if model == LINEAR else 3,
@@ -139,7 +141,7 @@ def _for_vectors(spec: EnvSpec, model: str | None) -> dict[str, Any]:
 def _length(algo: str, spec: EnvSpec) -> int:
     """In steps. A learner without replay uses each step once, and so needs more of them."""
     if spec.action.reals:
-        steps = min(300_000, 40_000 * spec.action.reals**1.5)
+        steps = min(300_000, max(60_000, 40_000 * spec.action.reals**1.5))
     else:
         steps = min(150_000, 25_000 * max(2, spec.vector_size))
     return int(round(steps, -4)) * (1 if algo in REPLAYING else 3)

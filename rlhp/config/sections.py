@@ -125,6 +125,8 @@ class LabelSettings:
 
     n_prefs: int = setting(5500, "the run's whole label budget, loaded labels included", NOT_NEGATIVE)
     n_initial_prefs: int = setting(500, "labels to collect before any training", NOT_NEGATIVE)
+    stops_early: bool = setting(False, "leave out the labels that the reward has no need of", since=4)
+    last_prefs: int = setting(0, "most labels to keep back for choosing the final policy", NOT_NEGATIVE, since=4)
     sittings: int = setting(
         0, "sittings that the later labels fall due in; 0 asks one by one", between(0, 1000), since=2)
     label_decay_steps: float | None = setting(
@@ -166,6 +168,7 @@ class RewardSettings:
         "network", "linear, for vectors; encoder, which is pretrained, for recorded videos; network; or "
         "package.module:Class", named_part("linear encoder network"), since=3)
     n_preds: int = setting(3, "predictors in the ensemble", between(1, 256))
+    memory: bool = setting(True, "let the reward and the policy read a summary of the episode so far", since=4)
     reward_torso: str = setting(
         "paper", "their network for images: paper, small, or patches, which reads only what changes",
         one_of("paper", "small", "patches"), since=2)

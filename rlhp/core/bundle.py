@@ -12,7 +12,7 @@ from typing import IO, Any, Dict
 import numpy as np
 
 Arrays = Dict[str, np.ndarray]
-FORMAT = 3
+FORMAT = 4
 _DAMAGE = zipfile.BadZipFile, zlib.error, ValueError, KeyError, EOFError, OSError, RuntimeError
 
 

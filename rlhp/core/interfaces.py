@@ -18,6 +18,7 @@ class RewardModel(abc.ABC):
     """A pure function. `version` changes whenever its answers do, and its scale is part of it."""
 
     version: int
+    recalled: Sequence[int] = ()  # the columns of the memory that it rests on, the surest first
 
     @abc.abstractmethod
     def __call__(self, steps: Transitions) -> np.ndarray:
@@ -87,6 +88,9 @@ class Learner(Part, abc.ABC):
     def learn(self, rate: float, reward: Sequence[RewardModel] = ()) -> dict[str, float]:
         """Improve the policy; return figures for the curves. One that `replays` adds the terms of
         `reward` to an old step's own, whenever it draws that step."""
+
+    def follow(self, gamma: float, recalled: Sequence[int]) -> None:
+        """Before each round: the discount to use, and the columns of the memory that matter."""
 
     def imitate(self, demonstrations: Sequence[Trajectory], batches: int, rate: float) -> None:
         """Make the demonstrated actions more likely."""

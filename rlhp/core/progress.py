@@ -16,6 +16,7 @@ PHASES = {
     "labelling": "Waiting for labels",
     "pretraining": "Training the reward predictors",
     "training": "Training the policy",
+    "choosing": "Choosing the best policy",
     "filming": "Filming the final agent",
     "browsing": "Labelling stored clips, without training",
     "live": "Teaching the reward of your own training loop",
@@ -32,7 +33,7 @@ class Progress:
     `next_sitting` about how many seconds of training away that is. `held_out` is how many held-out labels were
     predicted, of how many. `untrained_on` counts changes to labels since the last fit.
     If the `goal_changed`, only the labels of this `goal` are trained on. `advice` has whole
-    sentences on how the teaching is going, each with the next step."""
+    sentences on how the teaching is going, each with the next step. At the end there is a `verdict`."""
 
     phase: str = "starting"
     step: int = 0
@@ -41,6 +42,7 @@ class Progress:
     fits: int = 0  # of the reward, since that loop began
     labels: int = 0
     labels_due: int = 0
+    likely_labels: int = 0  # by the end; an easy goal needs less than the budget
     budget: int = 0
     batches: int = 0
     batches_due: int = 0
@@ -54,9 +56,16 @@ class Progress:
     goal: int = 0
     metrics: dict[str, float] = field(default_factory=dict)
     curves: list[dict[str, float]] = field(default_factory=list)  # metrics, with their "step"
+    verdict: str | None = None
     advice: list[str] = field(default_factory=list)
     asks: bool = False  # people, rather than a synthetic teacher
     url: str | None = None
+
+    def judged(self) -> list[str]:
+        """The advice as lines of text, the first of which begins with any verdict."""
+        if not (self.verdict and self.advice):
+            return self.advice
+        return [f"Verdict: {self.verdict}. {self.advice[0]}", *self.advice[1:]]
 
 
 def read_curves(folder: Path, part: str = "points") -> Any:

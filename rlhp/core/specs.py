@@ -11,8 +11,9 @@ import numpy as np
 from rlhp.system.errors import UsageError
 
 # Observations by part: "image" (uint8) and/or "vector" (float32), with equal leading axes.
+# Beside a vector there may be a "memory" (float32).
 Frames = Dict[str, np.ndarray]
-DTYPES = {"image": np.uint8, "vector": np.float32}
+DTYPES = {"image": np.uint8, "vector": np.float32, "memory": np.float32}
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,11 @@ class ActionSpec:
         picks = [columns[:, [index]] == np.arange(n) for index, n in enumerate(self.choices)]
         return picks, columns[:, len(picks) :].astype(np.float32)
 
+    def as_columns(self, actions: np.ndarray) -> np.ndarray:
+        """`[n, width]`: the picks, then the numbers. Environments clip bounded numbers, so this does too."""
+        picks, numbers = self.split(actions)
+        return np.concatenate([*picks, numbers if self.unbounded else numbers.clip(-1, 1)], 1)
+
     def sample(self, rng: np.random.Generator, count: int) -> np.ndarray:
         picks = [rng.integers(options, size=count) for options in self.choices]
         return self.join(picks, rng.uniform(-1, 1, (count, self.reals)))
@@ -72,6 +78,7 @@ class EnvSpec:
     `shows_score` is for Atari runs that build on the original's, which did not blank the score.
     With `signs_only`, learners and teachers get the sign of the true reward. `kwargs` are the
     environment's arguments, and `spaces` describes its own observations and actions, by part.
+    `memory` is the layout of a `Memory`, if its frames have one.
     """
 
     name: str
@@ -88,6 +95,7 @@ class EnvSpec:
     signs_only: bool = False
     kwargs: dict[str, Any] = field(default_factory=dict, compare=False)
     spaces: dict[str, Any] = field(default_factory=dict, compare=False, repr=False)
+    memory: dict[str, Any] = field(default_factory=dict, compare=False, repr=False)
 
     def __post_init__(self) -> None:
         for name in ("image_shape", "choices"):  # JSON has made lists of them
@@ -108,6 +116,7 @@ class EnvSpec:
     def shapes(self) -> dict[str, tuple[int, ...]]:
         """The shape of one frame, by part."""
         parts = {"image": self.image_shape, "vector": (self.vector_size,)}
+        parts["memory"] = (self.memory.get("size", 0),)
         return {part: shape for part, shape in parts.items() if shape and all(shape)}
 
     def empty_frames(self, *leading: int) -> Frames:
@@ -132,10 +141,12 @@ class EnvSpec:
         all_discrete = self.choices and not self.action.reals
         if all_discrete and stored.action == ActionSpec((int(np.prod(self.choices, dtype=float)),)):
             spec = dataclasses.replace(spec, choices=(), n_actions=stored.n_actions)
-        return dataclasses.replace(spec, shows_score=self.shows_score or stored.shows_score)
+        shows_score = self.shows_score or stored.shows_score
+        return dataclasses.replace(spec, shows_score=shows_score, memory=stored.memory)
 
     def describe(self) -> str:
-        seen = " and ".join(f"{part} {list(shape)}" for part, shape in self.shapes.items())
+        shapes = dataclasses.replace(self, memory={}).shapes
+        seen = " and ".join(f"{part} {list(shape)}" for part, shape in shapes.items())
         seen += f" in stacks of {self.stack}" * (self.stack > 1)
         return f"{self.name} (observation: {seen}; {self.action})"
 

@@ -11,6 +11,7 @@ from typing import Any, Callable
 import numpy as np
 
 from rlhp.config import EnvSettings
+from rlhp.core.memory import Memory
 from rlhp.core.specs import EnvSpec, Frames
 from rlhp.envs import gym_env, moving_dot, registry, spaces
 from rlhp.envs.atari import emulator
@@ -18,11 +19,13 @@ from rlhp.envs.atari.instructions import INSTRUCTIONS
 from rlhp.envs.atari.screens import ScreenReader
 from rlhp.envs.base import Launch, VecEnv
 from rlhp.envs.player import Player
+from rlhp.envs.remembering import Remembering
 from rlhp.envs.workers import WorkerEnv
 from rlhp.system.errors import RunError, UsageError
 
 RECORDED = "recorded"  # the kind of a run that has episodes and no simulator
 TRIAL_STEPS = 10
+SURVEY_ENVS, SURVEY_STEPS, SURVEY_HOLD = 4, 300, 8
 MAX_TRIALS = 10  # of one whose pictures are blank at first
 
 
@@ -141,7 +144,26 @@ def find(settings: EnvSettings, pictures: bool = False) -> EnvSpec:
 def make(spec: EnvSpec, n_envs: int, seed: int, *how: Any, **more: Any) -> VecEnv:
     """Start `n_envs` copies; the arguments are those of `Launch`."""
     seed %= 2**31 - n_envs  # the emulator takes a 32-bit seed
-    return FAMILIES[spec.kind].start(spec, Launch(n_envs, seed, *how, **more))
+    plain = dataclasses.replace(spec, memory={})
+    env = FAMILIES[spec.kind].start(plain, Launch(n_envs, seed, *how, **more))
+    return Remembering(env, spec) if spec.memory else env
+
+
+def with_memory(spec: EnvSpec, timeout: float) -> EnvSpec:
+    """It is laid out by some random play, in which each action is held for a while. That is the same
+    play in every run, so that runs of one environment can share labels, rewards and policies."""
+    if spec.image_shape or spec.vector_size > Memory.MOST_FEATURES:
+        return spec
+    rng = np.random.default_rng(0)
+    actions = spec.action.sample(rng, SURVEY_ENVS)
+
+    def act(_: Frames) -> np.ndarray:
+        changes = rng.random(SURVEY_ENVS) < 1 / SURVEY_HOLD
+        actions[changes] = spec.action.sample(rng, int(changes.sum()))
+        return actions.copy()
+
+    with contextlib.closing(make(spec, SURVEY_ENVS, 0, timeout=timeout)) as env:
+        return Memory.added_to(spec, Player([env]).play(act, SURVEY_STEPS)[0])
 
 
 def redraw(spec: EnvSpec, frames: Frames) -> list[np.ndarray] | None:

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import dataclasses
 from typing import Any
 
 import numpy as np
 
 from rlhp import envs
+from rlhp.core.memory import Memory
 from rlhp.core.specs import DTYPES, EnvSpec, Frames, join, select
 from rlhp.core.trajectory import Trajectory, Transitions
 from rlhp.envs import nested, spaces
@@ -15,13 +17,28 @@ from rlhp.system.errors import RunError, UsageError
 
 class BatchReader:
     def __init__(self, spec: EnvSpec) -> None:
-        self._spec, self._reader, self._actions = spec, envs.reader(spec), spaces.Actions.of(spec)
+        self._memory = Memory(spec) if spec.memory else None
+        self._spec = spec = dataclasses.replace(spec, memory={})
+        self._reader, self._actions = envs.reader(spec), spaces.Actions.of(spec)
 
     def __call__(
-        self, observations: Any, actions: Any, next_observations: Any, terminated: Any = None
+        self,
+        observations: Any,
+        actions: Any,
+        next_observations: Any,
+        terminated: Any = None,
+        memory: Any = None,
+        needs_memory: bool = False,
     ) -> Transitions:
-        """As `[batch, 1]` transitions."""
+        """As `[batch, 1]` transitions. A clip's frames bring their own `memory`."""
         spec = self._spec
+        if self._memory and self._is_encoded(observations) and memory is None:
+            memory = observations.get("memory")
+        if needs_memory and memory is None:
+            raise UsageError(
+                "This reward depends on what came earlier in the episode. Give memory=, which "
+                "Run.memory makes; or use Run.wrap or Run.score; or train with --no_memory."
+            )
         try:
             before, after = self._stacks(observations), self._stacks(next_observations)
             count = len(next(iter(before.values())))
@@ -43,8 +60,17 @@ class BatchReader:
                 f"`terminated` has {len(ends)} values for {count} steps. Give one for each."
             )
         after = join([select(before, np.s_[:, 1:]), select(after, np.s_[:, -1:])], 1)
+        if self._memory:
+            before["memory"] = self._remembered(self._memory.begun(before["vector"][:, -1]), memory)
         each = np.s_[:, None]
         return Transitions(select(before, each), actions[each], select(after, each), ends[each])
+
+    @staticmethod
+    def _remembered(begun: np.ndarray, given: Any) -> np.ndarray:
+        memory = begun if given is None else np.asarray(given, np.float32)
+        if memory.size != begun.size:
+            raise UsageError(f"memory must be {list(begun.shape)}: a row from before each step.")
+        return memory.reshape(begun.shape)[:, None]
 
     def episode(
         self, observations: Any, actions: Any, rewards: Any, terminated: bool
@@ -66,12 +92,13 @@ class BatchReader:
                 "one after the last."
             )
         frames = select(frames, np.arange(1 - spec.stack, count + 1).clip(0))
-        return Trajectory.of_episode(frames, actions, rewards, bool(terminated), not terminated)
+        episode = Trajectory.of_episode(frames, actions, rewards, bool(terminated), not terminated)
+        return self._memory.through(episode) if self._memory else episode
 
     def _is_encoded(self, batch: Any) -> bool:
         """Whether it is already what the networks see, like a clip's frames."""
         own = {part["path"][0] for part in self._spec.spaces["observation"] if part["path"]}
-        parts = set(batch) if isinstance(batch, dict) else set()
+        parts = set(batch) - ({"memory"} - own) if isinstance(batch, dict) else set()
         return parts == set(self._spec.shapes) and not own & parts
 
     def _stacks(self, batch: Any) -> Frames:
@@ -79,7 +106,7 @@ class BatchReader:
         spec, is_encoded, batch = self._spec, self._is_encoded(batch), nested.as_columns(batch)
         rows = nested.count_rows(batch)
         if is_encoded:
-            frames = {part: np.asarray(x, DTYPES[part]) for part, x in batch.items()}
+            frames = {part: np.asarray(batch[part], DTYPES[part]) for part in spec.shapes}
         else:
             try:
                 frames = self._reader.encode_all(batch)

@@ -20,8 +20,8 @@ from rlhp.core.bundle import Bundle
 from rlhp.core.specs import EnvSpec
 from rlhp.core.trajectory import Transitions
 from rlhp.envs import spaces
+from rlhp.export import onnx_spaces, onnx_terms
 from rlhp.reward.kinds import TRAINERS, trainer_named
-from rlhp.reward.linear.basis import Operations, Steps
 from rlhp.run import checkpoints, plan
 from rlhp.run import folder as folders
 from rlhp.system import runtime
@@ -62,11 +62,16 @@ def export(run_dir: Path, folder: Path, debug: bool = False) -> list[Path]:
     runtime.load_tensorflow(debug)
     builds = {name: functools.partial(_reward, run_dir, spec, x) for name, x in rewards.items()}
     builds.update({"policy.onnx": functools.partial(_policy, run_dir, spec)} if has_policy else {})
-    for name, build in builds.items():
-        write_atomically(folder / name, _converted(spec, build))
+    models = {name: _converted(spec, build) for name, build in builds.items()}
+    if any(x.name == "memory" for model in models.values() for x in model.graph.input):
+        log.info("What was learned depends on the past, so it takes the input `memory` too.")
+        for build in (_first_memory, _next_memory):
+            models[f"{build.__name__[1:]}.onnx"] = _converted(spec, functools.partial(build, spec))
+    for name, model in models.items():
+        write_atomically(folder / name, model.SerializeToString())
     if files:
         write_json(folder / TASKS_FILE, files)
-    return [folder / name for name in (*builds, *[TASKS_FILE] * bool(files))]
+    return [folder / name for name in (*models, *[TASKS_FILE] * bool(files))]
 
 
 def _reward_files(rewards: Rewards) -> tuple[dict[str, Bundle], dict[str, str]]:
@@ -88,7 +93,7 @@ def _is_a_graph(name: str, find: Callable[[str], type], ours: tuple[type, ...]) 
     return is_ours
 
 
-def _converted(spec: EnvSpec, build: Callable[[], Tensors]) -> bytes:
+def _converted(spec: EnvSpec, build: Callable[[], Tensors]) -> Any:
     import tf2onnx
 
     tf = tf1compat.tf
@@ -107,7 +112,7 @@ def _converted(spec: EnvSpec, build: Callable[[], Tensors]) -> bytes:
     for value in (*model.graph.input, *model.graph.output):
         value.type.tensor_type.shape.dim[0].dim_param = "batch"
     model.metadata_props.add(key="rlhp", value=json.dumps({"env": spec.name, "stack": spec.stack}))
-    return model.SerializeToString()
+    return model
 
 
 @contextlib.contextmanager
@@ -136,8 +141,26 @@ def _frozen(model: Any, output: Any, inputs: Tensors, *feeds: Tensors) -> list[A
     return [tf.import_graph_def(definition, x, [output.name], "network")[0] for x in mappings]
 
 
+def _with_memory(spec: EnvSpec, seen: Tensors, is_read: bool) -> Tensors:
+    """A file asks for the memory only if its outputs depend on it."""
+    if not spec.memory:
+        return seen
+    memory = onnx_spaces.memory(spec) if is_read else onnx_terms.first_memory(spec, seen)
+    return {**seen, "memory": memory[:, None]}
+
+
+def _first_memory(spec: EnvSpec) -> Tensors:
+    seen = onnx_spaces.observations("observation", spec, envs.reader(spec), 1)
+    return {"first_memory": onnx_terms.first_memory(spec, seen)}
+
+
+def _next_memory(spec: EnvSpec) -> Tensors:
+    memory, actions = onnx_spaces.memory(spec), onnx_spaces.encoded_actions(spaces.Actions.of(spec))
+    result = onnx_spaces.observations("next_observation", spec, envs.reader(spec), 1)
+    return {"next_memory": onnx_terms.next_memory(spec, memory, actions, result)}
+
+
 def _reward(run_dir: Path, spec: EnvSpec, checkpoint: Bundle) -> Tensors:
-    from rlhp.export import onnx_spaces
     from rlhp.run import saved
 
     tf, reader = tf1compat.tf, envs.reader(spec)
@@ -149,7 +172,8 @@ def _reward(run_dir: Path, spec: EnvSpec, checkpoint: Bundle) -> Tensors:
         part: tf.concat([before[part][:, 1:], result[part]], 1) if spec.stack > 1 else result[part]
         for part in before
     }
-    build = {LINEAR: _linear, ENCODER: _encoded}.get(
+    before = _with_memory(spec, before, bool(reward.recalled))
+    build = {LINEAR: onnx_terms.linear, ENCODER: _encoded}.get(
         like(reward.architecture.reward_model), _network
     )
     raw = build(reward.ensemble, spec, before, actions, after)
@@ -161,31 +185,10 @@ def _reward(run_dir: Path, spec: EnvSpec, checkpoint: Bundle) -> Tensors:
     }
 
 
-def _linear(
-    ensemble: Any, spec: EnvSpec, before: Tensors, actions: Any, after: Tensors
-) -> list[Any]:
-    """The raw rewards, `[batch, members]`, if no step terminates, and if all do."""
-    from rlhp.nn import layers
-
-    tf, (was, now) = tf1compat.tf, (x["vector"][:, -1] for x in (before, after))
-    ops = Operations(
-        lambda parts: tf.concat([x for x in parts if x.shape[1] != 0] or parts[:1], 1),
-        lambda x, which: tf.gather(x, which, axis=1),
-        tf.clip_by_value,
-    )
-    picks, numbers = layers.split_actions(spec.action, actions)
-    numbers = numbers if spec.action.unbounded else tf.clip_by_value(numbers, -1.0, 1.0)
-    likenesses = after.get("likenesses", now[:, :0])
-    steps = Steps(was, ops.join([now[:, :0], *picks]), numbers, now, None, likenesses)
-    of_step, of_ending, going_on = ensemble.basis.split(ensemble.members)
-    rewards = ensemble.basis.of_any_step(steps, ops) @ of_step + going_on
-    return [rewards, rewards + ensemble.basis.of_ending(now, ops) @ of_ending]
-
-
 def _encoded(
     ensemble: Any, spec: EnvSpec, before: Tensors, actions: Any, after: Tensors
 ) -> list[Any]:
-    """As `_linear`."""
+    """As `onnx_terms.linear`."""
     from rlhp.nn import dinov2
     from rlhp.reward.encoded import encoder, features
 
@@ -201,13 +204,13 @@ def _encoded(
     for frames, scenes, likenesses in zip((before, after), *described):
         vector = tf.concat([frames["vector"][:, -1], scenes], 1) if spec.vector_size else scenes
         sides.append({"vector": vector[:, None], "likenesses": likenesses})
-    return _linear(ensemble, spec, sides[0], actions, sides[1])
+    return onnx_terms.linear(ensemble, spec, sides[0], actions, sides[1])
 
 
 def _network(
     ensemble: Any, spec: EnvSpec, before: Tensors, actions: Any, after: Tensors
 ) -> list[Any]:
-    """As `_linear`."""
+    """As `onnx_terms.linear`."""
     tf = tf1compat.tf
     seen, results = ({k: x[:, None] for k, x in frames.items()} for frames in (before, after))
     count = tf.shape(next(iter(before.values())))[0]
@@ -220,10 +223,11 @@ def _network(
 
 
 def _policy(run_dir: Path, spec: EnvSpec) -> Tensors:
-    from rlhp.export import onnx_spaces
     from rlhp.run import saved
 
     policy, _ = saved.load_policy(run_dir, "cpu")
     seen = onnx_spaces.observations("observation", spec, envs.reader(spec), spec.stack)
-    (head,) = _frozen(policy, policy.typical, policy.inputs, seen)
+    (head,) = _frozen(
+        policy, policy.typical, policy.inputs, _with_memory(spec, seen, policy.recalls)
+    )
     return onnx_spaces.decoded_actions(spaces.Actions.of(spec), head)

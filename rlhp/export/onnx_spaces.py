@@ -11,7 +11,7 @@ from rlhp.core.specs import EnvSpec
 from rlhp.envs import spaces
 from rlhp.envs.atari.screens import ScreenReader
 from rlhp.media import levels
-from tf1compat import tf
+from rlhp.system.deferred import tf
 
 LUMA = np.array([19595, 38470, 7471], float)  # Pillow's, in 65536ths
 
@@ -66,6 +66,10 @@ def observations(prefix: str, spec: EnvSpec, reader: Any, stack: int) -> dict[st
         parts = {name: tf.concat(some, -1) for name, some in kinds.items() if some}
     frames = {part: tf.reshape(x, [-1, stack, *spec.shapes[part]]) for part, x in parts.items()}
     return {part: tf.cast(x, tf.uint8) if part == "image" else x for part, x in frames.items()}
+
+
+def memory(spec: EnvSpec) -> Any:
+    return _input("memory", tf.float32, [*spec.shapes["memory"]])
 
 
 def _image(x: Any, leaf: spaces.Leaf, side: int) -> Any:

@@ -8,6 +8,7 @@ from typing import Any, Sequence
 
 import numpy as np
 
+from rlhp.core.memory import Memory
 from rlhp.core.specs import EnvSpec, Frames, join, select
 from rlhp.core.trajectory import Transitions
 from rlhp.envs import families, spaces
@@ -60,19 +61,26 @@ class Translator:
             actual = dataclasses.replace(actual, image_shape=spec.image_shape, stack=spec.stack)
         actual.require_fit(spec, "The run")
         self._stack, self.actions = spec.stack, spaces.Actions.of(actual)
+        self._memory = Memory(spec) if spec.memory else None
         self.frames: Frames = {}
 
-    def after(self, frames: Frames, observation: Any) -> Frames:
-        """The `[1, stack, ...]` observation that follows `frames`, which are empty at a start."""
+    def after(self, frames: Frames, observation: Any, action: Any = None) -> Frames:
+        """The `[1, stack, ...]` observation that follows `frames`, which are empty at a start, and the
+        environment's own `action`."""
         observation = observation[-1] if self._is_stacked else observation
         new = {part: x[None, None] for part, x in self._reader.encode(observation).items()}
+        if self._memory and frames:
+            done = self.actions.spec.as_columns(np.asarray(self.actions.encode(action))[None])
+            new["memory"] = self._memory.after(frames["memory"][0], done, new["vector"][0])[None]
+        elif self._memory:
+            new["memory"] = self._memory.begun(new["vector"][0])[None]
         return join([select(frames, np.s_[:, 1:]), new] if frames else [new] * self._stack, 1)
 
     def forget(self) -> None:
         self.frames = {}
 
-    def see(self, observation: Any) -> None:
-        self.frames = self.after(self.frames, observation)
+    def see(self, observation: Any, action: Any = None) -> None:
+        self.frames = self.after(self.frames, observation, action)
 
     def steps(
         self,
@@ -82,7 +90,7 @@ class Translator:
         terminated: Sequence[bool],
     ) -> Transitions:
         """`[copies, 1]` steps of the environment, from its own actions and what they led to."""
-        after = [self.after(frames, result) for frames, result in zip(before, results)]
+        after = [*map(self.after, before, results, actions)]
         seen, following = (select(join(list(some)), np.s_[:, None]) for some in (before, after))
         encoded = np.stack([self.actions.encode(action) for action in actions])
         return Transitions(seen, encoded[:, None], following, np.array(terminated, bool)[:, None])

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from rlhp.core.interfaces import RewardModel
+from rlhp.core.specs import join
 from rlhp.export.observer import Observer
 from rlhp.export.translator import Translator
 from rlhp.system.errors import UsageError
@@ -62,7 +63,12 @@ def wrap_vector(
                     self._resetting[index] = False
                     if observer:
                         observer.forget(index)
-            return observations, info
+            return observations, self._with_past(info)
+
+        def _with_past(self, info: Any) -> Any:
+            if not model.recalled:
+                return info
+            return _extended(info, past=join(self._frames)["memory"][:, -1, model.recalled])
 
         def step(self, actions: Any) -> tuple[Any, ...]:
             observations, true_rewards, terminated, truncated, info = self.env.step(actions)
@@ -82,13 +88,15 @@ def wrap_vector(
             rewards[self._resetting] = 0  # such a step only resets, and ignores its action
             starts = ends if mode == "SameStep" else self._resetting
             self._frames = [
-                translator.after({} if starts[index] else self._frames[index], observation)
+                translator.after(
+                    {} if starts[index] else self._frames[index], observation, done[index]
+                )
                 for index, observation in enumerate(seen)
             ]
             self._resetting = ends & (mode == "NextStep")
             info = _extended(info, true_reward=true_rewards, true_terminated=terminated)
             if endless:  # the reset cannot be hidden, but the learner goes on expecting rewards
                 terminated, truncated = np.zeros_like(terminated), ends
-            return observations, rewards, terminated, truncated, info
+            return observations, rewards, terminated, truncated, self._with_past(info)
 
     return LearnedRewards(env)

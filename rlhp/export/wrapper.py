@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import logging
 from typing import Any
 
 from rlhp.core.interfaces import RewardModel
@@ -12,6 +13,8 @@ from rlhp.export.observer import Observer
 from rlhp.export.translator import Translator
 from rlhp.export.vector_wrapper import wrap_vector
 from rlhp.system.errors import UsageError
+
+log = logging.getLogger(__name__)
 
 
 def with_reward(
@@ -26,11 +29,20 @@ def with_reward(
             "Only an environment or a vector environment of Gymnasium or gym can be wrapped, not a "
             f"{type(env).__name__}. Wrap each of its environments instead."
         )
+    if model.recalled:
+        log.warning(
+            'The reward depends on the past. Your learner should see info["past"] beside each observation.'
+        )
     library, translator = importlib.import_module(home), Translator(spec, env)
     if any(base.__name__ == "VectorEnv" for base in classes):
         return wrap_vector(library, env, translator, model, endless, observer)
     adapter = Adapter(env)
     limit = adapter.time_limit
+
+    def with_past(info: dict[str, Any]) -> dict[str, Any]:
+        if not model.recalled:
+            return info
+        return {**info, "past": translator.frames["memory"][0, -1, model.recalled]}
 
     class LearnedReward(library.Wrapper):  # type: ignore[name-defined]
         def reset(self, **options: Any) -> Any:
@@ -40,7 +52,7 @@ def with_reward(
             self._steps = 0
             if observer:
                 observer.forget(0)
-            return adapter.own_reset(observation, info)
+            return adapter.own_reset(observation, with_past(info))
 
         def step(self, action: Any) -> tuple[Any, ...]:
             observation, true_reward, terminated, truncated, info = adapter.step(action)
@@ -55,8 +67,10 @@ def with_reward(
             elif endless and limit:
                 if terminated:
                     observation, _ = adapter.reset()
+                    if spec.memory:  # a stack runs on, so that it does not give the end away
+                        translator.forget()
                 terminated, truncated = False, truncated or self._steps >= limit
-            translator.see(observation)
-            return adapter.own_step(observation, learned, terminated, truncated, info)
+            translator.see(observation, action)
+            return adapter.own_step(observation, learned, terminated, truncated, with_past(info))
 
     return LearnedReward(env)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -14,9 +15,9 @@ from rlhp.media import sheets
 MAX_PICTURES = 75
 
 
-def steps_per_picture(steps: int) -> int:
+def steps_per_picture(steps: Any) -> Any:
     """A clip of many quick steps is shown at a frame rate that a screen can follow."""
-    return math.ceil(steps / MAX_PICTURES)
+    return -(-steps // MAX_PICTURES)
 
 
 @dataclass(frozen=True, eq=False)

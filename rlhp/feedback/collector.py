@@ -78,6 +78,18 @@ class Collector:
             pool.extend(zip(ids, (clip.step for clip in clips)))
             self.out_of_clips = False
 
+    def pose(self, pairs: Sequence[tuple[Clip, Clip]]) -> list[tuple[Pair, int]]:
+        """Have these asked before any other. With each pair comes 1 if its first clip is on the left,
+        and else -1."""
+        posed = []
+        with self._choosing, self._lock, self.store.transaction():
+            for clips in pairs:
+                side = int(self._rng.choice([1, -1]))
+                left, right = self.store.add_clips(clips[::side], pooled=False)
+                posed.append((self.store.add_pair(left, right), side))
+            self._open = {**{pair.pair_id: _Lease(pair) for pair, _ in posed}, **self._open}
+        return posed
+
     def start_afresh(self) -> None:
         """Pair up only the clips that come from now on."""
         with self._choosing:

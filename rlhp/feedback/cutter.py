@@ -18,31 +18,44 @@ class ClipCutter(Part):
     Whether a stretch is recorded is drawn as it begins, so that only recorded steps are filmed.
     """
 
+    LONGER_SHARE = 0.15  # of the recorded stretches, where longer ones are wanted
+
     def __init__(self, n_envs: int, clip_steps: int, rng: np.random.Generator) -> None:
         self._clip_steps, self._rng = clip_steps, rng
-        self._stride = steps_per_picture(clip_steps)
         self._ages = np.zeros(n_envs, int)  # steps of the present stretch that are over
+        self._lengths = np.full(n_envs, clip_steps)
         self._records = np.zeros(n_envs, bool)
-        self._marks: list[list[int]] = [[] for _ in range(n_envs)]  # ages; -1 where not recorded
+        # For each step: its age, or -1 if it is not recorded, and the length of its stretch.
+        self._marks: list[list[list[int]]] = [[] for _ in range(n_envs)]
         self._pieces: list[list[Trajectory]] = [[] for _ in range(n_envs)]
         self._pictures: list[list[np.ndarray]] = [[] for _ in range(n_envs)]
 
-    def follow(self, share: float, envs: slice, begin: np.ndarray) -> np.ndarray:
+    def follow(self, share: float, envs: slice, begin: np.ndarray, longer: int = 0) -> np.ndarray:
         """Call it before each step, with the environments that `begin` an episode. It records that
-        share of the stretches, and returns which environments to take a picture of after the step."""
-        ages, records = self._ages[envs], self._records[envs]
-        ages[begin | (ages == self._clip_steps)] = 0
-        records[ages == 0] = self._rng.random(np.count_nonzero(ages == 0)) < share
-        for marks, mark in zip(self._marks[envs], np.where(records, ages, -1).tolist()):
+        share of the stretches, and returns which environments to take a picture of after the step.
+        Some of those have `longer` steps, if that is more, so that an ending can be weighed against them."""
+        ages, lengths, records = self._ages[envs], self._lengths[envs], self._records[envs]
+        ages[begin | (ages == lengths)] = 0
+        draws = self._rng.random(np.count_nonzero(ages == 0))
+        records[ages == 0] = draws < share
+        is_longer = draws < share * self.LONGER_SHARE
+        lengths[ages == 0] = np.maximum(self._clip_steps, longer * is_longer)
+        new = np.column_stack([np.where(records, ages, -1), lengths]).tolist()
+        for marks, mark in zip(self._marks[envs], new):
             marks.append(mark)
         ages += 1
-        return records & ((ages - 1) % self._stride == 0)
+        return records & ((ages - 1) % steps_per_picture(lengths) == 0)
 
     def cut(self, rollout: Trajectory, pictures: StepPictures, step: int) -> list[Clip]:
         """Take in the steps that it has followed since the last call; return the clips they complete."""
-        ages = np.array(self._marks)
+        return [clip for _, clip in self.cut_by_env(rollout, pictures, step)]
+
+    def cut_by_env(
+        self, rollout: Trajectory, pictures: StepPictures, step: int
+    ) -> list[tuple[int, Clip]]:
+        ages, lengths = np.moveaxis(np.array(self._marks), 2, 0)
         self._marks = [[] for _ in self._marks]
-        completes = rollout.ends | (ages == self._clip_steps - 1)
+        completes = rollout.ends | (ages == lengths - 1)
         stops = (ages >= 0) & (completes | (np.arange(rollout.steps) == rollout.steps - 1))
         clips = []
         for env, last in np.argwhere(stops).tolist():
@@ -52,6 +65,7 @@ class ClipCutter(Part):
             if completes[env, last]:
                 sheet = sheets.encode(self._pictures[env]) if self._pictures[env] else None
                 whole = Trajectory.in_turn(self._pieces[env])
-                clips.append(Clip(whole, step=step, sheet=sheet, stride=self._stride))
+                stride = steps_per_picture(int(lengths[env, last]))
+                clips.append((env, Clip(whole, step=step, sheet=sheet, stride=stride)))
                 self._pieces[env], self._pictures[env] = [], []
         return clips

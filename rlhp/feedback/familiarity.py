@@ -18,7 +18,7 @@ TINY = 1e-3
 
 def seen_in(clip: Clip) -> dict[str, np.ndarray]:
     """What each step led to, `[steps, features]` by part, with an image as a thumbnail."""
-    features = dict(clip.next_frames)
+    features = {part: x for part, x in clip.next_frames.items() if part != "memory"}
     if "image" in features:
         images, side = features["image"], features["image"].shape[1]
         edges = np.arange(THUMBNAIL) * side // THUMBNAIL

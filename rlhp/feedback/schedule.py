@@ -73,12 +73,6 @@ class LabelSchedule:
             self.start + max(1, round(self._decay * math.expm1(self._whole * s))) for s in shares
         ]
 
-    @property
-    def settled(self) -> float:
-        """The step by which the policy has had time to follow the last label."""
-        spent = self.last_at * bool(self._later)
-        return self.start + (spent + (1 - spent) / 2) * (self.total_steps - self.start)
-
     def due(self, step: int) -> int:
         steps = self.sitting_steps
         if steps:

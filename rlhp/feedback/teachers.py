@@ -32,7 +32,6 @@ class Teacher(Part, abc.ABC):
     """`name` goes with its labels. A quick one's answers share one wait for the disk."""
 
     pairs_per_commit = 1
-    follows_true_reward = False
 
     def __init__(
         self, settings: TeacherSettings, rng: np.random.Generator, check: Callable[[], None]
@@ -45,7 +44,7 @@ class Teacher(Part, abc.ABC):
 
 
 class Perfect(Teacher):
-    pairs_per_commit, follows_true_reward = 64, True
+    pairs_per_commit = 64
 
     def _weights(self, steps: int) -> np.ndarray | int:
         return 1
@@ -64,8 +63,6 @@ class Perfect(Teacher):
 
 
 class Inverted(Perfect):
-    follows_true_reward = False
-
     def _lead(self, left: float, right: float) -> float:
         return right - left
 

@@ -8,6 +8,7 @@ from typing import Any, Iterator
 import numpy as np
 
 from rlhp import envs
+from rlhp.core.memory import Memory
 from rlhp.core.specs import EnvSpec, Frames, select
 from rlhp.core.trajectory import Trajectory
 from rlhp.envs import exposure, nested, spaces
@@ -87,6 +88,7 @@ class Converter:
         order = linked_frames.frame_numbers(0, steps, spec.stack, count, acted_on)
         ends = recording.terminated, recording.truncated and not recording.terminated
         trajectory = Trajectory.of_episode(select(frames, order), actions, rewards, *ends)
+        trajectory = Memory(spec).through(trajectory) if spec.memory else trajectory
         return Clip(trajectory, episode=recording.name, stride=steps_per_picture(steps))
 
     def _frames(self, recording: Recording) -> Frames:

@@ -111,6 +111,11 @@ class Loaded:
             spec = spec.seen_as(source)
         for what, source in self.sources.items():
             spec.require_fit(source, what)
+            if source.memory.get("size") != spec.memory.get("size"):
+                raise UsageError(
+                    f"{what} came from a run that remembered episodes in another way than the rest of "
+                    "what is loaded. Load from one run, or load only the labels."
+                )
         if spec.shows_score:
             log.info("The score is left on the screen, as it was in the original's data.")
         return spec

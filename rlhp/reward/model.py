@@ -49,6 +49,8 @@ class Architecture:
 class Predictors(abc.ABC):
     """Several plausible rewards, the members. They differ where the labels have not decided."""
 
+    recalled: Sequence[int] = ()  # the columns of the memory that they rest on, the surest first
+
     @abc.abstractmethod
     def load(self, arrays: Arrays) -> None: ...
 
@@ -106,6 +108,7 @@ class LearnedReward(RewardModel):
     def __init__(self, ensemble: Predictors, version: RewardVersion) -> None:
         ensemble.load(version.weights)
         self.ensemble, self.scale, self.version = ensemble, version.scale, version.number
+        self.recalled = ensemble.recalled
         self.architecture, self._mean = version.architecture, ensemble.mean_reward(version.scale)
 
     def members(self, steps: Transitions) -> np.ndarray:

@@ -51,6 +51,10 @@ class RefittingTrainer(RewardTrainer):
     def weights_for(self, labels: Sequence[Label], rng: np.random.Generator) -> Arrays:
         """Those of all the members, from these labels alone. There may be none."""
 
+    def _new_weights(self, labels: Sequence[Label], rng: np.random.Generator) -> Arrays:
+        """For the next version, where `weights_for` also serves to cross-validate."""
+        return self.weights_for(labels, rng)
+
     def _new_predictors(self) -> Predictors:
         return self.predictors(self.store.spec, self.architecture, self.device)
 
@@ -74,7 +78,7 @@ class RefittingTrainer(RewardTrainer):
             return
         self.revision, self.focus, labels = self.store.revision, lesson.focus, self._window()
         self.goal = self.store.goal
-        weights = self.weights_for(labels, np.random.default_rng([self.seed, 1, self.revision]))
+        weights = self._new_weights(labels, np.random.default_rng([self.seed, 1, self.revision]))
         self.batches = self.batches_due = max(self.batches + 1, lesson.pairs)
         self._publish(weights, lambda ensemble: self._scale(ensemble, labels))
         yield True

@@ -32,7 +32,7 @@ class RewardTrainer(Part, abc.ABC):
     `batches` are done. Its settings' defaults are those of the built-in one that it is `like`."""
 
     like: str
-    needs_tensorflow = False
+    needs_tensorflow = uses_memory = False
     reads: tuple[str, ...] = ("n_preds", "max_prefs", "reward_std")
     SCORED_LABELS = 600  # the newest ones
 
@@ -91,6 +91,10 @@ class RewardTrainer(Part, abc.ABC):
 
     @abc.abstractmethod
     def margins(self, labels: Sequence[Label]) -> Margins: ...
+
+    def unseen_margins(self, labels: Sequence[Label]) -> np.ndarray:
+        """As `margins` gives them, or a quicker estimate. Only their signs count."""
+        return self.margins(labels).unseen
 
     def metrics(self) -> dict[str, float]:
         """For the curves."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import logging
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -14,8 +15,8 @@ from rlhp.system.errors import RunError, UsageError
 from rlhp.system.files import mode_for, replacing
 
 log = logging.getLogger(__name__)
-POLICY, REWARD = "policy", "reward_predictor"
-KEPT = 3
+POLICY, REWARD, CANDIDATE = "policy", "reward_predictor", "candidate"
+KEPT = {POLICY: 3, REWARD: 3, CANDIDATE: 30}
 
 
 class NoSoundCheckpoint(UsageError):
@@ -32,6 +33,10 @@ def newest_first(folder: Path, kind: str) -> list[Path]:
     return sorted(folder.glob(f"{kind}-{'[0-9]' * 12}.npz"), reverse=True)
 
 
+def newest_number(run_dir: Path, kind: str) -> int:
+    return int(newest_first(folder_of(run_dir, kind), kind)[0].stem.rpartition("-")[2])
+
+
 def save(run_dir: Path, kind: str, number: int, checkpoint: Bundle) -> None:
     """Add a checkpoint and drop old ones. Weights that are not finite never replace good ones."""
     for name, array in checkpoint.arrays.items():
@@ -45,7 +50,7 @@ def save(run_dir: Path, kind: str, number: int, checkpoint: Bundle) -> None:
     with replacing(path, mode_for(checkpoint.meta.get("spec", {}).get("kwargs"))) as file:
         checkpoint.write(file)
     # Higher numbers are damaged files that a resumed run passed over; they must not crowd it out.
-    for old in [other for other in newest_first(folder, kind) if other <= path][KEPT:]:
+    for old in [other for other in newest_first(folder, kind) if other <= path][KEPT[kind] :]:
         old.unlink()
 
 
@@ -58,6 +63,8 @@ def load(folder: Path, kind: str) -> Bundle:
     if folder_of(folder, kind).is_dir():
         folder = folder_of(folder, kind)
     checkpoint = _as_stored(folder, kind)
+    if checkpoint.format == 3 and kind == REWARD:
+        return migrations.predictors_3(checkpoint)
     if checkpoint.format > 2:
         return checkpoint
     if checkpoint.format == 2:
@@ -83,6 +90,19 @@ def _as_stored(folder: Path, kind: str) -> Bundle:
         return checkpoint
     cause = " ".join(problems) or f"{folder} holds no {kind.replace('_', ' ')} checkpoint."
     raise NoSoundCheckpoint(cause)
+
+
+def load_all(run_dir: Path, kind: str) -> list[Bundle]:
+    """The sound ones, oldest first."""
+    found = []
+    for path in reversed(newest_first(folder_of(run_dir, kind), kind)):
+        with contextlib.suppress(DamagedBundle, OSError):
+            found.append(Bundle.from_bytes(path.read_bytes()))
+    return found
+
+
+def remove_all(run_dir: Path, kind: str) -> None:
+    shutil.rmtree(folder_of(run_dir, kind), ignore_errors=True)
 
 
 def load_own(run_dir: Path, kind: str) -> Bundle | None:

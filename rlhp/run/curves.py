@@ -19,7 +19,6 @@ from rlhp.system.files import write_json
 
 EPISODE_WINDOW, FEWEST_EPISODES, RECENT_SHARE = 100, 10, 0.1
 PAGE_POINTS = 300
-LOST_SHARE, STANDARD_ERRORS = 0.5, 4
 
 
 @dataclass
@@ -51,7 +50,6 @@ class Curves:
     def __init__(self, folder: Path, step: int, with_predicted: bool) -> None:
         self._with_predicted = with_predicted
         self._episodes: collections.deque[list[float]] = collections.deque(maxlen=EPISODE_WINDOW)
-        self._error = np.inf  # of the latest true return
         tf = tf1compat.tf
         self._writer = tf.summary.FileWriter(str(folder), flush_secs=10)
         # TensorBoard then forgets what an earlier start wrote after its last checkpoint.
@@ -78,22 +76,11 @@ class Curves:
                 self._latest["return/success_rate"] = float(np.mean(success > 0))
                 self._latest["return/end_success_rate"] = float(np.mean(at_end > 0))
             self._latest["return/true"] = float(true.mean())
-            self._error = true.std() / len(true) ** 0.5 if len(true) >= FEWEST_EPISODES else np.inf
             if self._with_predicted:
                 self._latest["return/predicted"] = float(predicted.mean())
                 if np.ptp(true) and np.ptp(predicted):
                     self._latest["return/correlation"] = float(np.corrcoef(true, predicted)[0, 1])
         return dict(self._latest)
-
-    def fall(self) -> tuple[float, float] | None:
-        """The best true return and the latest, if most of the gain has gone, by more than chance."""
-        returns = [point["return/true"] for point in self.points if "return/true" in point]
-        if not returns:
-            return None
-        best, latest = max(returns), returns[-1]
-        gain = best - min(returns[: returns.index(best) + 1])
-        is_real = min(gain, best - latest) > STANDARD_ERRORS * self._error
-        return (best, latest) if is_real and best - latest > LOST_SHARE * gain else None
 
     def show(self, step: int, total_steps: int, metrics: dict[str, float]) -> None:
         last = self.points[-1]["step"] if self.points else float("-inf")

@@ -28,13 +28,12 @@ from rlhp.system.files import flush_folder, require_locks, write_atomically
 
 log = logging.getLogger(__name__)
 CONFIG, SUMMARY, REPORT = metadata.FILE_NAME, "summary.json", REPORT_FILE
-EVALUATION = "evaluation.json"
+EVALUATION, LESSONS = "evaluation.json", "lessons"
 # What a run leaves, apart from its labels.
 _RESULTS = (
     *(CONFIG, SUMMARY, REPORT, EVALUATION, CURVES_FILE, EPISODE_FILE, FIRST_EPISODE_FILE),
-    experience.FOLDER,
-    checkpoints.folder_of(Path(), checkpoints.POLICY).name,
-    checkpoints.folder_of(Path(), checkpoints.REWARD).name,
+    *(experience.FOLDER, LESSONS),
+    *(checkpoints.folder_of(Path(), kind).name for kind in checkpoints.KEPT),
     "events.out.tfevents.*",
 )
 _HIDDEN_WARNING = b'id="stale" hidden'
@@ -208,7 +207,7 @@ def summary_of(config: Config, status: str) -> dict[str, Any]:
     """The summary of a run that has done nothing yet."""
     about = {"status": status, "mode": config.mode, "env": config.env, "cluster": config.cluster}
     counts = dict.fromkeys(("steps", "labels", "wall_seconds", "steps_per_second", "retries"), 0)
-    return {"format": FORMAT, **about, **counts, "devices": {}, "advice": []}
+    return {"format": FORMAT, **about, **counts, "devices": {}, "verdict": None, "advice": []}
 
 
 def read_summary(folder: Path) -> dict[str, Any] | None:

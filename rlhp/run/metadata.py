@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from rlhp.config import Config, files
+from rlhp.config import WITH_PREFERENCES, Config, files
 from rlhp.core.bundle import FORMAT
 from rlhp.core.specs import EnvSpec
 from rlhp.feedback.schedule import LabelSchedule, Lesson
@@ -17,6 +17,7 @@ from rlhp.system.errors import UsageError
 from rlhp.system.files import mode_for, write_json
 
 FILE_NAME = "config.json"
+LEAST_LATER_PER_LAST = 10
 # Among the given settings, it lists those that are only there because a run's own file names them all.
 INHERITED = "inherited"
 
@@ -43,11 +44,23 @@ class Metadata:
         )
 
     @property
+    def has_finals(self) -> bool:
+        """Whether a lesson ends with a choice among its policies. With images that would take too long."""
+        return self.config.mode == WITH_PREFERENCES and not self.spec.image_shape
+
+    @property
+    def last_labels(self) -> int:
+        """Those that are kept back for that choice."""
+        config = self.config
+        later = (config.n_prefs - self.lesson.first) * self.has_finals * (not config.run_ahead)
+        return min(config.last_prefs, max(0, later) // LEAST_LATER_PER_LAST)
+
+    @property
     def schedule(self) -> LabelSchedule:
         config, lesson = self.config, self.lesson
         return LabelSchedule(
             min(lesson.first, config.n_prefs),
-            config.n_prefs,
+            config.n_prefs - self.last_labels,
             config.total_steps,
             config.label_decay_steps,
             config.sittings,

@@ -1,4 +1,4 @@
-"""What formats 1 and 2 stored, as format 3 has it. The label store's part is in `store.database`."""
+"""What older formats stored, as the present one has it. The label store's part is in `store.database`."""
 
 from __future__ import annotations
 
@@ -8,11 +8,15 @@ import numpy as np
 
 from rlhp.config import FIELDS, LINEAR, files, presets
 from rlhp.core.bundle import Bundle
+from rlhp.reward.linear import products
 
 _TINY = 1e-12
 _FIRST_PREDICTORS = {"reward_torso": "paper", "sees_result": False, "dead_zone": 0.0}
 _FIRST_POLICY = {"algo": "ppo", "policy_torso": "nature"}
 _DROPPED = ("admit",)  # since format 3 was first written
+# fmt: off
+_EXPECTED_3 = 0.7, 0.7, 0.4, 0.4, 0.3, 0.4, 0.4, 0.1, 0.2, 0.1, 0.2, 0.3, 0.05, 0.05, 5, 0.3, 3, 0.9, 0.9
+# fmt: on
 _RENAMED = {
     "sac_units": "hidden_units",
     "sac_batch": "batch_size",
@@ -47,6 +51,15 @@ def settings(stored: dict[str, Any]) -> dict[str, Any]:
 def _known(settings: dict[str, Any]) -> dict[str, Any]:
     renamed = {_RENAMED.get(name, name): value for name, value in settings.items()}
     return {name: value for name, value in renamed.items() if name in FIELDS}
+
+
+def predictors_3(old: Bundle) -> Bundle:
+    """A linear reward keeps its regions and random terms until its next fit."""
+    if "members" not in old.arrays:
+        return old
+    new = Bundle(old.meta, {**old.arrays, "recalled": np.zeros(0, int)})
+    new.put("basis", {**products.without_any(), "expected": np.array(_EXPECTED_3)})
+    return new
 
 
 def policy_2(old: Bundle) -> Bundle:

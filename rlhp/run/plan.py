@@ -18,7 +18,7 @@ from rlhp.core.specs import EnvSpec
 from rlhp.feedback.clips import Clip
 from rlhp.feedback.store import database
 from rlhp.feedback.store.label_store import LabelStore
-from rlhp.run import checkpoints
+from rlhp.run import checkpoints, kept
 from rlhp.run import folder as folders
 from rlhp.run.curves import Totals
 from rlhp.run.metadata import Metadata
@@ -64,6 +64,8 @@ class Plan:
     def lay_out(self) -> None:
         """Call this with the folder locked."""
         if self.beginning is None:
+            if self.keeps_all_labels or self.metadata.lesson != Metadata.read(self.folder).lesson:
+                kept.keep(self.folder)
             summary = folders.read_summary(self.folder)
             if summary:  # it tells how the last start ended
                 Totals.of_summary(summary).write(self.folder, read_curves(self.folder))

@@ -6,17 +6,22 @@ import threading
 import time
 from typing import Callable, Sequence
 
+import numpy as np
+
 from rlhp.core.bundle import Bundle
 from rlhp.feedback.answers import AnswerModel
 from rlhp.feedback.choosing.chooser import Chooser
 from rlhp.feedback.clips import Clip
 from rlhp.feedback.collector import NO_BUDGET, Collector
+from rlhp.feedback.labels import Label
 from rlhp.feedback.schedule import Lesson
 from rlhp.feedback.store.label_store import LabelStore
+from rlhp.feedback.store.task_view import labels_by_task
 from rlhp.feedback.teachers import Teacher
 from rlhp.reward.model import RewardVersion
 from rlhp.reward.trainer import RewardTrainer
-from rlhp.teaching import advice
+from rlhp.teaching import verdict
+from rlhp.teaching.doubts import Doubts
 
 POLL_SECONDS = 0.02
 SCORING_SHARE = 0.02  # of the time, at most
@@ -32,8 +37,11 @@ class Teaching:
 
     Others may read: `reward`, as of the last fit; `due`, the labels that there should be by now;
     `activity`, which is "labelling", "fitting" or nothing; `waited`, the seconds spent waiting for
-    people; `held_out`, how many held-out labels were predicted, of how many; and `advice`.
+    people; `held_out`, how many held-out labels were predicted, of how many; and the `judgement`.
     """
+
+    JUDGED, CONCLUDED = 300, 1000  # of the newest clips or labels, on the way and at the end
+    USUAL_DOUBT, WORST_DOUBT, SETTLED_LOSS = 0.02, 0.15, 0.6
 
     def __init__(
         self,
@@ -51,13 +59,14 @@ class Teaching:
         self.budget = self.due = 0
         self.activity, self.waited = "", 0.0
         self.held_out, self._score_at, self._scored = (0, 0), 0.0, (-1, -1)
-        self.advice: list[str] = []
+        self.judgement, self._watch_at = verdict.Judgement(), 0.0
+        self._watched: object = None
         self._reading = threading.Lock()  # held while a fit reads the clips
 
     def begin(self, lesson: Lesson, budget: int) -> None:
         """Take up a lesson, in which the store may come to hold `budget` labels."""
         self._lesson, self.budget, self.due = lesson, budget, min(lesson.first, budget)
-        self.advice, self._advised_at = [], -1
+        self.judgement, self._watched = verdict.Judgement(), None
         self.collector.allow(0, budget=budget)
         if lesson.step and self.store.n_labels < self.due:
             self.collector.start_afresh()
@@ -88,6 +97,31 @@ class Teaching:
             if enough <= store.n_labels < due:
                 self.fit(step)
 
+    def is_settled(self) -> bool:
+        """Whether more answers about the newest clips would tell the reward little. A reward that
+        explains few answers is not, however sure of itself."""
+        if not (self.trainer and self.reward):
+            return False
+        newest = [clip_id for clip_id, _ in self.store.newest_clips(self.JUDGED)]
+        labelled = [label.left for label in self.store.window(self.JUDGED)][::5]
+        doubts = np.sort(verdict.doubt(self.trainer.returns_of(newest + labelled))[: len(newest)])
+        loss = self.trainer.metrics().get("predictor/validation_loss", np.inf)
+        is_sure = doubts.mean() < self.USUAL_DOUBT and doubts[-5:].mean() < self.WORST_DOUBT
+        return bool(is_sure and loss < self.SETTLED_LOSS)
+
+    def compare(self, pairs: Sequence[tuple[Clip, Clip]], step: int) -> list[int]:
+        """Ask about these very pairs. For each, 1 if its first clip wins, -1 if it loses, and else 0."""
+        asked = self.collector.pose(pairs)
+        self.ask(self.store.n_labels + len(pairs), step)
+        labels = [(self.store.label(pair.pair_id), side) for pair, side in asked]
+        return [side * label.side if label else 0 for label, side in labels]
+
+    def returns_of(self, clips: Sequence[Clip]) -> np.ndarray:
+        """Each member's scaled return, `[members, clips]`."""
+        assert self.trainer and self.reward
+        raw = self.trainer.ensemble.clip_rewards(clips)
+        return np.add.reduceat(self.reward.scale(raw), np.cumsum([0, *map(len, clips[:-1])]), 1)
+
     def labels_per_fit(self) -> int:
         return self.trainer.labels_per_fit() if self.trainer else NO_BUDGET
 
@@ -100,6 +134,7 @@ class Teaching:
         try:
             while self.store.n_labels < labels and not self.collector.out_of_clips:
                 self._check()
+                self.watch()
                 time.sleep(POLL_SECONDS)
         finally:
             self.activity, self.waited = "", self.waited + time.monotonic() - began
@@ -121,6 +156,7 @@ class Teaching:
             if is_new:
                 self.reward = trainer.version()
                 self.collector.score_by(trainer.ensemble.clip_returns, self.reward.members)
+        self.watch()
 
     @property
     def needs_clips(self) -> bool:
@@ -144,7 +180,8 @@ class Teaching:
             return
         now = trainer.batches, self.store.revision
         if now != self._scored:
-            self._scored, self.held_out = now, trainer.held_out_score()
+            with self._reading:
+                self._scored, self.held_out = now, trainer.held_out_score()
             self._score_at = began + (time.monotonic() - began) / SCORING_SHARE
 
     def metrics(self) -> dict[str, float]:
@@ -156,14 +193,32 @@ class Teaching:
             found["predictor/held_out_accuracy"] = right / scored
         return {**found, **(self.trainer.metrics() if self.trainer else {})}
 
-    def review(self, step: int, is_over: bool, more: str = "", has_page: bool = False) -> None:
-        """Renew the advice whenever the labels have grown by a twentieth, and at the end. `more` is
-        the command that asks for more labels."""
-        if is_over or self.store.n_labels > 1.05 * self._advised_at:
-            self._advised_at = self.store.n_labels
-            trainer = self.trainer if self.reward else None
-            findings = advice.findings(self.store, trainer, step, is_over)
-            self.advice = [advice.sentence(finding, more, has_page) for finding in findings]
+    def watch(self) -> None:
+        """Renew the doubts about the answers, if they have changed and there is time for that."""
+        began, now = time.monotonic(), (self.store.revision, self.reward and self.reward.number)
+        if now != self._watched and began > self._watch_at:
+            self.judgement = verdict.so_far(self._doubts(self.JUDGED)[1])
+            self._watched = now
+            self._watch_at = began + (time.monotonic() - began) / SCORING_SHARE
+
+    def _doubts(self, count: int, is_quick: bool = False) -> tuple[list[Label], Doubts]:
+        labels = self.store.window(count, given_only=True)
+        trainer = self.trainer if self.reward and not is_quick else None
+        margins = np.full(len(labels), np.nan)
+        if trainer and labels:
+            with self._reading:
+                margins = trainer.unseen_margins(labels)
+        return labels, Doubts.about(labels, margins, trainer.focus if trainer else 0)
+
+    def conclude(self, ways: verdict.Ways, course: verdict.Course | None = None) -> None:
+        """Give the verdict on a lesson that has come to its end."""
+        labels, doubts = self._doubts(self.CONCLUDED)
+        trainer, tasks = self.trainer if self.reward else None, len(labels_by_task(self.store))
+        self.judgement = verdict.judge(labels, doubts, trainer, course, ways, tasks)
+
+    def break_off(self, ways: verdict.Ways) -> None:
+        """And on one that has not. It keeps nobody waiting."""
+        self.judgement = verdict.unfinished(self._doubts(self.JUDGED, is_quick=True)[1], ways)
 
     def end(self) -> None:
         """Ask nothing more, until another lesson begins."""

@@ -18,7 +18,7 @@ import numpy as np
 
 from rlhp.config import ARCHITECTURE, RewardSettings
 from rlhp.config.declaring import suggestion
-from rlhp.core.bundle import Bundle, DamagedBundle
+from rlhp.core.bundle import FORMAT, Bundle, DamagedBundle
 from rlhp.feedback.answers import AnswerModel, Habits
 from rlhp.feedback.labels import Label
 from rlhp.feedback.store.label_store import LabelStore
@@ -184,7 +184,7 @@ class Fitter:
             bundle = Bundle.from_bytes(self._tasks_file.read_bytes())
         except (FileNotFoundError, DamagedBundle):
             return None
-        if bundle.meta["made_from"] != _made_from(shared, labels):
+        if bundle.format < FORMAT or bundle.meta["made_from"] != _made_from(shared, labels):
             return None
         each = enumerate(bundle.meta["own"])
         return {task: Bundle(meta, bundle.group(str(number))) for number, (task, meta) in each}

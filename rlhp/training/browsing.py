@@ -52,14 +52,18 @@ def browse(folder: Path, changes: dict[str, Any]) -> str:
         rng = np.random.default_rng([config.seed, store.n_labels])
         topped_up = store.n_labels - TOP_UP * bool(store.n_labels)
         source = EpisodeClips(store, rng) if store.spec.kind == RECORDED else None
-        stored = {"curves": read_curves(folder), "advice": summary.get("advice", []), "budget": 0}
+        stored = {"curves": read_curves(folder), "budget": 0}
+        judged = {"verdict": summary.get("verdict"), "advice": summary.get("advice", [])}
+        revision = store.revision
         phase = "browsing"
 
         def look(url: str | None = None) -> Progress:
-            return progress_of(phase, teaching, url=url, **stored)
+            last = judged if store.revision == revision else {}
+            return progress_of(phase, teaching, url=url, **stored, **last)
 
         def goes_on() -> bool:
             nonlocal topped_up
+            teaching.watch()
             if source and store.n_labels >= topped_up + TOP_UP:
                 topped_up = store.n_labels
                 teaching.add_clips(source.clips(2 * TOP_UP))

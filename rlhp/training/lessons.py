@@ -50,8 +50,12 @@ def carried_on(
     """The metadata with these settings changed, and in a new lesson if that calls for one. One that
     `is_asked_for` begins even if it has fewer labels than were still to come."""
     old, lesson = metadata.config, metadata.lesson
+    is_spent = old.stops_early and now.step >= old.total_steps
+    planned = now.labels if is_spent else old.n_prefs
     budget = max(changes.get("n_prefs", old.n_prefs), now.labels)
     settings = {**changes, "n_prefs": budget} if old.has_labels else dict(changes)
+    if "n_prefs" in changes and old.stops_early:
+        settings.setdefault("stops_early", False)
     if old.mode in (GATHER, PRETRAIN):
         count = budget if old.mode == GATHER else now.labels
         settings.update(n_prefs=count, n_initial_prefs=count)
@@ -59,7 +63,7 @@ def carried_on(
         settings["n_initial_prefs"] = budget
 
     is_over = now.step >= old.total_steps or (old.mode == PRETRAIN and now.pairs >= lesson.pairs)
-    asks_more = is_asked_for or ("n_prefs" in changes and budget > max(old.n_prefs, now.labels))
+    asks_more = is_asked_for or ("n_prefs" in changes and budget > max(planned, now.labels))
     asks_more = asks_more and old.learns_reward
     has_news = asks_more or (
         old.learns_reward and is_over and (now.is_behind or now.labels > old.n_prefs)

@@ -27,7 +27,8 @@ from rlhp.system.files import write_json
 from rlhp.system.printing import say
 from rlhp.system.signals import Stop
 from rlhp.teaching.assembly import teaching_for
-from rlhp.training.status.next_steps import next_commands
+from rlhp.teaching.verdict import Judgement
+from rlhp.training.status.next_steps import next_commands, ways_on
 from rlhp.training.status.snapshot import progress_of
 from rlhp.web import server
 from rlhp.web.site import Site
@@ -147,7 +148,7 @@ class LiveTrainer:
         fitted, reward = self._published
         version = reward.number if reward else 0
         is_sent = version != known_version and self._is_local
-        about = self._teaching.collector.out_of_clips, self._teaching.advice
+        about = self._teaching.collector.out_of_clips, list(self._teaching.judgement.advice)
         return Status(
             self._url, self._store.n_labels, fitted, version, reward if is_sent else None, *about
         )
@@ -169,6 +170,7 @@ class LiveTrainer:
                     self._fit()
                 else:
                     self._score()
+                    self._teaching.watch()
                     time.sleep(IDLE_SECONDS)
 
     def _ask(self) -> None:
@@ -191,7 +193,6 @@ class LiveTrainer:
             teaching.save()
             self._score()
             self._published, self._fits = (labels, teaching.reward), self._fits + 1
-            teaching.review(0, False)
 
     def _score(self) -> None:
         """Keep the accuracy and the page's curves up to date. A step has one point, its latest."""
@@ -212,6 +213,7 @@ class LiveTrainer:
         self._phase = status = "failed" if self._stop.failure else status
         counts = {"labels": self._store.n_labels, "labellers": self._store.labellers()}
         summary = {**folders.summary_of(self._config, status), **counts, "steps": self._steps}
+        summary.update(self._judgement(status)._asdict())
         if status == "failed":
             summary["error"] = cause or str(self._stop.failure)
         # On a full disk, the failure that ended the run is the one to tell.
@@ -219,6 +221,15 @@ class LiveTrainer:
         with self._closing, quietly:
             Totals().write(self._folder, self._curves)
             write_json(self._folder / folders.SUMMARY, summary)
+
+    def _judgement(self, status: str) -> Judgement:
+        """It is of the reward alone, since the agent is the user's own."""
+        teaching, ways = self._teaching, ways_on(self._folder, self._stored, self._store.n_labels)
+        if status == "finished" and not self._thread.is_alive():
+            teaching.conclude(ways)
+        else:
+            teaching.break_off(ways)
+        return teaching.judgement
 
     def close(self) -> None:
         """As the process ends, which without `finish` means that the user's has gone."""

@@ -7,17 +7,25 @@ from __future__ import annotations
 
 from rlhp.run.metadata import Metadata
 from rlhp.teaching import Teaching
+from rlhp.teaching.verdict import Course
+from rlhp.training.finals import Finals
 from rlhp.training.pacing import Pacing
 from rlhp.training.rollouts.dispatch import Actors, RoundPlan
 from rlhp.training.status.monitor import Monitor
 
 
 def learn_from_preferences(
-    metadata: Metadata, actors: Actors, teaching: Teaching, pacing: Pacing, monitor: Monitor
-) -> None:
+    metadata: Metadata,
+    actors: Actors,
+    teaching: Teaching,
+    pacing: Pacing,
+    finals: Finals,
+    monitor: Monitor,
+) -> Course | None:
     """One lesson."""
 
     def plan(step: int) -> RoundPlan:
+        finals.note()
         sitting, share = metadata.schedule.next_sitting(step), pacing.share_to_record(step)
         return RoundPlan(teaching.reward, sitting, share, pacing.began_with_ties())
 
@@ -37,7 +45,14 @@ def learn_from_preferences(
         pacing.ask(actors.step, monitor.before_waiting)
         teaching.fit(actors.step)
         monitor.record(reports)
+    course = None
+    if metadata.config.trains_policy and monitor.goes_on():
+        course = finals.hold(metadata.config.n_prefs)
+        pacing.ask_last(actors.step)
+        teaching.fit(actors.step)
+        monitor.record([])
     teaching.save()
+    return course
 
 
 def learn_from_true_reward(metadata: Metadata, actors: Actors, monitor: Monitor) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any, Callable
 
 from rlhp.config import LINEAR, PRETRAIN, like
@@ -12,15 +13,25 @@ from rlhp.teaching import Teaching
 
 
 class Pacing(Part):
-    reads = ("n_prefs", "n_initial_prefs", "sittings", "label_decay_steps", "last_label_at")
-    FIRST_CLIPS_PER_LABEL, CLIPS_PER_LABEL = 3, 6  # to choose from
-    STEPS_PER_LABEL = (
-        450  # at least, for vectors: short clips must not let a rare goal go unrecorded
+    reads = (
+        "n_prefs",
+        "n_initial_prefs",
+        "sittings",
+        "label_decay_steps",
+        "last_label_at",
+        "stops_early",
+        "last_prefs",
     )
+    FIRST_CLIPS_PER_LABEL, CLIPS_PER_LABEL = 3, 6  # to choose from
+    STEPS_PER_LABEL = 450  # at least, for vectors, so that a rare goal is recorded
     CLIPS_AT_FIRST, CLIPS_AT_ONCE = 4, 64  # so that people can start as soon as a few exist
-    CLIPS_TO_WATCH = 60  # in a lesson without any labels to come, for the advice and the report
+    CLIPS_TO_WATCH = 60  # in a lesson without any labels to come, for the verdict and the report
     SCALE_CLIPS = 32
     LOOK_AHEAD = 5  # labels that people may give early, when they are asked one by one
+    FEWEST_LABELS = 60  # of a lesson that stops early
+    BATCH = 10  # labels between two looks at the reward
+    CHECK = 4  # labels in every other sitting, even so, since a settled reward may still be wrong
+    LONGEST_SITTING = 2  # times the planned size
     MOSTLY_TIES = 0.8
 
     @classmethod
@@ -33,6 +44,8 @@ class Pacing(Part):
         self._config, self._lesson = metadata.config, metadata.lesson
         self._teaching, self._store = teaching, teaching.store
         self.schedule, self.clips_due = metadata.schedule, 0
+        self._last_due = self.schedule.initial
+        self._sizes: list[int] = []  # of the later sittings so far
         self.first_sitting = self.schedule.initial - self._lesson.known
 
     def lacks_first_labels(self) -> bool:
@@ -71,9 +84,56 @@ class Pacing(Part):
         config, due, is_later = self._config, self.schedule.due(step), step > self._lesson.step
         is_one_by_one, asks_people = is_later and not config.sittings, not self._teaching.teacher
         waits = not (asks_people and config.run_ahead and is_later)
+        if config.stops_early and is_later and waits and not is_one_by_one:
+            self._ask_as_needed(due, step, before_waiting)
+            return
         if asks_people and waits and not is_one_by_one and self._store.n_labels < due:
             before_waiting()
         self._teaching.ask(due, step, self.LOOK_AHEAD * is_one_by_one, waits)
+
+    def _ask_as_needed(self, due: int, step: int, before_waiting: Callable[[], None]) -> None:
+        """A sitting ends once the reward is settled. What it leaves, a later one may use."""
+        teaching, store, known = self._teaching, self._store, self._store.n_labels
+        if due <= self._last_due:
+            return
+        most = min(due, known + self.LONGEST_SITTING * self.schedule.sitting_size(step))
+        while store.n_labels < most and not teaching.collector.out_of_clips:
+            is_settled = (
+                store.n_labels >= self._lesson.known + self.FEWEST_LABELS and teaching.is_settled()
+            )
+            if is_settled and (store.n_labels > known or self._sizes[-1:] != [0]):
+                break
+            if store.n_labels == known and not teaching.teacher:
+                before_waiting()
+            batch = min(most, store.n_labels + (self.CHECK if is_settled else self.BATCH))
+            teaching.ask(batch, step, min(self.LOOK_AHEAD, most - batch))
+            teaching.fit(step)
+        teaching.ask(min(store.n_labels, most), step)
+        self._last_due, self._sizes = due, [*self._sizes, store.n_labels - known]
+
+    def ask_last(self, step: int) -> None:
+        """Those that the choice of policy left over."""
+        if not self._config.stops_early:
+            self._teaching.ask(self._config.n_prefs, step, waits=not self._config.run_ahead)
+
+    def sitting_size(self, step: int) -> int:
+        """Of the one that is under way, or 0 if that is not known beforehand."""
+        if step == self._lesson.step:
+            return self.first_sitting
+        is_known = not self._config.stops_early and step < self._config.total_steps
+        return self.schedule.sitting_size(step) * is_known
+
+    def likely_size(self, step: int) -> int:
+        """Of the sitting at that step: as planned, or like the last two."""
+        last = self._sizes[-2:]
+        return math.ceil(sum(last) / len(last)) if last else self.schedule.sitting_size(step)
+
+    def likely_labels(self, step: int) -> int:
+        """In the whole run."""
+        if not self._sizes:
+            return self._config.n_prefs
+        coming = sum(self.likely_size(x) for x in self.schedule.sitting_steps if x > step)
+        return min(self._config.n_prefs, max(self._store.n_labels, self._teaching.due) + coming)
 
     def began_with_ties(self) -> bool:
         """Whether the labels on random play say that little happens by chance."""

@@ -14,6 +14,7 @@ from rlhp.feedback.choosing import CHOOSERS, chooser_named
 from rlhp.feedback.teachers import TEACHERS, teacher_named
 from rlhp.reward.kinds import TRAINERS, trainer_named
 from rlhp.system.errors import UsageError
+from rlhp.training.finals import Finals
 from rlhp.training.pacing import Pacing
 from rlhp.training.rollouts.actor import Actor
 
@@ -52,6 +53,7 @@ def chosen(config: Config) -> dict[str, type[Part]]:
     if config.learns_reward:
         parts["reward"] = trainer_named(config.reward_model)
     if config.has_labels and config.mode != PRETRAIN:
+        parts.update({"finals": Finals} if config.trains_policy else {})
         parts.update(chooser=chooser_named(config.pair_selection), pacing=Pacing)
         if config.synthetic_prefs:
             parts["teacher"] = teacher_named(config.teacher)

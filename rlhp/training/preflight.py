@@ -33,6 +33,7 @@ from rlhp.feedback.collector import NO_BUDGET
 from rlhp.feedback.store.label_store import LabelStore
 from rlhp.importers import into_run
 from rlhp.importers.loading import Loaded, labels_in
+from rlhp.reward.kinds import trainer_named
 from rlhp.run import checkpoints
 from rlhp.run import folder as folders
 from rlhp.run.metadata import INHERITED, Metadata, over
@@ -41,16 +42,17 @@ from rlhp.system import user_code
 from rlhp.system.commands import command
 from rlhp.system.errors import UsageError
 from rlhp.training import lessons, parts
+from rlhp.training.status.next_steps import ways_on
 
 log = logging.getLogger(__name__)
 GOAL_FLAGS = ("new_goal", "keep_all_labels")
-_STORED_WITH_DATA = ("mode", "frame_size", "frame_stack", "clip_steps", "demos")
+_STORED_WITH_DATA = ("mode", "frame_size", "frame_stack", "clip_steps", "demos", "memory")
 _KEPT_WHEN_LIVE = ("frame_size", "frame_stack", "clip_steps", "instructions", "reward_std")
 _LIVE_SETTINGS = {
     *("seed", "device", "threads", "debug", "million_timesteps", "test_mode"),
     *("observation_keys", "frame_size", "frame_stack", "host", "port", "instructions"),
     *(name for kind in (LabelSettings, TeacherSettings, RewardSettings) for name in vars(kind())),
-} - {"run_ahead"}
+} - {"run_ahead", "memory", "stops_early", "last_prefs"}
 
 
 def _find(given: dict[str, Any]) -> EnvSpec:
@@ -116,6 +118,12 @@ def new_run(given: dict[str, Any]) -> Plan:
         raise UsageError(
             f"--demos needs a policy or an environment to act in, which {PRETRAIN} has not."
         )
+    uses_memory = (
+        config.has_labels and config.memory and trainer_named(config.reward_model).uses_memory
+    )
+    if uses_memory and not loaded.sources:
+        spec = envs.with_memory(spec, config.env_timeout)
+        metadata = dataclasses.replace(metadata, spec=spec)
     demos = into_run.read_demonstrations(config.demos, metadata.spec) if config.demos else []
     start = Beginning(loaded.labels, loaded.policy, loaded.reward, demos)
     plan = Plan(folders.choose(config), metadata, start)
@@ -240,8 +248,15 @@ def resumed_run(folder: Path, changes: dict[str, Any]) -> Plan:
         now = lessons.Standing.of(step, store, reward.meta if reward else None)
     if (new_goal or keeps_all) and not has_labels:
         raise UsageError(f"The run in {folder} learns from the true reward, and has no labels.")
+    if metadata.config.mode == PRETRAIN and (new_goal or changes.get("n_prefs", 0) > now.labels):
+        way = ways_on(folder, metadata, now.labels).label_more
+        raise UsageError(
+            f"The run in {folder} only fits a reward, and asks nothing. For more labels, {way}."
+        )
     if new_goal:
-        changes.setdefault("n_prefs", now.labels + metadata.lesson.usual_labels)
+        if "n_prefs" not in changes:
+            more = metadata.lesson.usual_labels
+            changes.update(n_prefs=now.labels + more, stops_early=metadata.config.stops_early)
         if changes["n_prefs"] <= now.labels:
             raise UsageError(f"A new goal needs new labels. Give --n_prefs above {now.labels}.")
     now = dataclasses.replace(now, is_behind=now.is_behind or keeps_all)

@@ -15,6 +15,7 @@ from rlhp.core.progress import Progress
 from rlhp.feedback import demonstrations
 from rlhp.feedback.store.label_store import LabelStore
 from rlhp.run import folder as folders
+from rlhp.run import kept
 from rlhp.run.curves import Totals
 from rlhp.run.plan import Plan
 from rlhp.system import runtime
@@ -23,14 +24,16 @@ from rlhp.system.files import remove, write_json
 from rlhp.system.signals import Stop
 from rlhp.teaching import Teaching
 from rlhp.teaching.assembly import teaching_for
+from rlhp.teaching.verdict import Ways
 from rlhp.training import lessons, loop
+from rlhp.training.finals import Finals
 from rlhp.training.pacing import Pacing
 from rlhp.training.rollouts.dispatch import Actors
 from rlhp.training.rollouts.messages import Start
 from rlhp.training.rollouts.pool import ActorPool
 from rlhp.training.status import display
 from rlhp.training.status.monitor import Monitor
-from rlhp.training.status.next_steps import next_commands
+from rlhp.training.status.next_steps import next_commands, ways_on
 from rlhp.training.status.snapshot import progress_of
 from rlhp.web import server
 from rlhp.web.site import Site
@@ -76,6 +79,7 @@ class _TrainRole:
         self._store: LabelStore | None = None
         self._teaching: Teaching | None = None
         self._pacing: Pacing | None = None
+        self._finals: Finals | None = None
         self._site: Site | None = None
         self._monitor: Monitor | None = None
         self._url: str | None = None
@@ -84,8 +88,9 @@ class _TrainRole:
     def progress(self) -> Progress:
         config, monitor = self._metadata.config, self._monitor
         is_training = self._phase == "gathering" and monitor and monitor.is_training
+        phase = "training" if is_training else self._phase
         return progress_of(
-            "training" if is_training else self._phase,
+            "choosing" if is_training and self._finals and self._finals.is_under_way else phase,
             *(self._teaching, self._pacing, monitor),
             total_steps=config.total_steps * config.trains_policy,
             budget=config.n_prefs * config.has_labels,
@@ -143,8 +148,9 @@ class _TrainRole:
                 raise
             if not (site and (site.wants_lesson or self._is_asked_for_more(site))):
                 return
+            kept.keep(self._folder)
             remove(self._folder / folders.SUMMARY)
-            self._plan_lesson(site.take_lesson() or 0)
+            self._plan_lesson(site)
 
     def _learn(self, monitor: Monitor) -> None:
         metadata, actors, teaching = self._metadata, self._actors, self._teaching
@@ -154,9 +160,14 @@ class _TrainRole:
             self._pacing, self._phase = Pacing(metadata, teaching), "gathering"
             try:
                 self._take_demonstrations()
-                loop.learn_from_preferences(metadata, actors, teaching, self._pacing, monitor)
+                self._finals = Finals(self._folder, metadata, actors, teaching, self._stop.check)
+                course = loop.learn_from_preferences(
+                    metadata, actors, teaching, self._pacing, self._finals, monitor
+                )
             finally:
                 teaching.end()
+            if monitor.goes_on():
+                teaching.conclude(self._ways(teaching), course)
         else:
             self._phase = "gathering"
             self._take_demonstrations()
@@ -167,6 +178,9 @@ class _TrainRole:
             if metadata.config.is_filmed and monitor.goes_on():
                 self._phase = "filming"
             monitor.film(is_last=monitor.goes_on())
+
+    def _ways(self, teaching: Teaching) -> Ways:
+        return ways_on(self._folder, self._metadata, teaching.store.n_labels)
 
     def _take_demonstrations(self) -> None:
         """They are preferred to random play, and imitated, before anything else."""
@@ -181,13 +195,19 @@ class _TrainRole:
         self._actors.imitate()
         self._phase = "gathering"
 
-    def _plan_lesson(self, labels: int) -> None:
-        """With that many new labels, in place of any that were still to come."""
-        assert self._teaching and self._teaching.trainer
+    def _plan_lesson(self, site: Site) -> None:
+        """As the page asks. Its new labels take the place of any that were still to come."""
+        assert self._teaching and self._teaching.trainer and self._store
+        labels, instructions = site.take_lesson()
         now = lessons.Standing.of(self._actors.step, self._store, self._teaching.trainer.about())
-        changes = {"n_prefs": now.labels + labels} if labels else {}
-        self._metadata = lessons.carried_on(self._metadata, changes, now, is_asked_for=bool(labels))
+        changes: dict[str, Any] = {"n_prefs": now.labels + labels} if labels else {}
+        if instructions is not None:
+            changes["instructions"] = instructions
+            self._store.turn_to(None)
+        is_new_goal = instructions is not None
+        self._metadata = lessons.carried_on(self._metadata, changes, now, bool(labels), is_new_goal)
         self._metadata.write(self._folder)
+        site.config = self._metadata.config
 
     def _save_interrupted(self, monitor: Monitor) -> None:
         self._phase = "stopping"
@@ -220,6 +240,8 @@ class _TrainRole:
 
     def sum_up(self, status: str) -> dict[str, Any]:
         failure, folder, self._phase = self._stop.failure, self._folder, status
+        if self._teaching and not self._teaching.judgement.verdict:
+            self._teaching.break_off(self._ways(self._teaching))
         progress = self.progress()
         totals = self._monitor.totals() if self._monitor else Totals.read(folder)
         summary = {
@@ -232,6 +254,7 @@ class _TrainRole:
             "steps_per_second": round(progress.metrics.get("speed/steps_per_second", 0.0), 1),
             "devices": {"train": str(self._device), **self._pool.facts()["devices"]},
             "metrics": progress.metrics,
+            "verdict": progress.verdict,
             "advice": progress.advice,
         }
         if failure:

@@ -196,7 +196,10 @@ def presence() -> Any:
 
 @routes.post("/api/more")
 def teach_more() -> Any:
-    site, count = _site(), bodies.read().get("labels")
+    site, body = _site(), bodies.read()
+    count, instructions = body.get("labels"), body.get("new_goal")
+    if instructions is not None and not (isinstance(instructions, str) and count):
+        abort(400, "new_goal must be the new instructions, as text, and needs some labels.")
     if type(count) is not int or not 0 <= count <= MAX_LESSON:
         abort(400, f"labels must be a whole number from 0 to {MAX_LESSON}.")
     if not site.teaches_more or not (site.lingers or (site.progress.phase == "training" and count)):
@@ -204,7 +207,7 @@ def teach_more() -> Any:
             409,
             "A lesson can begin only while the policy trains from people's labels, or after that.",
         )
-    site.ask_for_lesson(count)
+    site.ask_for_lesson(count, instructions)
     return {}, 202
 
 

@@ -38,7 +38,7 @@ class Site:
     def __post_init__(self) -> None:
         self.identity = self.collector.store.identity() if self.collector else secrets.token_hex(8)
         self.visitors, self.lingers, self._last_visit = Visitors(), False, float("-inf")
-        self._labels_wanted: int | None = None
+        self._wanted: tuple[int, str | None] | None = None
         self._changing = threading.Lock()
         self._carried_out: collections.deque[str] = collections.deque(maxlen=REMEMBERED_REQUESTS)
 
@@ -64,20 +64,20 @@ class Site:
     def seconds_since_visit(self) -> float:
         return time.monotonic() - self._last_visit
 
-    def ask_for_lesson(self, labels: int) -> None:
-        """With no new labels, the lesson only trains on what has changed."""
-        self._labels_wanted = labels
+    def ask_for_lesson(self, labels: int, instructions: str | None = None) -> None:
+        """With no new labels, the lesson only trains on what has changed. With `instructions`, it
+        teaches the new goal that they describe."""
+        self._wanted = labels, instructions
 
     @property
     def wants_lesson(self) -> bool:
-        return self._labels_wanted is not None
+        return self._wanted is not None
 
-    def take_lesson(self) -> int | None:
-        """How many new labels someone has asked for since the last call, if anyone has."""
-        labels = self._labels_wanted
-        if labels is not None:
-            self._labels_wanted = None
-        return labels
+    def take_lesson(self) -> tuple[int, str | None]:
+        """What was last asked for, once `wants_lesson` says that something was."""
+        wanted, self._wanted = self._wanted, None
+        assert wanted
+        return wanted
 
     def linger(self, goes_on: Callable[[], bool]) -> None:
         """Wait until the visitors are done or want a lesson, or `goes_on`, called often, says no."""

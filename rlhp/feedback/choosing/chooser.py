@@ -18,11 +18,12 @@ ClipReturns = Callable[[Sequence[Clip]], np.ndarray]  # `[members, clips]`
 Question = Tuple[int, int]  # the ids of the left clip and the right one
 
 
-def are_comparable(one: tuple[int, bool], other: tuple[int, bool]) -> bool:
+def are_comparable(usual: int, *shapes: tuple[int, bool]) -> bool:
     """Of two clips' steps, and whether they terminate. One that a time limit cut short says nothing of
-    what would have followed, so only its length would be judged."""
-    shorter, longer = sorted((one, other))
-    return shorter[0] == longer[0] or shorter[1]
+    what would have followed, so only its length would be judged. One with more than the `usual` steps
+    takes longer to watch, and serves only to weigh an ending."""
+    (steps, terminates), longer = sorted(shapes)
+    return terminates or (steps == longer[0] and (steps <= usual or longer[1]))
 
 
 class Chooser(Part):
@@ -115,7 +116,7 @@ class Chooser(Part):
         for clip_id in set(ids) - set(self._shapes):
             clip = self.store.outline(clip_id)
             self._shapes[clip_id] = len(clip), bool(clip.terminated[-1])
-        return are_comparable(*(self._shapes[clip_id] for clip_id in ids))
+        return are_comparable(self.store.clip_steps, *(self._shapes[clip_id] for clip_id in ids))
 
     def returns_of(self, ids: Sequence[int]) -> np.ndarray:
         """Each member's return for each of these clips, `[members, clips]`."""

@@ -19,7 +19,8 @@ class Uncertainty:
 
     A question is worth the variance that its answer is expected to remove from all the clips. A clip
     unlike any that was labelled has much variance, so the questions follow what the agent finds.
-    People misjudge a lead by `noise` times the clips' spread, and by `blur` times its square.
+    People misjudge a lead by `noise` times the clips' spread, or by what they have shown, and by
+    `blur` times its square.
     """
 
     def __init__(
@@ -28,7 +29,8 @@ class Uncertainty:
         centred = returns - returns.mean(axis=1, keepdims=True)
         self._means = centred.mean(axis=0)
         self._errors = (centred - self._means) / np.sqrt(len(returns))
-        self._noise = noise**2 * np.square(centred).mean() + 1e-12
+        shown = min((answers.unit * habits.noise for habits in answers.learned.values()), default=0)
+        self._noise = max(noise**2 * np.square(centred).mean(), shown**2) + 1e-12
         self._answers, self._blur = answers, blur
 
     def _gains(self, left: np.ndarray, right: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -12,7 +12,9 @@ from rlhp.core.trajectory import Trajectory
 from rlhp.feedback.clips import Clip
 from rlhp.feedback.store import linked_frames
 
-COLUMNS = "step, stride, episode, start, actions, rewards, terminated, truncated, image, vector"
+COLUMNS = (
+    "step, stride, episode, start, actions, rewards, terminated, truncated, image, vector, memory"
+)
 
 
 def pack(clip: Clip, spec: EnvSpec) -> list[Any]:

@@ -95,7 +95,7 @@ class ClipStore:
             [*clip_rows.pack(clip, self.spec), clip.sheet, pooled, not pooled] for clip in clips
         ]
         insert = (
-            f"INSERT INTO clips ({clip_rows.COLUMNS}, sheet, pooled, paired) VALUES ({'?, ' * 12}?)"
+            f"INSERT INTO clips ({clip_rows.COLUMNS}, sheet, pooled, paired) VALUES ({'?, ' * 13}?)"
         )
         with self.transaction():
             self._db.execute("DELETE FROM clips WHERE NOT paired AND id < ?", (drop_before,))
@@ -117,7 +117,7 @@ class ClipStore:
         assert video
         clip = linked_frames.filled(clip, video, side)
         if not self._read_only and side <= linked_frames.LARGEST_STORED_SIDE:
-            update = f"UPDATE clips SET ({clip_rows.COLUMNS}) = ({'?, ' * 9}?) WHERE id = ?"
+            update = f"UPDATE clips SET ({clip_rows.COLUMNS}) = ({'?, ' * 10}?) WHERE id = ?"
             with self.transaction():
                 self._db.execute(update, [*clip_rows.pack(clip, self.spec), clip_id])
         return clip

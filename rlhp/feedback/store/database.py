@@ -17,7 +17,7 @@ from rlhp.system.files import flush_folder, no_locks, remove, why_no_locks
 
 log = logging.getLogger(__name__)
 FILE_NAME = "labels.sqlite"
-FORMAT = 3
+FORMAT = 4
 BUSY_SECONDS = 20
 _LABELS = f"""labels (
     position INTEGER PRIMARY KEY AUTOINCREMENT, pair_id TEXT NOT NULL REFERENCES pairs (id),
@@ -56,6 +56,7 @@ _ADDED = {
         "episodes": {"video_fps REAL": "0", "cameras TEXT": "NULL", "task TEXT": "''"},
         "labels": {"imported TEXT": "NULL"},
     },
+    4: {"clips": {"memory BLOB": "NULL"}},
 }
 _TO_FORMAT_2 = f"""
 ALTER TABLE labels RENAME TO old_labels;
@@ -66,8 +67,11 @@ CREATE TABLE {_EPISODES};"""
 
 
 def _added_after(version: int) -> dict[str, dict[str, str]]:
-    later = (tables for number, tables in _ADDED.items() if number > version)
-    return {table: columns for tables in later for table, columns in tables.items()}
+    added: dict[str, dict[str, str]] = {}
+    for tables in (tables for number, tables in _ADDED.items() if number > version):
+        for table, columns in tables.items():
+            added.setdefault(table, {}).update(columns)
+    return added
 
 
 def _additions(version: int) -> str:

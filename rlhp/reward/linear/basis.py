@@ -1,64 +1,34 @@
-"""The terms that a reward for vectors is a weighted sum of.
+"""The simple terms that a reward for vectors is a weighted sum of.
 
 People's goals are mostly made of a few simple parts: more of something, something near a value, progress
 towards either, little effort, going on, and how it ends. With a term for each, a few dozen answers can
-pick out the right ones. Regions and random terms take up what those cannot express.
+pick out the right ones. `products` take up what those cannot express.
 """
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
-from typing import Any, Callable, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.cluster import vq
 
 from rlhp.core.bundle import Arrays
+from rlhp.core.operations import NUMPY, Operations
+from rlhp.core.parts import Part
+from rlhp.reward.linear import products
 
-# How many terms of each group a reward is expected to rest on, before any answer is known.
-GROUPS = {
-    "level": 0.7,
-    "size": 0.7,
-    "length": 0.4,
-    "distance": 0.4,
-    "level's rise": 0.3,
-    "size's rise": 0.4,
-    "length's rise": 0.4,
-    "distance's rise": 0.1,
-    "speed": 0.2,
-    "gap": 0.1,
-    "action": 0.2,
-    "effort": 0.3,
-    "region": 0.05,
-    "random": 0.05,
-    "likeness": 5.0,
-    "last state": 0.3,
-    "kind of ending": 3.0,
-    "ending": 0.9,
-    "going on": 0.9,
-}
-KNOTS = 5  # values across a feature's range that a reward may peak at
-REGIONS, KINDS_OF_ENDING, RANDOM_TERMS = 24, 12, 64
+# A stored reward's meaning rests on these three.
 CLOSE = 0.01  # in deviations: how near zero a feature must be to count as being there
-MOST_PAIRED = 32  # features; the gaps between more would swamp the other terms
 LIMIT = 10.0  # deviations, beyond which a term no longer grows
 CONSTANT = 3.0  # the likely size of a constant term, in deviations of the others
 
 
-class Operations(NamedTuple):
-    """What the terms need beyond arithmetic, so that an exported graph can share their definition."""
-
-    join: Callable[[list[Any]], Any] = lambda parts: np.concatenate(parts, 1)
-    columns: Callable[[Any, np.ndarray], Any] = lambda x, which: x.take(which, 1)
-    clip: Callable[[Any, float, float], Any] = np.clip
-
-
-NUMPY = Operations()
-
-
 class Steps(NamedTuple):
     """`[steps, ...]` floats. `picks` are one-hot, and `ends`, `[steps, 1]`, is 1 at a termination.
-    Only camera footage has `likenesses`: see `encoded.features`."""
+    Only camera footage has `likenesses`: see `encoded.features`. `past` is
+    `Memory.contrasts`."""
 
     before: Any
     picks: Any
@@ -66,13 +36,43 @@ class Steps(NamedTuple):
     after: Any
     ends: Any
     likenesses: Any
+    past: Any
+
+    def at_most(self, count: int) -> Steps:
+        """Evenly spread, with the last."""
+        every = math.ceil(len(self.ends) / count)
+        return self if every == 1 else Steps(*(array[::-every] for array in self))
 
 
 @dataclass(frozen=True)
-class Basis:
+class Basis(Part):
     """`arrays` place and scale the terms, so that each has deviation 1 on the steps that it was made for."""
 
     arrays: Arrays
+
+    # How many terms of each group a reward is expected to rest on, before any answer is known.
+    GROUPS = {
+        "level": 0.7,
+        "size": 0.7,
+        "length": 0.4,
+        "distance": 0.4,
+        "level's rise": 0.3,
+        "size's rise": 0.4,
+        "length's rise": 0.4,
+        "distance's rise": 0.1,
+        "speed": 0.2,
+        "gap": 0.1,
+        "action": 0.2,
+        "effort": 0.3,
+        "likeness": 5.0,
+        "last state": 0.3,
+        "kind of ending": 3.0,
+        "ending": 0.9,
+        "going on": 0.9,
+    }
+    KNOTS = 5  # values across a feature's range that a reward may peak at
+    KINDS_OF_ENDING = 12
+    MOST_PAIRED = 32  # features; the gaps between more would swamp the other terms
 
     @classmethod
     def made_for(
@@ -82,22 +82,20 @@ class Basis:
         seen = np.concatenate([steps.before, steps.after, last_states])
         graded = np.flatnonzero(((seen != seen.min(0)) & (seen != seen.max(0))).any(axis=0))
         low, high = np.quantile(seen[:, graded], [0.002, 0.998], axis=0).reshape(2, -1)
-        pairs = np.triu_indices(len(graded) * (len(graded) <= MOST_PAIRED), 1)
+        pairs = np.triu_indices(len(graded) * (len(graded) <= cls.MOST_PAIRED), 1)
         arrays = {
             "graded": graded,
-            "knotted": np.tile(graded, KNOTS),
-            "knots": (low + (np.arange(KNOTS)[:, None] + 0.5) / KNOTS * (high - low)).ravel(),
+            "knotted": np.tile(graded, cls.KNOTS),
+            "knots": (
+                low + (np.arange(cls.KNOTS)[:, None] + 0.5) / cls.KNOTS * (high - low)
+            ).ravel(),
             "pairs": graded[np.array(pairs)],
             "middles": seen.mean(axis=0),
             "units": 1 / _deviations(seen),
-            **_random_terms(_inputs(steps, NUMPY), rng),
+            "expected": np.array([*cls.GROUPS.values()]),
         }
         last_states = last_states if len(last_states) else steps.after[:1]
-        for name, states, count in (
-            ("regions", steps.after[:: len(steps.after) // 2000 + 1], REGIONS),
-            ("endings", last_states, KINDS_OF_ENDING),
-        ):
-            arrays[name] = _clusters(_point(states, arrays), count, rng)
+        arrays["endings"] = _clusters(_point(last_states, arrays), cls.KINDS_OF_ENDING, rng)
         basis = cls({k: x.astype(np.float32) if x.dtype == float else x for k, x in arrays.items()})
 
         going_on = basis._of_steps(steps, NUMPY)
@@ -124,7 +122,7 @@ class Basis:
         return [x, abs(ops.columns(x, graded)), (one * one + other * other) ** 0.5, distances]
 
     def _of_steps(self, steps: Steps, ops: Operations) -> list[Any]:
-        arrays, (before, picks, numbers, after, _, likenesses) = self.arrays, steps
+        arrays, (before, picks, numbers, after, _, likenesses, _) = self.arrays, steps
         was, now = self._of_states(before, ops), self._of_states(after, ops)
         one, other = (ops.columns(after, side) for side in arrays["pairs"])
         efforts = numbers * numbers
@@ -135,10 +133,15 @@ class Basis:
             abs(one - other),
             ops.join([picks, numbers, efforts]),
             _summed(efforts) if int(efforts.shape[1]) else efforts,
-            _membership(_point(after, arrays, ops), arrays["regions"]),
-            abs(_inputs(steps, ops) @ arrays["mixing"] - arrays["thresholds"]),
+            *(self._of_format_3(steps, ops) if "regions" in arrays else ()),
             likenesses,
         ]
+
+    def _of_format_3(self, steps: Steps, ops: Operations) -> list[Any]:
+        """What its stored rewards have in place of products: regions, and random terms."""
+        arrays = self.arrays
+        regions = _membership(_point(steps.after, arrays, ops), arrays["regions"])
+        return [regions, abs(_inputs(steps, ops) @ arrays["mixing"] - arrays["thresholds"])]
 
     def _of_endings(self, states: Any, ops: Operations) -> list[Any]:
         arrays = self.arrays
@@ -159,11 +162,26 @@ class Basis:
         terms = ops.clip(terms * arrays["ending_gains"], -LIMIT, LIMIT)
         return arrays["clip_steps"] * ops.join([terms, CONSTANT + 0 * terms[:, :1]])
 
+    @property
+    def ending_groups(self) -> np.ndarray:
+        """Which groups are those of `of_ending`."""
+        last = len(self.arrays["sizes"]) - 1
+        return np.isin(np.arange(last + 1), [last - 3, last - 2, last - 1])
+
+    def of_products(self, steps: Steps, ops: Operations = NUMPY) -> Any:
+        if not len(self.arrays["product_middles"]):
+            return steps.after[:, :0]
+        return (
+            products.terms(self.arrays, inputs_of(steps, ops), ops) - self.arrays["product_middles"]
+        )
+
     def split(self, weights: np.ndarray) -> list[np.ndarray]:
-        """`[members, terms]` as the weights of `of_any_step` and `of_ending`, each `[terms, members]`,
-        and as the members' rewards for going on."""
-        step, ending, going_on = np.split(weights.T, [len(self.arrays["gains"]), -1])
-        return [step, ending, CONSTANT * going_on[0]]
+        """`[members, terms]` as the weights of `of_any_step`, `of_ending` and `of_products`, each
+        `[terms, members]`, and as the members' rewards for going on."""
+        simple = self.arrays["sizes"].sum()
+        edges = [len(self.arrays["gains"]), simple - 1, simple]
+        step, ending, going_on, of_products = np.split(weights.T, edges)
+        return [step, ending, of_products, CONSTANT * going_on[0]]
 
     def summed(self, steps: Steps) -> np.ndarray:
         """All the terms, added up over these steps."""
@@ -172,20 +190,18 @@ class Basis:
             self.of_any_step(steps),
             self.of_ending(last),
             np.full((len(steps.ends), 1), CONSTANT),
+            self.of_products(steps),
         )
         return np.concatenate([part.sum(axis=0, dtype=float) for part in parts])
 
 
+def inputs_of(steps: Steps, ops: Operations = NUMPY) -> Any:
+    """What the products may read."""
+    return ops.join([_inputs(steps, ops), steps.past])
+
+
 def _inputs(steps: Steps, ops: Operations) -> Any:
     return ops.join([steps.after, steps.after - steps.before, steps.picks, steps.numbers])
-
-
-def _random_terms(inputs: np.ndarray, rng: np.random.Generator) -> Arrays:
-    """Each reads about three inputs: those are the interactions that tasks have."""
-    mixing = rng.standard_normal((inputs.shape[1], RANDOM_TERMS))
-    mixing *= (rng.random(mixing.shape) < 3 / len(mixing)) / _deviations(inputs)[:, None]
-    some = inputs[rng.integers(len(inputs), size=RANDOM_TERMS)]
-    return {"mixing": mixing, "thresholds": (some * mixing.T).sum(axis=1)}
 
 
 def _point(states: Any, arrays: Arrays, ops: Operations = NUMPY) -> Any:

@@ -8,6 +8,7 @@ from typing import Callable, Iterable, Iterator, Sequence
 import numpy as np
 
 from rlhp.core.bundle import Arrays, Bundle
+from rlhp.core.memory import Memory
 from rlhp.core.specs import ActionSpec, EnvSpec
 from rlhp.core.trajectory import Transitions
 from rlhp.feedback.clips import Clip
@@ -18,25 +19,21 @@ from rlhp.reward.scale import Scale
 NUMBERS_AT_ONCE = 30_000  # of observations; their terms then stay in the processor's cache
 
 
-def steps_of(action: ActionSpec, transitions: Transitions) -> Steps:
+def steps_of(action: ActionSpec, transitions: Transitions, memory: Memory | None = None) -> Steps:
     """`[runs, steps]` transitions, one run after another."""
     observations, actions, results, terminated = transitions
     count = terminated.size
-    picks, numbers = action.split(actions.reshape(count, *action.shape))
-    nothing = numbers[:, :0]
+    done = action.as_columns(actions.reshape(count, *action.shape))
+    nothing = past = done[:, :0]
     before, after = (
         x["vector"][:, :, -1].reshape(count, -1) if "vector" in x else nothing
         for x in (observations, results)
     )
-    return Steps(
-        before,
-        np.concatenate([nothing, *picks], 1),
-        # Environments clip bounded numbers, so the excess cannot matter to the reward.
-        numbers if action.unbounded else numbers.clip(-1, 1),
-        after,
-        terminated.reshape(count, 1).astype(np.float32),
-        nothing,
-    )
+    if memory:
+        past = memory.contrasts(observations["memory"].reshape(count, -1), done, after)
+    picks, numbers = np.split(done, [sum(action.choices)], 1)
+    ends = terminated.reshape(count, 1).astype(np.float32)
+    return Steps(before, picks, numbers, after, ends, nothing, past)
 
 
 def joined(pieces: Iterable[Steps]) -> Steps:
@@ -51,22 +48,31 @@ def in_parts(steps: Steps) -> Iterator[Steps]:
 
 class LinearPredictors(Predictors):
     def __init__(self, spec: EnvSpec) -> None:
-        self._action = spec.action
+        self._action, self.memory = spec.action, Memory(spec) if spec.memory else None
 
     def load(self, arrays: Arrays) -> None:
         self.basis, self.members = Basis(Bundle({}, arrays).group("basis")), arrays["members"]
+        self.recalled = arrays["recalled"].tolist()
 
     def of_steps(self, steps: Steps) -> np.ndarray:
         """`[members, steps]`."""
-        of_step, of_ending, going_on = self.basis.split(self.members)
-        rewards = np.concatenate([self.basis.of_any_step(x) @ of_step for x in in_parts(steps)])
+        basis, (of_step, of_ending, of_products, going_on) = (
+            self.basis,
+            self.basis.split(self.members),
+        )
+        rewards = np.concatenate(
+            [
+                basis.of_any_step(x) @ of_step + basis.of_products(x) @ of_products
+                for x in in_parts(steps)
+            ]
+        )
         ends = steps.ends[:, 0] > 0
         if ends.any():
             rewards[ends] += self.basis.of_ending(steps.after[ends]) @ of_ending
         return (rewards + going_on).T
 
     def read(self, steps: Transitions) -> Steps:
-        return steps_of(self._action, steps)
+        return steps_of(self._action, steps, self.memory)
 
     def rewards(self, steps: Transitions) -> np.ndarray:
         return self.of_steps(self.read(steps)).reshape(-1, *steps.shape)

@@ -1,39 +1,62 @@
-"""Fit a linear reward. Every fit starts from nothing but the labels, so no early mistake lingers."""
+"""Fit a linear reward: lay out its terms, let the answers choose its products, and draw its members."""
 
 from __future__ import annotations
 
 import functools
 import math
-from typing import Any, Iterator, Sequence
+from typing import Any, Iterator, NamedTuple, Sequence
 
 import numpy as np
 
 from rlhp.core.bundle import Arrays, Bundle
 from rlhp.core.specs import EnvSpec
-from rlhp.feedback.answers import AnswerModel, Habits
-from rlhp.feedback.labels import LEFT_BETTER, Label, labelled_clips
+from rlhp.feedback.answers import ANSWERS, EARLIER, AnswerModel, Habits
+from rlhp.feedback.labels import Label, labelled_clips
 from rlhp.feedback.schedule import Lesson
-from rlhp.reward.linear import posterior
-from rlhp.reward.linear.basis import GROUPS, Basis, Steps
-from rlhp.reward.linear.posterior import Evidence
+from rlhp.reward.linear import posterior, products
+from rlhp.reward.linear.basis import Basis, Steps, inputs_of
+from rlhp.reward.linear.posterior import Block, Evidence, Posterior
 from rlhp.reward.linear.predictors import LinearPredictors, in_parts, joined
+from rlhp.reward.linear.products import Products
+from rlhp.reward.linear.screening import Labelled
+from rlhp.reward.linear.search import Search, Widths
 from rlhp.reward.model import Architecture
 from rlhp.reward.refitting import RefittingTrainer
 from rlhp.reward.trainer import score
 from rlhp.system.errors import UsageError
 
 
+class _Fit(NamedTuple):
+    weights: Arrays
+    evidence: Evidence
+    answers: AnswerModel
+    posterior: Posterior
+
+
 class LinearTrainer(RefittingTrainer):
     """A checkpoint carries its evidence. What of that is `inherited` from another run's labels counts
-    in every fit, and then the basis that it was measured in is kept."""
+    in every fit, and then the terms that it was measured in are kept."""
 
-    reads = ("n_initial_epochs",)
-    # In deviations that the prior expects of a pair's difference.
-    HABITS = Habits(noise=0.1, tie=0.05, slips=0.1, false_ties=0.05, guesses=0.3)
-    BASIS_CLIPS, BASIS_STEPS, BASIS_NUMBERS = 1500, 8000, 2 * 10**6
-    SCALE_STEPS = 20_000
-    KEPT_LABELS = 1000  # in a checkpoint, for a run that loads it without them
+    reads, uses_memory = ("n_initial_epochs", "memory"), True
+    BASIS, PRODUCTS, SEARCH, POSTERIOR, ANSWERS = Basis, Products, Search, Posterior, AnswerModel
+    # In the deviation that the prior expects of a usual pair's lead.
+    HABITS = Habits(noise=0.05, tie=0.05, slips=0.1, false_ties=0.03, guesses=0.15)
+    # The prior's chance that a factor reads each kind of input.
+    SHARES = {"features": 0.45, "changes": 0.2, "done": 0.1}
+    PAST_SHARES = {
+        "action": 0.05,
+        "averages": 0.06,
+        "highs": 0.02,
+        "lows": 0.02,
+        "places": 0.08,
+        "age": 0.01,
+    }
+    EARLIER_SLIPS = 0.3
     PASSES = 40  # over the labels, unless --n_initial_epochs says otherwise for a run's first fit
+    BASIS_CLIPS, BASIS_STEPS, BASIS_NUMBERS = 1500, 8000, 2 * 10**6
+    SCALE_STEPS, SEARCHED_NUMBERS = 20_000, 10**7
+    FEWEST_LEFT_OUT = 120  # labels
+    KEPT_LABELS = 1000  # in a checkpoint, for a run that loads it without them
 
     ensemble: LinearPredictors
 
@@ -52,14 +75,17 @@ class LinearTrainer(RefittingTrainer):
     def _begin(self, saved: Bundle | None) -> None:
         self._steps = functools.lru_cache(4096)(self._read_steps)
         self._inherited: Evidence | None = None
+        self._metrics: dict[str, float] = {}
+        self._left_out: dict[tuple[str, str], float] = {}
         self._passes = self.PASSES
-        self._metrics: tuple[int, dict[str, float]] = (-1, {})
         super()._begin(saved)
-        self.answers = AnswerModel(self.HABITS, is_gaussian=True)
+        self.answers = self.ANSWERS(self.HABITS, is_gaussian=True)
+        habits = saved.meta.get("habits", {}) if saved else {}
+        self.answers.learned = {name: Habits(**fields) for name, fields in habits.items()}
 
     def _restore(self, saved: Bundle) -> None:
         super()._restore(saved)
-        self._basis = self.ensemble.basis
+        self._basis, self._metrics = self.ensemble.basis, saved.meta.get("metrics", {})
         self._evidence, self._pairs = Evidence(**saved.group("evidence")), saved.meta["pairs"]
         is_foreign = [not (pair and self.store.pair(pair)) for pair in self._pairs]
         self._inherited = self._evidence.only(is_foreign) if any(is_foreign) else None
@@ -71,32 +97,65 @@ class LinearTrainer(RefittingTrainer):
         return self.store.typical_clips(count)
 
     def fit(self, lesson: Lesson, step: int) -> Iterator[bool]:
-        if self._is_fitted(lesson):
-            return
-        if self.goal != self.store.goal:
-            self._inherited = None
-        if not self._inherited:
-            rng = np.random.default_rng([self.seed, 7, self.store.revision])
-            self._basis = self._new_basis(self._window(), rng)
         first = self.settings.n_initial_epochs or self.PASSES * self.has_scale
         self._passes = self.PASSES if step else first
-        for is_worth_saving in super().fit(lesson, step):
-            labels = self._window()
-            evidence = self._measured(self.ensemble.basis, labels).followed_by(self._inherited)
-            self._evidence = evidence.only(np.s_[: self.KEPT_LABELS])
-            pairs = [label.pair_id for label in labels] + [""] * self.KEPT_LABELS
-            self._pairs = pairs[: len(self._evidence.answers)]
-            yield is_worth_saving
+        if self.goal != self.store.goal:
+            self._inherited = None
+        yield from super().fit(lesson, step)
+
+    def _new_weights(self, labels: Sequence[Label], rng: np.random.Generator) -> Arrays:
+        """The search for products begins with those of the last fit, and drops any that do not hold."""
+        known: Widths = {}
+        if self.has_scale:
+            arrays = self.ensemble.basis.arrays
+            known = dict(zip(products.products_in(arrays), arrays["product_widths"].tolist()))
+        if not self._inherited:
+            self._basis = self._new_basis(labels, rng)
+        fit = self._fitted(labels, known, rng)
+        self.answers.learned, self.answers.unit = fit.answers.learned, fit.answers.unit
+        self._evidence = fit.evidence.only(np.s_[: self.KEPT_LABELS])
+        pairs = [label.pair_id for label in labels] + [""] * self.KEPT_LABELS
+        self._pairs = pairs[: len(self._evidence.answers)]
+        self._metrics = self._judge(labels, fit)
+        return fit.weights
 
     def weights_for(self, labels: Sequence[Label], rng: np.random.Generator) -> Arrays:
-        basis = self._basis
-        evidence = self._measured(basis, labels).followed_by(self._inherited)
-        groups = basis.arrays["sizes"], np.array([*GROUPS.values()])
-        members = self.architecture.n_preds
-        found = posterior.infer(evidence, self.answers.usual, *groups, members, self._passes, rng)
-        weights = Bundle({}, {"members": found.samples.astype(np.float32)})
-        weights.put("basis", basis.arrays)
-        return weights.arrays
+        return self._fitted(labels, {}, rng).weights
+
+    def _fitted(self, labels: Sequence[Label], known: Widths, rng: np.random.Generator) -> _Fit:
+        arrays = {**self._basis.arrays, **({} if self._inherited else products.without_any())}
+        answers = self.ANSWERS(self.HABITS, is_gaussian=True)
+        evidence = self._measured(Basis(arrays), labels).followed_by(self._inherited)
+        names = self._labellers(labels, answers) + [""] * (len(evidence.answers) - len(labels))
+        edges = arrays["sizes"].sum() + np.cumsum([0, *arrays["product_sizes"]])
+        simple, *blocks, _ = np.split(evidence.differences, edges, 1)
+        groups = arrays["sizes"], arrays["expected"], self._basis.ending_groups
+        found = self.POSTERIOR(Evidence(simple, evidence.answers), names, answers, *groups)
+        if self._inherited or not labels:
+            found.use([Block(x, 0.0, width) for x, width in zip(blocks, arrays["product_widths"])])
+            found.improve(self._passes)
+        else:
+            search = self._search(labels, rng)
+            arrays = {**arrays, **search.laid_out(search.run(found, known, self._passes))}
+        members = found.samples(self.architecture.n_preds, rng).astype(np.float32)
+        weights = Bundle({}, {"members": members, "recalled": self._recalled(arrays, found.odds)})
+        weights.put("basis", arrays)
+        whole = np.hstack([simple, *(block.differences for block in found.blocks)])
+        return _Fit(weights.arrays, Evidence(whole, evidence.answers), answers, found)
+
+    def _labellers(self, labels: Sequence[Label], answers: AnswerModel) -> list[str]:
+        """Answers from before the present lesson count as those of someone else, who starts out less
+        trusted. If they agree with the newer ones, they regain their weight; if not, the newer prevail."""
+        has_newer = any(label.position >= self.focus for label in labels)
+        names = [x.labeller + EARLIER * (has_newer and x.position < self.focus) for x in labels]
+        doubted = answers.usual._replace(slips=self.EARLIER_SLIPS)
+        answers.learned = {name: doubted for name in names if name.endswith(EARLIER)}
+        return names
+
+    def _recalled(self, arrays: Arrays, odds: np.ndarray) -> np.ndarray:
+        first = 2 * len(arrays["middles"]) + self.store.spec.action.width
+        read = arrays["products"][np.argsort(-odds), :, 0].ravel()
+        return np.array([*dict.fromkeys(read[read >= first] - first)], int)
 
     def _new_basis(self, labels: Sequence[Label], rng: np.random.Generator) -> Basis:
         ids = {*self._typical_clips(self.BASIS_CLIPS), *labelled_clips(labels)}
@@ -106,36 +165,81 @@ class LinearTrainer(RefittingTrainer):
             x.after[x.ends[:, 0] > 0] for x in map(self._steps, order[: self.BASIS_CLIPS])
         ]
         steps = self._some_steps(order, most)
-        return Basis.made_for(steps, np.concatenate(last_states), self.store.clip_steps, rng)
+        return self.BASIS.made_for(steps, np.concatenate(last_states), self.store.clip_steps, rng)
 
     def _some_steps(self, ids: Sequence[int], most: int) -> Steps:
-        """Of the first clips. A whole recorded episode gives only as many as a clip, evenly spread."""
+        """Of the first clips. A whole episode gives only as many as a clip, evenly spread."""
         pieces, count = [], 0
         for steps in map(self._steps, ids):
-            every = math.ceil(len(steps.ends) / self.store.clip_steps)
-            pieces.append(Steps(*(array[::-every] for array in steps)))
+            pieces.append(steps.at_most(self.store.clip_steps))
             count += len(pieces[-1].ends)
             if count >= most:
                 break
         return joined(pieces)
 
     def _measured(self, basis: Basis, labels: Sequence[Label]) -> Evidence:
-        sums = {
-            clip_id: sum(map(basis.summed, in_parts(self._steps(clip_id))))
-            for clip_id in labelled_clips(labels)
-        }
-        rows = [sums[x.left] - sums[x.right] for x in labels]
-        return Evidence(
-            np.reshape(rows, (-1, basis.arrays["sizes"].sum())),
-            np.array([round(2 * LEFT_BETTER[label.choice]) for label in labels], int),
+        sums = {i: sum(map(basis.summed, in_parts(self._steps(i)))) for i in labelled_clips(labels)}
+        rows = [sums[label.left] - sums[label.right] for label in labels]
+        size = basis.arrays["sizes"].sum() + basis.arrays["product_sizes"].sum()
+        answers = np.array([ANSWERS.index(label.choice) for label in labels], int)
+        return Evidence(np.reshape(rows, (-1, size)), answers)
+
+    def _search(self, labels: Sequence[Label], rng: np.random.Generator) -> Search:
+        ids, sides = np.unique([(x.left, x.right) for x in labels], return_inverse=True)
+        clips, memory = [*map(self._steps, ids.tolist())], self.ensemble.memory
+        features, done = clips[0].after.shape[1], self.store.spec.action.width
+        kinds = dict(zip(self.SHARES, (features, features, done)))
+        kinds.update({name: len(x) for name, x in memory.sections.items()} if memory else {})
+        names = np.repeat([*kinds], [*kinds.values()])
+        shares = np.array(
+            [{**self.SHARES, **self.PAST_SHARES}[name] / kinds[name] for name in names]
         )
+        most = math.ceil(self.SEARCHED_NUMBERS / len(names) / len(clips))
+        inputs = [inputs_of(steps.at_most(most)) for steps in clips]
+        typical = inputs_of(
+            self._some_steps(self._typical_clips(self.SCALE_CLIPS)[::-1], most * 100)
+        )
+        has_neighbour = (names == np.roll(names, -1)) & np.isin(names, [*self.SHARES])
+        seen = np.concatenate([typical, *inputs])
+        factors = self.PRODUCTS(
+            seen[:: len(seen) // self.BASIS_STEPS + 1], names == "places", has_neighbour
+        )
+        counts, lengths = np.array([(len(x), len(steps.ends)) for x, steps in zip(inputs, clips)]).T
+        labelled = Labelled(np.concatenate(inputs), counts, lengths, sides.reshape(-1, 2))
+        return self.SEARCH(factors, shares, np.isin(names, [*self.PAST_SHARES]), labelled, rng)
+
+    def _judge(self, labels: Sequence[Label], fit: _Fit) -> dict[str, float]:
+        """By each answer's chance given the others. That is kinder than cross-validation, since all
+        of them chose the products and the widths."""
+        if not labels:
+            return {}
+        own, (means, _) = np.s_[: len(labels)], fit.posterior.leads
+        leads = fit.evidence.differences[own] @ fit.posterior.mean / fit.answers.unit
+        found = {"loss": -fit.answers.log_likelihoods(labels, leads).mean()}
+        found["validation_loss"] = -np.log(fit.posterior.chances[own]).mean()
+        right, judged = score(labels, means[own])
+        found.update({"validation_accuracy": right / judged} if judged else {})
+        self._left_out = {(x.pair_id, x.labeller): mean for x, mean in zip(labels, means)}
+        return {f"predictor/{name}": float(value) for name, value in found.items()}
+
+    def unseen_margins(self, labels: Sequence[Label]) -> np.ndarray:
+        """Leaving one answer out flatters a few answers, since they also chose the products."""
+        if len(self._left_out) < self.FEWEST_LEFT_OUT:
+            return super().unseen_margins(labels)
+        return np.array([self._left_out.get((x.pair_id, x.labeller), np.nan) for x in labels])
+
+    def metrics(self) -> dict[str, float]:
+        return self._metrics
 
     def _usual_rewards(self, ensemble: LinearPredictors) -> tuple[np.ndarray, np.ndarray]:
         steps = self._some_steps(self._typical_clips(self.SCALE_CLIPS)[::-1], self.SCALE_STEPS)
         return ensemble.of_steps(steps), steps.ends[:, 0] > 0
 
     def _knows_an_ending(self, labels: Sequence[Label]) -> bool:
-        is_inherited = bool(self._inherited and self._inherited.differences[:, -2:].any())
+        last = self._basis.arrays["sizes"].sum()
+        is_inherited = bool(
+            self._inherited and self._inherited.differences[:, last - 2 : last].any()
+        )
         return is_inherited or any(self._steps(i).ends.any() for i in labelled_clips(labels))
 
     def _log_odds(self, leads: np.ndarray) -> np.ndarray:
@@ -145,29 +249,9 @@ class LinearTrainer(RefittingTrainer):
         of_steps = (ensemble or self.ensemble).of_steps
         return np.transpose([of_steps(self._steps(clip_id)).sum(axis=1) for clip_id in ids])
 
-    def metrics(self) -> dict[str, float]:
-        labels = self._window()
-        if not (self._version and labels):
-            return {}
-        if self._metrics[0] != self.batches:
-            (unseen, seen), plain = (
-                self.margins(labels),
-                AnswerModel(Habits(slips=self.HABITS.slips)),
-            )
-            found = {
-                "loss": -plain.log_likelihoods(labels, seen).mean(),
-                "validation_loss": -plain.log_likelihoods(labels, unseen).mean(),
-            }
-            right, judged = score(labels, unseen)
-            found.update({"validation_accuracy": right / judged} if judged else {})
-            self._metrics = (
-                self.batches,
-                {f"predictor/{name}": float(value) for name, value in found.items()},
-            )
-        return self._metrics[1]
-
     def checkpoint(self) -> Bundle:
         checkpoint = super().checkpoint()
         checkpoint.put("evidence", self._evidence._asdict())
-        checkpoint.meta.update(pairs=self._pairs)
+        habits = {name: habits._asdict() for name, habits in self.answers.learned.items()}
+        checkpoint.meta.update(pairs=self._pairs, habits=habits, metrics=self._metrics)
         return checkpoint

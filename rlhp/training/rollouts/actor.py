@@ -18,7 +18,7 @@ from rlhp.agents.a2c import overlaps
 from rlhp.agents.exploration import Holds, Visits
 from rlhp.agents.learners import learner_named
 from rlhp.agents.policy import mean_of
-from rlhp.config import WITH_TRUE_REWARDS, AgentSettings
+from rlhp.config import LINEAR, WITH_TRUE_REWARDS, AgentSettings, like
 from rlhp.core.interfaces import Learner, RewardModel
 from rlhp.core.parts import Part
 from rlhp.core.specs import Frames
@@ -45,6 +45,7 @@ class Actor(Part):
     )
     NOVELTY = 0.5  # the size of its reward at first, in that of the learned one
     NOVELTY_STEPS = 2000  # after which it is measured anew
+    LONGEST_CLIP = 300  # steps
     RARE_REWARDS = 0.005  # a share of the steps
 
     def __init__(self, start: Start, index: int, device: Any, check: Callable[[], None]) -> None:
@@ -113,6 +114,8 @@ class Actor(Part):
         agent, results = self._agent, []
         if not (self._reward or self._knows_truth):
             raise RunError("The policy was to learn from preferences, but was sent no reward.")
+        if self._reward:
+            agent.follow(self._discount(), self._reward.recalled)
         for rate in task.rates:
             explore = functools.partial(agent.explore, exploration=self._exploration(task))
             played, scores = self._play(explore, self._config.n_steps, task.recorded)
@@ -134,6 +137,16 @@ class Actor(Part):
                 results[-1]["reward/predicted"] = float(rewards.mean())
             self._report.updates, self._report.metrics = len(results), mean_of(results)
             self._step += task.stride
+
+    def _discount(self) -> float:
+        """Where an episode can end, the learner must not count on more waiting than its time limit
+        allows, since no answer has weighed more than that against an ending."""
+        limit, gamma = self._episodes.time_limit, self._config.gamma
+        return gamma * (1 - 1 / limit) if limit and self._weighs_endings else gamma
+
+    @property
+    def _weighs_endings(self) -> bool:
+        return like(self._config.reward_model) == LINEAR and self._episodes.can_terminate
 
     def _scaled(self, played: Trajectory) -> np.ndarray:
         """The true rewards, as a learner takes them."""
@@ -176,8 +189,11 @@ class Actor(Part):
     def _play(self, act: Act, steps: int, recorded: float) -> tuple[Trajectory, np.ndarray]:
         """The rollout, with the rewards that teachers judge by; and the environment's own scores."""
 
+        horizon = round(1 / max(1 - self._config.gamma, 1 / self.LONGEST_CLIP))
+        longer = horizon * self._weighs_endings
+
         def film(some: slice, begin: np.ndarray) -> np.ndarray:
-            return self._cutter.follow(recorded, some, begin) & self._config.asks_people
+            return self._cutter.follow(recorded, some, begin, longer) & self._config.asks_people
 
         self._take_clips()
         played, pictures = self._player.play(act, steps, None if self._knows_truth else film)

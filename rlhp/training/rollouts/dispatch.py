@@ -137,7 +137,8 @@ class Actors:
         rates = [metadata.learning_rate(at) for at in range(step, end, stride)]
         exploration = metadata.schedule.ahead(step) * explores
         task = Train(rates, stride, plan.recorded, exploration, plan.holds and explores)
-        is_saved = self.is_due(config.policy_ckpt_interval, end)
+        # Without images the state is small, and any round's may become a candidate.
+        is_saved = self.is_due(config.policy_ckpt_interval, end) or not self._spec.image_shape
         self._send(task, self._pool.size > 1 or is_saved or watcher.wants_state(end), plan.reward)
 
     def _round(self, task: Gather | Imitate | None, wants_state: bool = False) -> list[Report]:
@@ -165,7 +166,7 @@ class Actors:
     def _go_back(self) -> None:
         """To the last checkpoint. The next order starts the actors anew."""
         saved = checkpoints.load_own(self._folder, checkpoints.POLICY)
-        self.state = State(saved.group("policy"), saved.group("true_scale")) if saved else None
+        self.state = _state_in(saved) if saved else None
         self.step = self.state_step = saved.meta["step"] if saved else 0
         self._has_actors, self._state_is_news, self._reward_sent = False, True, -1
 
@@ -215,16 +216,26 @@ class Actors:
             self.state_step, self._state_is_news = self.step, len(states) > 1
         return reports
 
-    def save(self) -> None:
-        if not self.state:
-            return
+    def take_up(self, checkpoint: Bundle) -> None:
+        """Go on from an earlier policy, at the present step."""
+        self.state, self._state_is_news = _state_in(checkpoint), True
+
+    def checkpoint(self) -> Bundle:
         shape = {name: getattr(self._config, name) for name in ("algo", *POLICY_ARCHITECTURE)}
         meta = {"step": self.state_step, "spec": vars(self._spec), "architecture": shape}
         checkpoint = Bundle(meta)
         for group, arrays in vars(self.state).items():
             checkpoint.put(group, arrays)
-        self._experience.save(self.state_step)
-        checkpoints.save(self._folder, checkpoints.POLICY, self.state_step, checkpoint)
+        return checkpoint
+
+    def save(self) -> None:
+        if self.state:
+            self._experience.save(self.state_step)
+            checkpoints.save(self._folder, checkpoints.POLICY, self.state_step, self.checkpoint())
+
+
+def _state_in(checkpoint: Bundle) -> State:
+    return State(checkpoint.group("policy"), checkpoint.group("true_scale"))
 
 
 def _average(states: list[Arrays]) -> Arrays:

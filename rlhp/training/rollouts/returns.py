@@ -13,6 +13,8 @@ class Episodes:
     def __init__(self, n_envs: int) -> None:
         self._returns, self._success = np.zeros((n_envs, 2)), np.full(n_envs, np.nan)
         self._counts = np.zeros(n_envs, bool)
+        self._ages, self._is_whole = np.zeros(n_envs, int), np.zeros(n_envs, bool)
+        self.time_limit, self.can_terminate = 0, False  # as far as it has seen
 
     def disown(self) -> None:
         """Those that are under way are not the policy's own."""
@@ -25,10 +27,16 @@ class Episodes:
         said = np.full(true.shape, np.nan) if steps.success is None else steps.success
         said, ended = np.column_stack([self._success, said]), []
         for env, t in np.argwhere(steps.ends):
+            if steps.terminated[env, t]:
+                self.can_terminate = True
+            elif self._is_whole[env]:
+                self.time_limit = max(self.time_limit, int(self._ages[env] + t + 1))
+            self._ages[env], self._is_whole[env] = -t - 1, True
             if self._counts[env]:
                 successes = np.fmax.reduce(said[env, : t + 2]), said[env, t + 1]
                 ended.append([*totals[env, t].tolist(), *map(float, successes)])
             self._counts[env], said[env, : t + 2] = True, np.nan
             totals[env] -= totals[env, t].copy()
         self._returns, self._success = totals[:, -1], np.fmax.reduce(said, axis=1)
+        self._ages += steps.steps
         return ended

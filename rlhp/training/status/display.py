@@ -47,7 +47,9 @@ def _title(progress: Progress) -> str:
             return f"{PHASES[progress.phase]}; {missing} label(s) are due at {progress.url}"
         if progress.sitting and progress.next_sitting is not None:
             coming = f"{progress.sitting} label(s) in about {_about(progress.next_sitting)}"
-            return f"{PHASES[progress.phase]}; next sitting: {coming}"
+            left = progress.likely_labels - progress.labels
+            rest = f", of about {left} more in all" * (progress.sitting < left)
+            return f"{PHASES[progress.phase]}; next sitting: {coming}{rest}"
     return PHASES[progress.phase]
 
 
@@ -81,7 +83,8 @@ def _panel(progress: Progress) -> Group:
     bars = Table.grid(padding=(0, 1))
     for name, done, total in _counts(progress):
         bars.add_row(name, ProgressBar(total, done, width=40), f"{done:,} of {total:,}")
-    advice = (Text(sentence, "yellow") for sentence in progress.advice)
+    style = "green" if progress.verdict == "learned" else "yellow"
+    advice = (Text(sentence, style) for sentence in progress.judged())
     headlines = Text("  ".join(_headlines(progress)), "dim")
     return Group(Text(_title(progress), "bold"), bars, headlines, *advice)
 
@@ -101,7 +104,7 @@ def showing(look: Callable[[], Progress]) -> Iterator[None]:
         done.set()
         thread.join()
         progress = look()
-        for line in (plain_line(progress), *progress.advice):
+        for line in (plain_line(progress), *progress.judged()):
             say(line)
 
 
@@ -115,9 +118,9 @@ def _print_lines(look: Callable[[], Progress], done: threading.Event) -> None:
     advised: list[str] = []
     while not done.wait(POLL_SECONDS):
         progress = look()
-        if progress.phase in ENDS and not progress.url:
+        if (progress.phase in ENDS or progress.verdict) and not progress.url:
             continue  # `showing` has the last word
-        advice = progress.advice
+        advice = progress.judged()
         for sentence in (new for new in advice if _gist(new) not in advised):
             say(sentence)
         advised = [_gist(sentence) for sentence in advice]

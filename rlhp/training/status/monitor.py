@@ -1,24 +1,21 @@
-"""Watch a run: keep its curves, films, advice and totals."""
+"""Watch a run: keep its curves, films and totals."""
 
 from __future__ import annotations
 
 import collections
 import dataclasses
-import logging
 import time
 from pathlib import Path
 from typing import Callable, Sequence
 
 from rlhp.run.curves import Curves, Totals
 from rlhp.run.metadata import Metadata
-from rlhp.system.commands import command
 from rlhp.system.signals import Stop
 from rlhp.teaching import Teaching
 from rlhp.training.rollouts.dispatch import Actors, Watcher
 from rlhp.training.rollouts.messages import Report
 from rlhp.training.status.previews import Filmer
 
-log = logging.getLogger(__name__)
 RECENT_ROUNDS = 5
 
 
@@ -47,7 +44,7 @@ class Monitor(Watcher):
     def follow(self, metadata: Metadata) -> None:
         """Take up a lesson."""
         self._config, self._schedule = metadata.config, metadata.schedule
-        self.is_training = self._warned_of_exploitation = False
+        self.is_training = False
         self._clock = self._now()
 
     @property
@@ -94,8 +91,6 @@ class Monitor(Watcher):
             metrics.update(self._teaching.metrics())
         self.metrics = metrics
         self._curves.show(step, total_steps, metrics)
-        if self._teaching:
-            self._advise(self._teaching, step >= total_steps)
         if is_due(config.log_interval, step):
             self._curves.write(step, metrics)
         if reports and is_due(config.policy_ckpt_interval, step):
@@ -115,24 +110,6 @@ class Monitor(Watcher):
             return None
         steps, seconds = map(sum, zip(*rounds))
         return (step - self.step) * seconds / steps
-
-    def _advise(self, teaching: Teaching, is_over: bool) -> None:
-        config = self._config
-        more = command("resume", self._folder, "--n_prefs", 2 * config.n_prefs or 100)
-        teaching.review(self.step, is_over, more, config.asks_people)
-        # A dip while labels still come is part of learning, and under a teacher with another goal the
-        # true return may well fall. So only a fall after the last label, against the teacher's wish, counts.
-        is_spent = teaching.store.n_labels >= config.n_prefs and self.step > self._schedule.settled
-        is_judged = bool(teaching.teacher and teaching.teacher.follows_true_reward)
-        fallen = is_spent and is_judged and not self._warned_of_exploitation and self._curves.fall()
-        if fallen:
-            self._warned_of_exploitation = True
-            log.warning(
-                "The true return has fallen from %.4g to %.4g since the labels ran out, so the "
-                "policy may be exploiting the predictors. More labels correct that: `%s`",
-                *fallen,
-                more,
-            )
 
     def film(self, is_last: bool = False, is_free: bool = False) -> None:
         if self._filmer:

@@ -39,13 +39,14 @@ def _of_teaching(phase: str, teaching: Teaching) -> dict[str, Any]:
         "clips": teaching.collector.n_clips,
         "held_out": teaching.held_out,
         "untrained_on": teaching.untrained_on,
-        "advice": teaching.advice,
+        "verdict": teaching.judgement.verdict,
+        "advice": list(teaching.judgement.advice),
         "goal": teaching.store.goal,
         "goal_changed": len({goal for _, goal in teaching.store.goals}) > 1,
     }
     if trainer:
         fields.update(batches=trainer.batches, batches_due=trainer.batches_due)
-    if activity == "labelling" and phase in ("gathering", "training"):
+    if activity == "labelling" and phase in ("gathering", "training", "choosing"):
         fields["phase"] = "labelling"
     if activity == "fitting" and phase == "gathering":
         fields["phase"] = "pretraining"
@@ -53,10 +54,12 @@ def _of_teaching(phase: str, teaching: Teaching) -> dict[str, Any]:
 
 
 def _of_sittings(teaching: Teaching, pacing: Pacing, monitor: Monitor) -> dict[str, Any]:
-    schedule, step = pacing.schedule, monitor.step
+    step, coming = monitor.step, pacing.schedule.next_sitting(monitor.step)
+    fields: dict[str, Any] = {"likely_labels": pacing.likely_labels(step)}
     if teaching.store.n_labels < teaching.due:
-        return {"sitting": schedule.sitting_size(step) or pacing.first_sitting}
-    coming = schedule.next_sitting(step)
-    if coming is None:
-        return {}
-    return {"sitting": schedule.sitting_size(coming), "next_sitting": monitor.seconds_until(coming)}
+        fields.update(sitting=pacing.sitting_size(step))
+    elif coming is not None:
+        fields.update(
+            sitting=pacing.likely_size(coming), next_sitting=monitor.seconds_until(coming)
+        )
+    return fields

@@ -151,8 +151,16 @@ const attempt = oneAtATime(async (path, body, then) => {
 const BEGUN = { phase: "gathering", lingers: false };
 $("more").onsubmit = (event) => {
   event.preventDefault();
-  attempt("api/more", { labels: $("more-count").valueAsNumber }, BEGUN);
+  const goal = $("new-goal").checked ? { new_goal: $("new-instructions").value } : {};
+  attempt("api/more", { labels: $("more-count").valueAsNumber, ...goal }, BEGUN);
+  $("new-goal").checked = false;
+  askForInstructions();
 };
+function askForInstructions() {
+  $("new-instructions-row").hidden = !$("new-goal").checked;
+  $("new-instructions").required = $("new-goal").checked;
+}
+$("new-goal").onchange = askForInstructions;
 $("catch-up").onclick = () => attempt("api/more", { labels: 0 }, BEGUN);
 $("done").onclick = () => attempt("api/done", { client }, { is_done: true, busy_visitors: Math.max(0, state.status.busy_visitors - 1) });
 $("rejoin").onclick = () => attempt("api/done", { client, done: false }, { is_done: false });

@@ -57,6 +57,7 @@ function reasonForNoPair(status, phase) {
   if (phase === "browsing") return status.out_of_clips ? ["No pair is left", "Every pair of the stored clips has been asked."] : ["Fetching a pair", ""];
   if (labels >= budget) return ["That was the last label", status.total_steps ? "Training goes on without you. You can watch it under Progress." : ""];
   if (labels < due) return [unsentHere().length ? "Saving your answers" : "Fetching a pair", ""];
+  if (phase === "choosing") return [status.activity, "A few last pairs may follow."];
   if (phase === "pretraining") return ["The reward is learning from your labels", "More pairs follow when the agent has practised."];
   const next = nextSitting(status);
   return ["The agent is practising what you taught", next ? `The ${next}. You can watch it under Progress.` : "The next pair appears here when it is due."];
@@ -79,6 +80,7 @@ function counts(status, phase) {
   const isSitting = ["labelling", "gathering"].includes(phase) && sitting >= left;
   const parts = [budget >= labels && budget ? `${number(labels)} of ${number(budget)} labels` : counted(labels, "label")];
   if (status.asks && !UNSCHEDULED.includes(phase) && !OVER.includes(phase)) parts.push(left > 0 ? (isSitting ? `${number(left)} left of this sitting’s ${number(sitting)}` : `${number(left)} due now`) : nextSitting(status));
+  if (status.asks && labels < status.likely_labels && status.likely_labels < budget && !OVER.includes(phase)) parts.push(`about ${number(status.likely_labels - labels)} more in all`);
   return status.has_labels ? parts : [];
 }
 
@@ -104,6 +106,8 @@ onUpdate(() => {
   say($("counts"), counts(status, phase).filter(Boolean).join(" · "));
   $("meter-done").style.width = share(status.labels);
   $("meter-due").style.width = share(status.labels_due);
+  say($("verdict"), status.verdict ? `Verdict: ${status.verdict}` : "Advice");
+  $("advice").dataset.verdict = status.verdict ?? "";
   drawAdvice(JSON.stringify(status.advice));
   say($("env"), status.env);
   say($("instructions"), status.instructions);

@@ -30,7 +30,7 @@ def test_the_spaces_choose_the_learner_and_no_known_name_changes_anything(spec, 
 
 
 def test_the_learner_does_not_change_the_labels():
-    assert {config_for(ARM, algo=algo).n_prefs for algo in ("sac", "ppo", "a2c")} == {200}
+    assert {config_for(ARM, algo=algo).n_prefs for algo in ("sac", "ppo", "a2c")} == {300}
 
 
 @pytest.mark.parametrize(

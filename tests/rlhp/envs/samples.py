@@ -157,7 +157,7 @@ Blind = variant(render=lambda self: None)
 
 
 def failing(fault):
-    return variant(score=lambda self, action: fault() if self.steps > 200 else 0.0)
+    return variant(score=lambda self, action: fault() if self.steps > 310 else 0.0)
 
 
 Raises = failing(lambda: 1 / 0)

@@ -34,7 +34,7 @@ def test_it_opens_with_the_same_labels_clips_and_rewards_and_is_left_as_it_is(ol
     sums = [{k: v.sum(dtype=float) for k, v in clip.frames.items()} for clip in clips]
     assert sums == expected["frame_sums"]
     rewards = [run.reward(*steps_of(clip, run.spec.stack)) for clip in clips]
-    np.testing.assert_allclose(rewards, expected["rewards"], atol=2e-4)
+    np.testing.assert_allclose(np.hstack(rewards), np.hstack(expected["rewards"]), atol=2e-4)
     if name in RECORDED:
         places = [[x.left.episode, x.left.start, x.right.episode] for x in labels]
         assert places == expected["places"]

@@ -7,7 +7,7 @@ from scipy import stats
 from rlhp.config import RewardSettings
 from rlhp.core.bundle import Bundle
 from rlhp.core.specs import EnvSpec
-from rlhp.feedback.answers import Habits
+from rlhp.feedback.answers import AnswerModel, Habits
 from rlhp.feedback.clips import Clip
 from rlhp.feedback.store.label_store import LabelStore
 from rlhp.reward.kinds import RewardLoader, make_trainer
@@ -53,8 +53,14 @@ def test_a_simple_goal_is_found_from_100_answers_with_a_tenth_wrong(tmp_path, go
 
 
 @pytest.mark.parametrize("count", [6, 24])  # fewer answers than weights, and more
-def test_the_posterior_is_that_of_weighting_draws_from_the_prior(monkeypatch, count):
-    monkeypatch.setattr(posterior, "WIDTHS", np.ones(1))
+def test_the_posterior_is_that_of_weighting_draws_from_the_prior(count):
+    class Gaussian(posterior.Posterior):
+        WIDTHS, MISFIT, FIRST_MISFIT = np.ones(1), 1e-3, 1e-3
+
+    class Fixed(AnswerModel):
+        def learn(self, *_):
+            pass
+
     habits = Habits(noise=1.0, tie=0.3, slips=0.1, false_ties=0.05, guesses=0.3)
     said = np.array([[0.85, 0.3, 0.1], [0.05, 0.4, 0.05], [0.1, 0.3, 0.85]])
     rng, size = np.random.default_rng(0), 8
@@ -67,15 +73,63 @@ def test_the_posterior_is_that_of_weighting_draws_from_the_prior(monkeypatch, co
     weights = chances.prod(axis=1) / chances.prod(axis=1).sum()
     mean = weights @ draws
 
-    evidence = posterior.Evidence(x, answers)
-    found = posterior.infer(evidence, habits, np.array([size]), np.ones(1), 4000, 40, rng)
+    groups = np.array([size]), np.ones(1), np.zeros(1, bool)
+    found = Gaussian(posterior.Evidence(x, answers), [""] * count, Fixed(habits, True), *groups)
+    found.improve(60)
 
-    assert found.samples.mean(axis=0) == pytest.approx(mean, abs=0.12)
-    assert found.samples.std(axis=0) == pytest.approx(
-        np.sqrt(weights @ (draws - mean) ** 2), abs=0.1
+    samples = found.samples(4000, rng)
+    assert samples.mean(axis=0) == pytest.approx(mean, abs=0.12)
+    assert samples.std(axis=0) == pytest.approx(np.sqrt(weights @ (draws - mean) ** 2), abs=0.1)
+    without = (weights[:, None] / chances).sum(axis=0)
+    assert np.log(found.chances).sum() == pytest.approx(-np.log(without).sum(), rel=0.03)
+
+
+SHAPED = {
+    "a turn": lambda x: x[:, 0] * x[:, 3] - x[:, 1] * x[:, 2],
+    "one thing while another holds": lambda x: x[:, 4] * np.sign(x[:, 1] - 0.2),
+    "two peaks": lambda x: np.cos(6 * x[:, 2]),
+}
+
+
+@pytest.mark.parametrize("goal", SHAPED)
+def test_a_goal_that_no_simple_term_names_is_found_from_250_answers(tmp_path, goal):
+    def worth(clip):
+        return SHAPED[goal](seen(clip)).sum()
+
+    store = labelled_store(tmp_path, 250, ARM, steps=2, worth=worth)
+    turn_round(store, store.history()[::10])
+    assert correlation(fitted(make_trainer(store, SETTINGS)), worth) > 0.75
+
+
+def test_each_labellers_habits_are_learned_and_a_careless_one_spoils_nothing(tmp_path):
+    store, rng = (
+        labelled_store(tmp_path, 240, ARM, worth=GOALS["near a value"]),
+        np.random.default_rng(0),
     )
-    without = weights[:, None] / chances
-    assert found.fit == pytest.approx(-np.log(without.sum(axis=0)).sum(), rel=0.03)
+    for label in store.history()[:160]:
+        store.remove_label(label.pair_id)
+        choice = rng.choice(["left", "right"], p=[0.8, 0.2])
+        store.put_label(label.pair_id, str(choice), "careless")
+    trainer = fitted(make_trainer(store, SETTINGS))
+    careful, careless = (trainer.answers.learned[name] for name in ("synthetic", "careless"))
+    assert careful.slips < 0.06 and careless.slips > 0.2 and careless.noise > 5 * careful.noise
+    assert abs(careful.lean) < 0.2 and careless.lean > 0.4
+    assert correlation(trainer, GOALS["near a value"]) > 0.9
+
+
+def test_where_lessons_agree_the_earlier_answers_keep_their_weight(tmp_path):
+    store = labelled_store(tmp_path, 120, ARM, worth=GOALS["near another feature"])
+    turn_round(store, store.history()[::10])
+    trainer = fitted(make_trainer(store, SETTINGS), dataclasses.replace(LESSON, focus=115))
+    assert correlation(trainer, GOALS["near another feature"]) > 0.9
+
+
+def test_where_lessons_conflict_the_newer_prevails(tmp_path):
+    store = labelled_store(tmp_path, 90, ARM, worth=GOALS["more"])
+    trainer = fitted(make_trainer(store, SETTINGS))
+    add_labels(store, 60, lambda clip: -GOALS["more"](clip))
+    fitted(trainer, dataclasses.replace(LESSON, focus=91), step=1)
+    assert correlation(trainer, GOALS["more"]) < -0.5
 
 
 def test_answers_that_are_coin_tosses_are_not_reported_as_predicted_even_if_repeated(tmp_path):
@@ -182,5 +236,5 @@ def test_earlier_labels_are_set_aside_only_when_the_user_says_so(tmp_path, model
     alone = correlation(trainer, GOALS["more"])
     assert alone < 0.2 and correlation(trainer, GOALS["less of another"]) > 0.6
     store.join_goals()
-    fitted(trainer, dataclasses.replace(lesson, pairs=4800), step=1)
+    fitted(trainer, dataclasses.replace(LESSON, pairs=4800), step=1)
     assert correlation(trainer, GOALS["more"]) > alone + 0.2

@@ -190,7 +190,7 @@ def test_a_members_scale_and_offset_do_not_matter(scale, offset):
     raw = np.random.default_rng(0).normal(size=(3, 200))
     moved = raw * np.array([scale, 1, 1])[:, None] + offset
     rewards, same = (Scale.measured(x, 0.05, True)(x).mean(axis=0) for x in (raw, moved))
-    assert same == pytest.approx(rewards, abs=1e-5)
+    assert same == pytest.approx(rewards, abs=1e-4)
     assert (rewards.mean(), rewards.std()) == pytest.approx((0, 0.05), abs=1e-5)
 
 

@@ -89,7 +89,7 @@ def after_calls(monkeypatch, owner, name, count, fault):
 
 
 @pytest.mark.parametrize(
-    "owner, name, count", [(MovingDot, "receive", 500), (LinearTrainer, "version", 1)]
+    "owner, name, count", [(MovingDot, "receive", 800), (LinearTrainer, "version", 1)]
 )
 @pytest.mark.slow
 def test_an_exception_in_a_role_ends_the_run_with_one_traceback(
@@ -109,7 +109,7 @@ def test_nan_stops_the_run_and_keeps_the_last_good_checkpoint(rlhp, tmp_path, mo
         (outcome[0].rewards if where == "reward" else outcome[0].frames["vector"])[0] = np.nan
         return outcome
 
-    after_calls(monkeypatch, MovingDot, "receive", 500, poison)
+    after_calls(monkeypatch, MovingDot, "receive", 800, poison)
     assert "NaN" in rlhp(MAIN_JOB, *QUICK, *ENDLESS, "--log_dir", tmp_path, status=1)
     saved = checkpoints.load(tmp_path, checkpoints.POLICY)
     assert saved.meta["step"] > 0 and all(

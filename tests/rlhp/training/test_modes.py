@@ -151,7 +151,7 @@ def test_pong_trains_with_16_environments_and_no_start_up_noise(start, tmp_path,
 
 def test_a_run_of_ties_is_explained(rlhp, tmp_path):
     flags = ("gather_initial_prefs", "EnduroNoFrameskip-v4", *QUICK, "--n_initial_prefs", 12)
-    assert "recent answers are ties" in rlhp(*flags, "--log_dir", tmp_path)
+    assert "the answers are ties" in rlhp(*flags, "--log_dir", tmp_path)
 
 
 def test_an_actor_without_a_reward_never_falls_back_on_the_true_one():

@@ -336,7 +336,7 @@ def test_a_double_click_asks_for_one_lesson_of_the_typed_size_and_reports_no_fai
     tab.dblclick("text=Not what I meant", delay=150)
     tab.wait_for_url("**#label")
     poll(tab)
-    assert (run.site.take_lesson(), len(asked), run.choices()) == (12, 1, [])
+    assert (run.site.take_lesson(), len(asked), run.choices()) == ((12, None), 1, [])
     expect(tab.locator("#notice")).to_be_hidden()
 
 

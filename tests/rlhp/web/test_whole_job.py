@@ -93,8 +93,14 @@ def test_teach_the_centre_and_then_a_corner(start, visit, tmp_path):
     assert nearness_pays(CENTRE, tmp_path) > max(0.4, nearness_pays(CORNER, tmp_path))
     tab.click("nav >> text=Progress")
     expect(tab.locator("#accuracy")).to_contain_text("chance would get 50%")
-    tab.click("text=Not what I meant")
+    expect(tab.locator("#verdict")).to_have_text(f"Verdict: {summary(tmp_path)['verdict']}")
+    tab.check("#new-goal")
+    tab.click("text=Not what I meant")  # it wants the new instructions first
+    expect(tab.locator("#new-instructions")).to_be_focused()
+    tab.keyboard.type("Go to the <b>corner</b>")
+    tab.keyboard.press("Enter")
     tab.wait_for_url("**#label")
+    expect(tab.locator("#instructions")).to_have_text("Go to the <b>corner</b>")
     tab.goto("about:blank")  # or it would keep three of the pairs
     teach(page, 30, CORNER)
     tab = visit(page.url + "#progress")
@@ -104,3 +110,15 @@ def test_teach_the_centre_and_then_a_corner(start, visit, tmp_path):
     command.finish()  # by itself, as no page is open
     assert summary(tmp_path)["labels"] == 80
     assert nearness_pays(CORNER, tmp_path) > max(0.4, nearness_pays(CENTRE, tmp_path))
+    Run(tmp_path).go_back()
+    assert nearness_pays(CENTRE, tmp_path) > max(0.4, nearness_pays(CORNER, tmp_path))
+
+
+def test_one_sided_answers_are_named_within_the_first_sitting(start, visit, tmp_path):
+    command = start(MAIN_JOB, "--n_initial_prefs", 40, "--port", 0, "--log_dir", tmp_path)
+    page = command.page(tmp_path)
+    tab = visit(page.url + "#history")
+    for _ in range(12):
+        page.label(page.pair(), "left", "Ann")
+    expect(tab.locator("#advice")).to_contain_text('Ann\u201d are "left"')
+    command.until_it_says("they teach nothing")

@@ -1,3 +1,0 @@
-env: [HalfCheetah-v5, Hopper-v5]
-teacher: coarse
-seed: [11, 12]

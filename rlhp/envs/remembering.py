@@ -1,0 +1,33 @@
+"""Give an environment's frames the memory of their episode."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from rlhp.core.memory import Memory
+from rlhp.core.specs import EnvSpec, Frames, select
+from rlhp.core.trajectory import Trajectory
+from rlhp.envs.base import Pictures, VecEnv
+
+
+class Remembering(VecEnv):
+    def __init__(self, env: VecEnv, spec: EnvSpec) -> None:
+        self._env, self._memory = env, Memory(spec)
+        self.spec, self.n_envs = spec, env.n_envs
+
+    def reset(self) -> Frames:
+        seen = self._env.reset()
+        self.observations = {**seen, "memory": self._memory.begun(seen["vector"][:, -1])[:, None]}
+        return self.observations
+
+    def send(self, actions: np.ndarray, film: np.ndarray) -> None:
+        self._env.send(actions, film)
+
+    def receive(self) -> tuple[Trajectory, Pictures]:
+        step, pictures = self._env.receive()
+        step = self._memory.through(step, self.observations["memory"][:, -1])
+        self.observations = select(step.frames, np.s_[:, 1:])
+        return step, pictures
+
+    def close(self) -> None:
+        self._env.close()

@@ -1,0 +1,23 @@
+from dataclasses import replace
+
+import pytest
+
+import rlhp
+from rlhp.training.finals import Finals
+
+pytestmark = pytest.mark.slow
+
+
+def test_a_policy_that_is_lost_at_the_end_gives_way_to_an_earlier_one(tmp_path, monkeypatch):
+    hold = Finals.hold
+
+    def wrecked(self, labels):
+        state = self._actors.state
+        self._actors.state = replace(state, policy={k: 0 * x for k, x in state.policy.items()})
+        return hold(self, labels)
+
+    monkeypatch.setattr(Finals, "hold", wrecked)
+    size = {"million_timesteps": 0.01, "n_prefs": 60, "n_initial_prefs": 40, "gamma": 0.9}
+    run = rlhp.train("MovingDot-v0", teacher="perfect", log_dir=tmp_path, **size)
+    assert run.evaluate(32)["mean_return"] > 10  # of 23; a dot that stands still gets 0
+    assert run.summary["labels"] == 60 and not (tmp_path / "candidate_checkpoints").exists()
