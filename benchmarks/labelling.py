@@ -157,8 +157,13 @@ def change_of_mind(scratch: Path) -> Iterator[Figure]:
     from rlhp.run import saved  # it loads TensorFlow, which other benchmarks do without
 
     lessons = (
-        ("the centre", CENTRE, 25, (MAIN_JOB, "--log_dir", scratch)),  # chance is 71 pixels away
-        ("a corner", CORNER, 40, ("resume", scratch, "--n_prefs", 150)),  # the centre is 132 away
+        (
+            "the centre",
+            CENTRE,
+            25,
+            (MAIN_JOB, "--n_prefs", 75, "--log_dir", scratch),
+        ),  # chance is 71 pixels away
+        ("a corner", CORNER, 40, ("resume", scratch, "--new_goal")),  # the centre is 132 away
     )
     for name, goal, near, words in lessons:
         command = Command(*words, "--port", 0)

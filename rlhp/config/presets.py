@@ -76,7 +76,11 @@ def resolve(given: dict[str, Any], spec: EnvSpec) -> Config:
         defaults["stops_early"] = False
     if "teacher" in given:
         defaults["synthetic_prefs"] = True
-    return Config(**{**defaults, **_budget(given, defaults), **given})
+    defaults.update(_budget(given, defaults))
+    if not spec.image_shape:  # nobody wants to be called back for two or three labels
+        later = given.get("n_prefs", defaults["n_prefs"]) - defaults["n_initial_prefs"]
+        defaults["sittings"] = min(defaults["sittings"], max(4, later // 20))
+    return Config(**{**defaults, **given})
 
 
 @functools.lru_cache(None)

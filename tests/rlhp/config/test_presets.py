@@ -29,6 +29,10 @@ def test_the_spaces_choose_the_learner_and_no_known_name_changes_anything(spec, 
     assert configs[0].algo == algo and all(config == configs[0] for config in configs)
 
 
+def test_fewer_labels_come_in_fewer_sittings():
+    assert [config_for(ARM, n_prefs=count).sittings for count in (40, 140, 900)] == [4, 6, 12]
+
+
 def test_the_learner_does_not_change_the_labels():
     assert {config_for(ARM, algo=algo).n_prefs for algo in ("sac", "ppo", "a2c")} == {300}
 

@@ -91,6 +91,7 @@ SHAPED = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("goal", SHAPED)
 def test_a_goal_that_no_simple_term_names_is_found_from_250_answers(tmp_path, goal):
     def worth(clip):
