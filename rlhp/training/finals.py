@@ -33,9 +33,10 @@ log = logging.getLogger(__name__)
 class Finals(Part):
     CANDIDATES, SHORTEST_GAP = 10, 3000  # in a lesson; and the steps between two
     EPISODES, LONGEST_EPISODE = 8, 1000  # that each plays
-    DUEL_EPISODES, LONGEST_DUEL = 4, 300  # that are asked about, of two candidates
+    DUEL_EPISODES = 4  # that are asked about, of two candidates
     WORTH_ASKING = 0.01  # the gain that a duel may bring, in the range of the candidates' returns
-    PLAIN_LEAD = 3  # answers
+    SUSPECT_LEAD = 0.1  # likewise, of an older candidate over the last
+    PLAIN_LEAD = 2  # answers
     NEWER_BY = 1.0  # standard errors by which an older candidate must lead the last
     EARLY = 0.7  # of the lesson, after which the verdict expects little more gain
     SHOWN_CLIPS = 40  # of the winner
@@ -97,16 +98,24 @@ class Finals(Part):
         best = self._favourite(returns)
         tried = [best]
         while teaching.store.n_labels + self.DUEL_EPISODES <= labels:
-            means = returns.mean(axis=2)
-            gains = np.maximum(means - means[best], 0).mean(axis=1)
-            gains[tried] = 0
-            if gains.max() <= self.WORTH_ASKING * np.ptp(means.mean(axis=1)):
+            rival = self._rival(returns.mean(axis=2), best, tried)
+            if rival is None:
                 break
-            tried.append(int(gains.argmax()))
-            if self._duel(candidates[tried[-1]], candidates[best], len(tried)) >= self.PLAIN_LEAD:
-                best = tried[-1]
+            tried.append(rival)
+            if self._duel(candidates[rival], candidates[best], len(tried)) >= self.PLAIN_LEAD:
+                best = rival
             returns = np.array([*map(teaching.returns_of, episodes)])
         return best
+
+    def _rival(self, means: np.ndarray, best: int, tried: list[int]) -> int | None:
+        """From `[candidates, members]`. The last policy comes first if the reward finds it much worse:
+        it was trained on that reward, so the reward may be misjudging whole episodes."""
+        last, spread = len(means) - 1, np.ptp(means.mean(axis=1))
+        if last not in tried and (means[best] - means[last]).mean() > self.SUSPECT_LEAD * spread:
+            return last
+        gains = np.maximum(means - means[best], 0).mean(axis=1)
+        gains[tried] = 0
+        return int(gains.argmax()) if gains.max() > self.WORTH_ASKING * spread else None
 
     def _favourite(self, returns: np.ndarray) -> int:
         """From `[candidates, members, episodes]`."""
@@ -116,7 +125,7 @@ class Finals(Part):
 
     def _duel(self, one: Bundle, other: Bundle, number: int) -> int:
         """By how many answers the first wins."""
-        how = number, self.DUEL_EPISODES, self.LONGEST_DUEL, self._config.asks_people
+        how = number, self.DUEL_EPISODES, self.LONGEST_EPISODE, self._config.asks_people
         pairs = zip(self._episodes(one, *how), self._episodes(other, *how))
         lead = sum(self._teaching.compare(list(pairs), self._actors.step))
         self._teaching.fit(self._actors.step)
