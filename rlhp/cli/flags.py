@@ -23,6 +23,7 @@ ORIGINAL_FLAGS = """synthetic_prefs n_envs million_timesteps n_initial_prefs n_i
     reward_predictor_learning_rate reward_predictor_ckpt_interval policy_ckpt_interval lr ent_coef
     lr_zero_million_timesteps seed log_interval log_dir run_name render_episodes debug test_mode
     help""".split()  # noqa: SIM905
+CHART_FLAGS = " ".join(vars(config.ChartSettings()))
 # What a run can change in mid-course: where it runs, how much memory it takes, and its length.
 RESUME_FLAGS = """device a2c_device train_device threads debug cluster n_actors cluster_timeout n_envs
     n_steps batch_pairs max_prefs clips_on million_timesteps n_prefs host port instructions run_ahead
@@ -42,7 +43,7 @@ _SCORED_ON = {"--episodes N": "episodes to score each run on (default: 30)"}
 # Each other mode: what it does, the settings that it takes, and its own arguments with their help.
 # fmt: off
 OTHER_MODES = {
-    "resume": ("carry on a run, or teach it more", RESUME_FLAGS, {
+    "resume": ("carry on a run, or teach it more", f"{RESUME_FLAGS} pictures {CHART_FLAGS}", {
         **_RUN,
         "--new_goal": "set the labels so far aside, and ask for new ones",
         "--keep_all_labels": "undo that: learn from every label again"}),
@@ -55,11 +56,11 @@ OTHER_MODES = {
         "--json": "print the result as JSON"}),
     "label": (
         "serve the page for a run's stored clips, without training",
-        "host port instructions repeat_share lease_seconds max_segs debug", _RUN),
+        f"host port instructions repeat_share lease_seconds max_segs debug {CHART_FLAGS}", _RUN),
     "export_prefs": ("write a run's labels as a table", "debug", {**_RUN, "FILE": "a .jsonl or .csv file"}),
     "import_episodes": (
         "make a run with no simulator from recorded episodes",
-        "clip_steps frame_size frame_stack reward_model observation_keys instructions seed debug", {
+        f"clip_steps frame_size frame_stack reward_model observation_keys instructions seed debug {CHART_FLAGS}", {
         **_SOURCE,
         "RUN_DIR": "a new folder, or a run that was made this way",
         "--fps X": "steps a second (default: the episodes' own, or 15)",

@@ -12,6 +12,7 @@ from rlhp.config.sections import (
     WITH_PREFERENCES,
     WITH_TRUE_REWARDS,
     AgentSettings,
+    ChartSettings,
     ClusterSettings,
     EnvSettings,
     LabelSettings,

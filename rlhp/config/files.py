@@ -16,6 +16,7 @@ from rlhp.system.errors import UsageError
 # A run's own config.json serves as a config file, apart from these.
 METADATA_KEYS = ("format", "spec", "lesson", "changes", "constants")
 _OF_THAT_RUN_ONLY = ("log_dir", "run_name", "job", "task_index")
+_LISTS = ("observation_keys", "feature_names", "action_names", "charts")
 
 
 def _without_repeats(pairs: Iterable[tuple[Any, Any]]) -> dict[Any, Any]:
@@ -78,7 +79,7 @@ def as_setting(name: str, value: Any) -> Any:
             value = float(value)
     if kind is int and isinstance(value, float) and value.is_integer():
         value = int(value)
-    if name == "observation_keys" and isinstance(value, (list, tuple)):
+    if name in _LISTS and isinstance(value, (list, tuple)):
         value = ",".join(map(str, value))
     check_setting(name, value)
     return value

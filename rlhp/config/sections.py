@@ -198,6 +198,18 @@ class PageSettings:
     port: int | None = setting(None, "port to serve on; else the run's last, 8421 or any free one", between(0, 65535))
     instructions: str = setting("", "what labellers should look for")
     render_episodes: bool = setting(False, "serve the page, with films of the agent, even if it asks for no labels")
+    pictures: bool = setting(True, "film the environment if it can be drawn; else people judge by charts", since=4)
+
+
+@dataclass(frozen=True)
+class ChartSettings:
+    """names and charts"""
+
+    feature_names: str | None = setting(
+        None, "the observation's names, as 'speed (m/s), gear (low/high)', or some, as 'OLD=NEW'", since=4)
+    action_names: str | None = setting(None, "the same for the parts of the action", since=4)
+    charts: str | None = setting(None, "the features, actions and keys of info to show first, as A,B", since=4)
+    step_seconds: float | None = setting(None, "what a step lasts, for the charts' time axis", POSITIVE, since=4)
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from rlhp.config.sections import (
     WITH_PREFERENCES,
     WITH_TRUE_REWARDS,
     AgentSettings,
+    ChartSettings,
     ClusterSettings,
     EnvSettings,
     LabelSettings,
@@ -32,6 +33,7 @@ Section = TypeVar("Section")
 @dataclass(frozen=True)
 class Config(
     ClusterSettings,
+    ChartSettings,
     PageSettings,
     RewardSettings,
     TeacherSettings,
@@ -98,6 +100,14 @@ class Config(
     @property
     def serves_page(self) -> bool:
         return self.asks_people or (self.render_episodes and self.trains_policy)
+
+    @property
+    def renders(self) -> bool:
+        return self.serves_page and self.pictures
+
+    @property
+    def films_clips(self) -> bool:
+        return self.asks_people and self.pictures
 
     @property
     def is_filmed(self) -> bool:

@@ -8,9 +8,10 @@ from typing import Any, Callable
 
 import numpy as np
 
-from rlhp.config import Config, LabelSettings, RewardSettings, TeacherSettings
+from rlhp.config import ChartSettings, Config, LabelSettings, RewardSettings, TeacherSettings
 from rlhp.feedback.answers import AnswerModel, Habits
 from rlhp.feedback.choosing import chooser_named
+from rlhp.feedback.showing import naming
 from rlhp.feedback.store.label_store import LabelStore
 from rlhp.feedback.teachers import make_teacher
 from rlhp.reward.kinds import make_trainer
@@ -26,6 +27,7 @@ def teaching_for(
     check: Callable[[], None] = lambda: None,
 ) -> Teaching:
     """It carries on from the folder's newest reward, and saves its own there."""
+    naming.remember(store, config.section(ChartSettings))
     trainer = teacher = None
     answers = AnswerModel(Habits())
     if config.learns_reward:

@@ -7,7 +7,7 @@ from typing import Any, Iterable
 
 from rlhp import envs
 from rlhp.agents.learners import LEARNERS, learner_named
-from rlhp.config import PRETRAIN, WITH_PREFERENCES, ClusterSettings, Config
+from rlhp.config import PRETRAIN, WITH_PREFERENCES, ChartSettings, ClusterSettings, Config
 from rlhp.core.parts import Part
 from rlhp.core.specs import EnvSpec
 from rlhp.feedback.choosing import CHOOSERS, chooser_named
@@ -95,8 +95,9 @@ def settings_read(config: Config, spec: EnvSpec) -> set[str]:
             config.has_labels,
             "load_reward_predictor_ckpt_dir pair_selection synthetic_prefs teacher",
         ),
+        (config.has_labels, " ".join(vars(ChartSettings()))),
         (config.asks_people, "repeat_share lease_seconds"),
-        (config.serves_page, "host port instructions"),
+        (config.serves_page, "host port instructions pictures"),
         (config.cluster != "local", " ".join(vars(ClusterSettings()))),
     ]
     return names.union(*(words.split() for holds, words in groups if holds))

@@ -17,6 +17,7 @@ from rlhp.config import (
     POLICY_ARCHITECTURE,
     PRETRAIN,
     WITH_PREFERENCES,
+    ChartSettings,
     Config,
     EnvSettings,
     LabelSettings,
@@ -28,7 +29,7 @@ from rlhp.config import (
 )
 from rlhp.core.bundle import Bundle
 from rlhp.core.specs import EnvSpec
-from rlhp.envs import spaces
+from rlhp.envs import names, spaces
 from rlhp.feedback.collector import NO_BUDGET
 from rlhp.feedback.store.label_store import LabelStore
 from rlhp.importers import into_run
@@ -51,6 +52,7 @@ _KEPT_WHEN_LIVE = ("frame_size", "frame_stack", "clip_steps", "instructions", "r
 _LIVE_SETTINGS = {
     *("seed", "device", "threads", "debug", "million_timesteps", "test_mode"),
     *("observation_keys", "frame_size", "frame_stack", "host", "port", "instructions"),
+    *vars(ChartSettings()),
     *(name for kind in (LabelSettings, TeacherSettings, RewardSettings) for name in vars(kind())),
 } - {"run_ahead", "memory", "stops_early", "last_prefs"}
 
@@ -165,6 +167,7 @@ def live_run(
     taught = dataclasses.replace(config, render_episodes=True, algo="ppo")
     parts.require_effect(given, taught, metadata.spec)
     parts.require_fit(taught, metadata.spec)
+    names.names_of(metadata.spec, vars(config))
     constants = {k: x for k, x in parts.constants(config).items() if k not in ("learner", "actor")}
     metadata = dataclasses.replace(metadata, constants=constants)
     if config.asks_people and "n_prefs" not in given:
@@ -205,6 +208,7 @@ def _checked(metadata: Metadata, named: Iterable[str]) -> Metadata:
     _require_users_code(config)
     parts.require_effect(named, config, spec)
     parts.require_fit(config, spec)
+    names.names_of(spec, vars(config))
     if like(config.reward_model) == ENCODER:
         into_run.require_footage(spec, config.frame_size)
     return dataclasses.replace(metadata, constants=parts.constants(config))
