@@ -82,8 +82,7 @@ def play_episodes(player: Player, act: Act, episodes: int) -> np.ndarray:
     while owed.any():
         rollout, _ = player.play(act, ROLLOUT_STEPS)
         assert rollout.rewards is not None
-        said = np.nan * rollout.rewards if rollout.success is None else rollout.success
-        for scores, ends, success in zip(rollout.rewards.T, rollout.ends.T, said.T):
+        for scores, ends, success in zip(rollout.rewards.T, rollout.ends.T, rollout.success.T):
             succeeded = np.fmax(succeeded, success)
             totals += scores
             lengths += 1

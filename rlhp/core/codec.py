@@ -42,6 +42,10 @@ class Codec:
             if kind in ("array", "bytes"):
                 return bundle.arrays[inside] if kind == "array" else bundle.arrays[inside].tobytes()
             fields = {name: typed(inner) for name, inner in inside.items()}
-            return fields if kind == "dict" else self._classes[kind](**fields)
+            if kind == "dict":
+                return fields
+            # Stored steps may have a field that their class has lost since.
+            known = {field.name for field in dataclasses.fields(self._classes[kind])}
+            return self._classes[kind](**{k: x for k, x in fields.items() if k in known})
 
         return typed(bundle.meta["value"])

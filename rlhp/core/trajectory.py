@@ -3,13 +3,24 @@
 from __future__ import annotations
 
 import dataclasses
-from dataclasses import dataclass
-from typing import Any, NamedTuple, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Dict, Mapping, NamedTuple, Sequence
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from rlhp.core.specs import Frames, join, select
+
+Info = Dict[
+    str, np.ndarray
+]  # the numbers in an environment's `info`, with NaN where a step had none
+SUCCESS_KEYS = ("success", "is_success")
+
+
+def info_columns(rows: Sequence[Mapping[str, float]]) -> Info:
+    """`[rows]` arrays, from the numbers of some steps or of some environments."""
+    keys = dict.fromkeys(key for row in rows for key in row)
+    return {key: np.array([row.get(key, np.nan) for row in rows], float) for key in keys}
 
 
 class Transitions(NamedTuple):
@@ -32,7 +43,7 @@ class Trajectory:
     A run goes on across an episode's end, so the frame after one is the next episode's first.
     `final` holds the frames that episodes really ended on, `[ends, ...]`, run by run. The rest is
     `[runs, steps, ...]`. `rewards` are None where there are none, or where they must not be known.
-    `success` is what the environment reported of that, 1, 0 or NaN. It is for figures, and no clip has it.
+    `info` is for figures and for labellers: nothing that shapes the policy may read it.
     """
 
     frames: Frames
@@ -41,13 +52,15 @@ class Trajectory:
     truncated: np.ndarray
     final: Frames
     rewards: np.ndarray | None = None
-    success: np.ndarray | None = None
+    info: Info = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         shape = self.actions.shape[:2]
-        for array in (self.terminated, self.truncated, self.rewards):
+        for array in (self.terminated, self.truncated, self.rewards, *self.info.values()):
             if array is not None and array.shape != shape:
-                raise ValueError("A trajectory needs as many rewards and ends as it has actions.")
+                raise ValueError(
+                    "A trajectory needs as many rewards, ends and infos as it has actions."
+                )
         ends = np.count_nonzero(self.ends)
         if self.stack < 1 or any(len(self.final[part]) != ends for part in self.frames):
             raise ValueError("A trajectory needs a frame after each step, and one for each end.")
@@ -76,14 +89,21 @@ class Trajectory:
 
     @classmethod
     def of_episode(
-        cls, frames: Frames, actions: np.ndarray, rewards: Any, terminated: bool, truncated: bool
+        cls,
+        frames: Frames,
+        actions: np.ndarray,
+        rewards: Any,
+        terminated: bool,
+        truncated: bool,
+        info: Mapping[str, Any] | None = None,
     ) -> Trajectory:
-        """One run, from `[steps + stack, ...]` frames. Only its last step may end it."""
+        """One run, from `[steps + stack, ...]` frames and `[steps]` info. Only its last step may end it."""
         is_last = np.arange(len(actions))[None] == len(actions) - 1
         ends = is_last & terminated, is_last & truncated
         final = select(frames, np.s_[-1:] if terminated or truncated else np.s_[:0])
         rewards = None if rewards is None else np.asarray(rewards, np.float32).reshape(1, -1)
-        return cls(select(frames, None), actions[None], *ends, final, rewards)
+        numbers = {key: np.asarray(x, float).reshape(1, -1) for key, x in (info or {}).items()}
+        return cls(select(frames, None), actions[None], *ends, final, rewards, numbers)
 
     @property
     def runs(self) -> int:
@@ -100,6 +120,12 @@ class Trajectory:
     @property
     def ends(self) -> np.ndarray:
         return self.terminated | self.truncated
+
+    @property
+    def success(self) -> np.ndarray:
+        """What the environment reported of that at each step: 1, 0, or NaN for nothing."""
+        said = [self.info[key] for key in SUCCESS_KEYS if key in self.info]
+        return np.fmax.reduce([np.full(self.terminated.shape, np.nan), *said])
 
     def stacks(self) -> Frames:
         """The observation before each step and after the last, `[runs, steps + 1, stack, ...]`."""
@@ -127,7 +153,8 @@ class Trajectory:
         )
 
     def with_rewards(self, rewards: np.ndarray | None) -> Trajectory:
-        return dataclasses.replace(self, rewards=rewards, success=None)
+        """As a learner may see it: with these rewards, and without `info`."""
+        return dataclasses.replace(self, rewards=rewards, info={})
 
     def endless(self) -> Trajectory:
         """As if each termination had led on to the next episode's start, as in Christiano et al. 2017."""
@@ -145,6 +172,7 @@ class Trajectory:
             self.truncated[at].copy(),
             select(self.final, inside[self.ends]),
             None if self.rewards is None else self.rewards[at].copy(),
+            {key: x[at].copy() for key, x in self.info.items()},
         )
 
     @classmethod
@@ -173,5 +201,10 @@ class Trajectory:
             arrays = [getattr(piece, name) for piece in pieces]
             return None if any(array is None for array in arrays) else np.concatenate(arrays, axis)
 
+        def reported(piece: Trajectory, key: str) -> np.ndarray:
+            return piece.info[key] if key in piece.info else np.full(piece.terminated.shape, np.nan)
+
+        keys = dict.fromkeys(key for piece in pieces for key in piece.info)
+        info = {key: np.concatenate([reported(p, key) for p in pieces], axis) for key in keys}
         steps = map(joined, ("actions", "terminated", "truncated"))
-        return cls(frames, *steps, final, joined("rewards"), joined("success"))  # type: ignore[call-arg]
+        return cls(frames, *steps, final, joined("rewards"), info)  # type: ignore[call-arg]

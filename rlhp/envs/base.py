@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import abc
 from dataclasses import dataclass
-from typing import Callable, Dict, NamedTuple
+from typing import Callable, Dict, Mapping, NamedTuple
 
 import numpy as np
 
 from rlhp.core.specs import EnvSpec, Frames, select
-from rlhp.core.trajectory import Trajectory
+from rlhp.core.trajectory import Info, Trajectory
 
 Pictures = Dict[int, np.ndarray]  # RGB images, by environment
 
@@ -65,26 +65,32 @@ class VecEnv(abc.ABC):
         return self.observations
 
     def _advance(
-        self, actions: np.ndarray, frames: Frames, final: Frames, *results: np.ndarray
+        self,
+        actions: np.ndarray,
+        frames: Frames,
+        final: Frames,
+        *results: np.ndarray,
+        info: Info | None = None,
     ) -> Trajectory:
-        """`results` are the rewards, terminated, truncated and maybe success, each `[envs]`."""
-        rewards, terminated, truncated, *success = (array[:, None] for array in results)
+        """`results` are the rewards, terminated and truncated. They and `info` are `[envs]`."""
+        rewards, terminated, truncated = (array[:, None] for array in results)
+        info = select(info or {}, np.s_[:, None])
         frames = {
             part: np.concatenate([self.observations[part], frame[:, None]], 1)
             for part, frame in frames.items()
         }
         self.observations = select(frames, np.s_[:, 1:])
-        return Trajectory(frames, actions[:, None], terminated, truncated, final, rewards, *success)
+        return Trajectory(frames, actions[:, None], terminated, truncated, final, rewards, info)
 
 
 class Outcome(NamedTuple):
-    """One step of a single environment. `success` is 1 or 0, or NaN if it says nothing of that."""
+    """One step of a single environment, with the numbers in its `info`."""
 
     frame: Frames
     reward: float
     terminated: bool
     truncated: bool
-    success: float = np.nan
+    info: Mapping[str, float] = {}
 
 
 class SingleEnv(abc.ABC):

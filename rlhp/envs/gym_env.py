@@ -16,12 +16,12 @@ from rlhp.core.specs import EnvSpec, Frames
 from rlhp.envs import exposure, registry, spaces
 from rlhp.envs.adapter import Adapter
 from rlhp.envs.base import Outcome, SingleEnv
+from rlhp.envs.info import InfoReader
 from rlhp.media.pictures import as_picture
 from rlhp.system import user_code
 from rlhp.system.errors import RunError, UsageError
 
 KIND = "other"
-SUCCESS_KEYS = ("success", "is_success")  # of a step's `info`
 LOOKS, STEPS_PER_LOOK = 3, 8  # of random play, from which the range of its images is found
 ASSUMED_LIMIT = 200  # steps, for staggering an environment that declares no time limit
 
@@ -70,6 +70,7 @@ class GymEnv(SingleEnv):
         spec = spaces.spec_of(name, KIND, described, fps=self._env.fps, kwargs=kwargs)
         self.spec = spec.seen_as(like) if like else spec
         self._actions = spaces.Actions.of(self.spec)
+        self._numbers = InfoReader()
         self._episode = self._step = self._steps_in_all = 0
         if self.spec.image_shape and not like:
             self._set_levels(seed)
@@ -125,9 +126,7 @@ class GymEnv(SingleEnv):
                 self._actions.decode(action)
             )
             frame = self._observations.encode(observation)
-        said = [np.all(info[key]) for key in SUCCESS_KEYS if key in (info or ())]
-        success = float(any(said)) if said else np.nan
-        return Outcome(frame, reward, terminated, truncated, success)
+        return Outcome(frame, reward, terminated, truncated, self._numbers(info))
 
     def close(self) -> None:
         if hasattr(self._env.env, "close"):

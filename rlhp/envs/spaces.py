@@ -219,6 +219,16 @@ class Leaf:
         np.put_along_axis(one_hot, places, 1, axis=1)
         return one_hot
 
+    def decode(self, encoded: np.ndarray) -> np.ndarray:
+        """From `[..., size]`. An image stays as the networks see it."""
+        if self.is_image:
+            return encoded.copy()
+        if not self.is_box:
+            ends = np.cumsum(self.part["sizes"])
+            picks = [one_hot.argmax(-1) for one_hot in np.split(encoded, ends[:-1], -1)]
+            encoded = np.stack(picks, -1) + self.part["first"]
+        return encoded.astype(self.part["dtype"]).reshape(encoded.shape[:-1] + self.shape)
+
     def check(self, values: np.ndarray) -> None:
         value = values[0, ...]
         fits = all(n and own in (n, None) for n, own in zip(value.shape, self.open_shape))
@@ -275,6 +285,15 @@ class Observations:
         batch = nested.as_columns(batch)
         return self._encoded(lambda leaf: leaf.inside(batch)) if nested.count_rows(batch) else {}
 
+    def decode(self, frames: Frames) -> Any:
+        """Frames with any leading axes, in the environment's own form."""
+        values, starts = [], {"image": 0, "vector": 0}
+        for leaf in self.leaves:
+            kind = "image" if leaf.is_image else "vector"
+            values.append(leaf.decode(frames[kind][..., starts[kind] : starts[kind] + leaf.size]))
+            starts[kind] += leaf.size
+        return _nested([leaf.part for leaf in self.leaves], values, 0)
+
     def _encoded(self, values: Callable[[Leaf], np.ndarray]) -> Frames:
         kinds = {"image": self._images, "vector": self._vectors}
         each = {k: [x.encode(values(x)) for x in leaves] for k, leaves in kinds.items() if leaves}
@@ -309,21 +328,27 @@ class Actions:
     def of(cls, spec: EnvSpec) -> Actions:
         return cls(spec.spaces["action"], joint=not spec.choices)
 
-    def decode(self, action: np.ndarray) -> Any:
-        """From the policy's form to the environment's."""
-        row = np.array(np.unravel_index(action, self.sizes)) if self.joint else np.ravel(action)
-        picks = row[: len(self.sizes)].astype(int)
-        numbers = self.middle + self.reach * row[len(self.sizes) :]
+    def decode(self, actions: np.ndarray) -> Any:
+        """From the policy's form to the environment's: one action, or some with any leading axes."""
+        actions, count = np.asarray(actions), len(self.sizes)
+        leading = actions.shape[: actions.ndim - len(self.spec.shape)]
+        if self.joint:
+            rows = np.stack(np.unravel_index(actions, self.sizes), -1)
+        else:
+            rows = actions.reshape(*leading, count + self.spec.reals)
+        picks = rows[..., :count].astype(int)
+        numbers = self.middle + self.reach * rows[..., count:]
         numbers, values = np.minimum(np.maximum(numbers, self.low), self.high), []
         for part in self.parts:
             if part["kind"] == "Box":
-                value, numbers = numbers[: len(part["low"])], numbers[len(part["low"]) :]
+                size = len(part["low"])
+                value, numbers = numbers[..., :size], numbers[..., size:]
                 value = value if np.dtype(part["dtype"]).kind == "f" else np.rint(value)
             else:
-                value = picks[: len(part["sizes"])] + part["first"]
-                picks = picks[len(part["sizes"]) :]
-            value = value.astype(part["dtype"]).reshape(part["shape"])
-            values.append(int(value) if part["kind"] == "Discrete" else value)
+                size = len(part["sizes"])
+                value, picks = picks[..., :size] + part["first"], picks[..., size:]
+            value = value.astype(part["dtype"]).reshape((*leading, *part["shape"]))
+            values.append(int(value) if part["kind"] == "Discrete" and not leading else value)
         return _nested(self.parts, values, 0)
 
     def encode(self, action: Any) -> np.ndarray:
@@ -370,4 +395,7 @@ def _nested(parts: Sequence[Part], values: Sequence[Any], depth: int) -> Any:
     for key in dict.fromkeys(part["path"][depth] for part in parts):
         below = [index for index, part in enumerate(parts) if part["path"][depth] == key]
         inner[key] = _nested([parts[i] for i in below], [values[i] for i in below], depth + 1)
-    return inner if parts[0]["nest"][depth] == "Dict" else tuple(inner.values())
+    # The Dict from which --observation_keys picks is not in `nest`.
+    path, nest = parts[0]["path"], parts[0]["nest"]
+    kinds = ["Dict"] * (len(path) - len(nest)) + nest
+    return inner if kinds[depth] == "Dict" else tuple(inner.values())

@@ -14,7 +14,7 @@ import numpy as np
 
 from rlhp.core import specs
 from rlhp.core.specs import EnvSpec, Frames
-from rlhp.core.trajectory import Trajectory
+from rlhp.core.trajectory import Trajectory, info_columns
 from rlhp.envs.base import Launch, Pictures, SingleEnv, VecEnv
 from rlhp.system.errors import RunError
 from rlhp.system.processes import Hung, Worker, usable_cores
@@ -69,7 +69,7 @@ class WorkerEnv(VecEnv):
 
     def receive(self) -> tuple[Trajectory, Pictures]:
         frames, numbers, taken = zip(*self._gather())
-        rewards, terminated, truncated, success = np.array([*itertools.chain(*numbers)]).T
+        rewards, terminated, truncated, infos = zip(*itertools.chain(*numbers))
         first = specs.join([specs.select(f, np.s_[: len(n)]) for f, n in zip(frames, numbers)])
         final = specs.join([specs.select(f, np.s_[len(n) :]) for f, n in zip(frames, numbers)])
         pictures = {
@@ -77,8 +77,13 @@ class WorkerEnv(VecEnv):
             for share, some in zip(self._shares, taken)
             for index, picture in some.items()
         }
-        results = rewards.astype(np.float32), terminated > 0, truncated > 0, success
-        return self._advance(self._actions, first, final, *results), pictures
+        results = (
+            np.array(rewards, np.float32),
+            np.array(terminated, bool),
+            np.array(truncated, bool),
+        )
+        step = self._advance(self._actions, first, final, *results, info=info_columns(infos))
+        return step, pictures
 
     def close(self) -> None:
         for worker in self._workers:
@@ -131,7 +136,7 @@ class _Share:
         """The frames are those to act on next, followed by those that episodes ended on."""
         frames, final, numbers, pictures = [], [], [], {}
         for index, env in enumerate(self._envs):
-            frame, reward, terminated, truncated, success = env.step(actions[index])
+            frame, reward, terminated, truncated, info = env.step(actions[index])
             if film[index]:
                 pictures[index] = env.picture()
             self._steps_to_cut[index] -= 1
@@ -140,7 +145,7 @@ class _Share:
                 final.append(frame)
                 frame, self._steps_to_cut[index] = env.reset(), math.inf
             frames.append(frame)
-            numbers.append((reward, terminated, truncated, success))
+            numbers.append((reward, terminated, truncated, info))
         return _stacked(frames + final), numbers, pictures
 
 

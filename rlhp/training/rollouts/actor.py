@@ -7,6 +7,7 @@ parameter server.
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 import functools
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, Callable
@@ -200,7 +201,7 @@ class Actor(Part):
         scores = played.rewards
         assert scores is not None
         if self._spec.signs_only:
-            played = played.with_rewards(np.sign(scores))
+            played = dataclasses.replace(played, rewards=np.sign(scores))
         if pictures:
             # Encoding them takes the core that the environments leave while the policy learns.
             self._cutting = self._encoder.submit(self._cutter.cut, played, pictures, self._step)

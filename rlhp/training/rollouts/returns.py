@@ -24,8 +24,7 @@ class Episodes:
         """For each that ends in these steps: its true and its learned return, and its success at some
         step and at the last, or NaN."""
         totals = self._returns[:, None] + np.stack([true, learned], 2).cumsum(axis=1)
-        said = np.full(true.shape, np.nan) if steps.success is None else steps.success
-        said, ended = np.column_stack([self._success, said]), []
+        said, ended = np.column_stack([self._success, steps.success]), []
         for env, t in np.argwhere(steps.ends):
             if steps.terminated[env, t]:
                 self.can_terminate = True
