@@ -25,7 +25,7 @@ def page(figures: dict[str, Any], points: np.ndarray, store: LabelStore, folder:
     @functools.lru_cache(None)
     def shown(clip_id: int) -> dict[str, Any]:
         clip = store.outline(clip_id)
-        sheet = playback.sheet_of(store, clip_id) or playback.charts(store, clip)
+        sheet = playback.sheet_of(store, clip_id)
         return {
             "src": _inline(playback.animation(store, clip, sheet, "WEBP"), "webp"),
             "ending": endings.WORDS.get(playback.ending_of(clip) or ""),

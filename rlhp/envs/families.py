@@ -135,7 +135,7 @@ def find(settings: EnvSettings, pictures: bool = False) -> EnvSpec:
             raise RunError(
                 f"All its pictures in {MAX_TRIALS * TRIAL_STEPS} steps are blank, so people would "
                 "have nothing to judge. Check that render() draws on this machine, which may have "
-                "no display. Training with --synthetic_prefs needs no rendering."
+                "no display."
             )
     except RunError as error:
         raise UsageError(f"{name} failed its check before training. {error}") from None

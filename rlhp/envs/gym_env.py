@@ -147,7 +147,7 @@ class GymEnv(SingleEnv):
                 return as_picture(np.asarray(picture))
             cause = f"render() gave {f'an array of shape {shape}' if shape else repr(picture)[:60]}"
         raise RunError(
-            f"It gives no picture for people to see: {cause}. It must render RGB arrays (a factory "
+            f"It gives no picture for people to see: {cause}. For that it must render RGB arrays (a factory "
             "can take render_mode; MuJoCo without a display needs the system's OSMesa or EGL "
-            "library, such as libosmesa6). Training with --synthetic_prefs needs no rendering."
+            "library, such as libosmesa6)."
         )

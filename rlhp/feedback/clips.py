@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from rlhp.core.specs import Frames, select
-from rlhp.core.trajectory import Trajectory
+from rlhp.core.specs import EnvSpec, Frames, select
+from rlhp.core.trajectory import Info, Trajectory
+from rlhp.envs import own_form
 from rlhp.media import sheets
 
 MAX_PICTURES = 75
@@ -25,7 +26,8 @@ class Clip:
     """`step` is the policy step at which it was recorded, and `id` its number in the store.
 
     If it was filmed, `sheet` holds a picture after each `stride`th step: see `sheets`. A clip of a
-    recorded episode has that one's name in `episode`, and begins at its step `start`.
+    recorded episode has that one's name in `episode`, and begins at its step `start`. One that comes
+    from a store has its `spec`, and so can give its steps in the environment's own form.
     """
 
     trajectory: Trajectory
@@ -35,6 +37,7 @@ class Clip:
     id: int | None = None
     episode: str | None = None
     start: int = 0
+    spec: EnvSpec | None = field(default=None, repr=False)
 
     def __len__(self) -> int:
         return self.trajectory.steps
@@ -44,7 +47,7 @@ class Clip:
         if steps == len(self):
             return self
         run, stride = self.trajectory.cut(0, start, start + steps), steps_per_picture(steps)
-        return Clip(run, self.step, stride=stride, episode=self.episode, start=self.start + start)
+        return Clip(run, self.step, None, stride, None, self.episode, self.start + start, self.spec)
 
     @property
     def frames(self) -> Frames:
@@ -59,6 +62,28 @@ class Clip:
     @property
     def actions(self) -> np.ndarray:
         return self.trajectory.actions[0]
+
+    @property
+    def observations(self) -> Any:
+        """`[steps, ...]`, in the environment's own form: what each action was taken on."""
+        assert self.spec
+        return own_form.observations(self.spec, select(self.frames, np.s_[-len(self) :]))
+
+    @property
+    def next_observations(self) -> Any:
+        assert self.spec
+        return own_form.observations(self.spec, self.next_frames)
+
+    @property
+    def own_actions(self) -> Any:
+        """As the environment got them, where `actions` are as the policy gave them."""
+        assert self.spec
+        return own_form.actions(self.spec, self.actions)
+
+    @property
+    def info(self) -> Info:
+        """`[steps]` for each number that some step reported, with NaN at the other steps."""
+        return {key: x[0] for key, x in self.trajectory.info.items() if not np.isnan(x).all()}
 
     @property
     def rewards(self) -> np.ndarray | None:

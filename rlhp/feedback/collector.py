@@ -269,7 +269,8 @@ class Collector:
                 pairs = pairs or self._ask(self._choose(count), None)
             if not pairs:
                 return
-            choices = [teacher(*map(self.store.clip, (pair.left, pair.right))) for pair in pairs]
+            sides = (map(self.store.clip, (pair.left, pair.right)) for pair in pairs)
+            choices = [teacher(*map(self.store.with_info, clips)) for clips in sides]
             with self._lock, self.store.transaction():
                 for pair, choice in zip(pairs, choices):
                     self.answer(pair.pair_id, choice, teacher.name)

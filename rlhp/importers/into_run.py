@@ -12,11 +12,12 @@ from typing import Any, Iterator
 
 import numpy as np
 
-from rlhp.config import ENCODER, GATHER, EnvSettings, presets
+from rlhp.config import ENCODER, GATHER, ChartSettings, EnvSettings, presets
 from rlhp.core.specs import EnvSpec
 from rlhp.envs import RECORDED
 from rlhp.feedback.clips import Clip
 from rlhp.feedback.episode_clips import EpisodeClips
+from rlhp.feedback.showing import naming
 from rlhp.feedback.store.label_store import LabelStore
 from rlhp.importers import footage, label_import, survey
 from rlhp.importers.episodes import Converter
@@ -58,6 +59,7 @@ def import_episodes(
         store = LabelStore.create(new, spec, config.clip_steps)
         with store, store.transaction():
             count = _add(source, store, draw)
+            naming.remember(store, config)
             lengths = [steps for _, steps in store.episodes().values()]
             if "clip_steps" not in given:
                 fitting = min(max(min(lengths), SHORTEST_CLIP), max(lengths))
@@ -113,12 +115,15 @@ def _into_existing(
                 f"{folder} was made with --{setting} {shown}, which cannot change. Leave the "
                 "flag out, or import into a new folder."
             )
+    charts = {x: given[x] for x in vars(ChartSettings()) if x in given}
+    told = {**charts, **{x: given[x] for x in ["instructions"] if x in given}}
     source = open_source(name, keys or spec.spaces.get("keys", []))
     with folders.locked(folder), LabelStore(folder) as store:
         for prefix in _prefixes(source, store):
             try:
                 with store.transaction():
                     count = _add(source, store, draw, prefix)
+                    naming.remember(store, ChartSettings(**charts))
                     if count:
                         _draw_clips(store, config.seed)
                 break
@@ -127,9 +132,8 @@ def _into_existing(
                     raise
         if prefix and count:
             log.info("The run has another set's episodes, so these names begin with %r.", prefix)
-        if "instructions" in given:
-            metadata = folders.read_metadata(folder)
-            metadata.with_settings(instructions=given["instructions"]).write(folder)
+        if told:
+            folders.read_metadata(folder).with_settings(**told).write(folder)
     return count
 
 

@@ -10,12 +10,12 @@ import numpy as np
 from rlhp import envs
 from rlhp.core.specs import EnvSpec
 from rlhp.envs import exposure, spaces
+from rlhp.feedback.showing.features import ASSUMED_FPS
 from rlhp.importers.sources.recording import Recording, Source, is_image
 from rlhp.media import levels
 from rlhp.system.printing import counted
 
 log = logging.getLogger(__name__)
-USUAL_FPS = 15.0
 _IMAGE = {"kind": "Box", "is_image": True, "dtype": "uint8", "low": [0.0], "high": [255.0]}
 _VIDEO = {**_IMAGE, "shape": [64, 64, 3]}
 
@@ -44,7 +44,7 @@ def _all(source: Source) -> Iterator[Recording]:
 def _rate(source: Source, first: Recording) -> float:
     """Videos are read at the slowest one's rate: faster, the reward could tell them by its stutter."""
     if first.fps or not first.video:
-        return first.fps or USUAL_FPS
+        return first.fps or ASSUMED_FPS
     if first.observations is not None:
         with first.decoding():
             return first.rows / first.video.timing().seconds

@@ -6,7 +6,7 @@ import base64
 import json
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Iterator
+from typing import Any, Iterator
 
 import numpy as np
 
@@ -22,6 +22,7 @@ class Film:
     """`sheets` hold `SHEET_FRAMES` pictures each. `rewards` are `predicted`, or else the true ones.
 
     `ending` is as in `endings`; a film without one shows only the beginning of its episode.
+    With `traces`, which the page draws, it is one picture of those.
     """
 
     sheets: list[bytes]
@@ -30,6 +31,7 @@ class Film:
     predicted: bool
     step: int = 0
     ending: str | None = None
+    traces: dict[str, Any] | None = None
 
     def pictures(self) -> Iterator[np.ndarray]:
         for number, sheet in enumerate(self.sheets):
@@ -48,4 +50,4 @@ class Film:
         stored = json.loads(path.read_bytes())
         decoded = [base64.b64decode(sheet) for sheet in stored["sheets"]]
         about = {name: stored[name] for name in ("rewards", "fps", "predicted", "step")}
-        return cls(decoded, **about, ending=stored.get("ending"))
+        return cls(decoded, **about, ending=stored.get("ending"), traces=stored.get("traces"))

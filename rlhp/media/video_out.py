@@ -29,7 +29,7 @@ def of_film(film: Film, ending: str) -> bytes:
     title = "predicted reward" if film.predicted else "true reward"
     ending, every = ending.lower(), math.ceil(film.fps / MAX_FPS)
     frames, fps = _compose(film.pictures(), np.array(film.rewards), title, every), film.fps / every
-    frames = endings.held(frames, film.ending, fps)
+    frames = film.pictures() if film.traces else endings.held(frames, film.ending, fps)
     if ending in BY_PILLOW:
         return sheets.animate(frames, fps, BY_PILLOW[ending])
     try:

@@ -16,7 +16,7 @@ from rlhp.core.progress import Progress, read_curves
 from rlhp.envs import RECORDED
 from rlhp.feedback.collector import NO_BUDGET
 from rlhp.feedback.episode_clips import EpisodeClips
-from rlhp.feedback.showing import playback
+from rlhp.feedback.showing import naming
 from rlhp.feedback.store.label_store import LabelStore
 from rlhp.run import folder as folders
 from rlhp.system.commands import command
@@ -48,6 +48,8 @@ def browse(folder: Path, changes: dict[str, Any]) -> str:
         store = stack.enter_context(LabelStore(folder))
         _require_something_to_see(store)
         teaching, summary = teaching_for(folder, config, store), folders.read_summary(folder) or {}
+        if naming.given_in(config) != naming.given_in(metadata.config):
+            metadata.with_settings(**naming.given_in(config)).write(folder)
         teaching.invite(NO_BUDGET, summary.get("steps", 0))
         rng = np.random.default_rng([config.seed, store.n_labels])
         topped_up = store.n_labels - TOP_UP * bool(store.n_labels)
@@ -87,13 +89,7 @@ def browse(folder: Path, changes: dict[str, Any]) -> str:
 
 
 def _require_something_to_see(store: LabelStore) -> None:
-    clips = store.newest_clips(2)
-    if len(clips) < 2:
+    if len(store.newest_clips(2)) < 2:
         raise UsageError(
             f"{store.path.parent} holds no clips yet. `{command('resume', store.path.parent)}` records some."
-        )
-    if not playback.sheet_of(store, clips[-1][0]):
-        raise UsageError(
-            f"The clips in {store.path.parent} were recorded for a synthetic teacher, without "
-            f"pictures. Record some for people with `{command(GATHER, store.spec.name)}`."
         )

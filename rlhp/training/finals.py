@@ -125,7 +125,7 @@ class Finals(Part):
 
     def _duel(self, one: Bundle, other: Bundle, number: int) -> int:
         """By how many answers the first wins."""
-        how = number, self.DUEL_EPISODES, self.LONGEST_EPISODE, self._config.asks_people
+        how = number, self.DUEL_EPISODES, self.LONGEST_EPISODE, self._config.films_clips
         pairs = zip(self._episodes(one, *how), self._episodes(other, *how))
         lead = sum(self._teaching.compare(list(pairs), self._actors.step))
         self._teaching.fit(self._actors.step)
@@ -147,7 +147,7 @@ class Finals(Part):
         return [first[env] for env in range(count)]
 
     def _usual_clips(self, candidate: Bundle) -> list[Clip]:
-        how = self.EPISODES, self._config.clip_steps, self._config.asks_people
+        how = self.EPISODES, self._config.clip_steps, self._config.films_clips
         clips: list[Clip] = []
         with self._playing(candidate, 0, *how) as play:
             while len(clips) < self.SHOWN_CLIPS:

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import functools
 import logging
 import math
 from pathlib import Path
-from typing import Any, Iterable
+from typing import Any, Callable, Iterable
 
 from rlhp import envs
 from rlhp.config import (
@@ -31,6 +32,7 @@ from rlhp.core.bundle import Bundle
 from rlhp.core.specs import EnvSpec
 from rlhp.envs import names, spaces
 from rlhp.feedback.collector import NO_BUDGET
+from rlhp.feedback.showing import naming
 from rlhp.feedback.store.label_store import LabelStore
 from rlhp.importers import into_run
 from rlhp.importers.loading import Loaded, labels_in
@@ -48,29 +50,53 @@ from rlhp.training.status.next_steps import ways_on
 log = logging.getLogger(__name__)
 GOAL_FLAGS = ("new_goal", "keep_all_labels")
 _STORED_WITH_DATA = ("mode", "frame_size", "frame_stack", "clip_steps", "demos", "memory")
-_KEPT_WHEN_LIVE = ("frame_size", "frame_stack", "clip_steps", "instructions", "reward_std")
+_TOLD = ("instructions", *vars(ChartSettings()))  # what labellers are told
+_KEPT_WHEN_LIVE = ("frame_size", "frame_stack", "clip_steps", "reward_std", *_TOLD)
 _LIVE_SETTINGS = {
     *("seed", "device", "threads", "debug", "million_timesteps", "test_mode"),
-    *("observation_keys", "frame_size", "frame_stack", "host", "port", "instructions"),
-    *vars(ChartSettings()),
+    *("observation_keys", "frame_size", "frame_stack", "host", "port", *_TOLD),
     *(name for kind in (LabelSettings, TeacherSettings, RewardSettings) for name in vars(kind())),
 } - {"run_ahead", "memory", "stops_early", "last_prefs"}
 
 
-def _find(given: dict[str, Any]) -> EnvSpec:
+def _trying_pictures(find: Callable[[bool], EnvSpec], wanted: bool) -> tuple[EnvSpec, str]:
+    """The spec, and why there are no pictures if they are `wanted` and nothing else is amiss."""
+    try:
+        return find(wanted), ""
+    except UsageError as error:
+        if not wanted:
+            raise
+        cause = str(error).split(" failed its check before training. ", 1)[-1]
+    return find(False), cause
+
+
+def _without_pictures(metadata: Metadata, cause: str) -> Metadata:
+    if not cause:
+        return metadata
+    shown = "the observed images" if metadata.spec.image_shape else "charts"
+    if "render() raised NotImplementedError" in cause:
+        log.info("%s draws nothing, so the page shows %s.", metadata.spec.name, shown)
+    else:
+        log.warning("The page shows %s of %s. %s", shown, metadata.spec.name, cause)
+    return metadata.with_settings(pictures=False)
+
+
+def _find(given: dict[str, Any]) -> tuple[EnvSpec, str]:
+    """As `_trying_pictures`."""
     for name, value in given.items():
         check_setting(name, value)
     mode = given.get("mode", WITH_PREFERENCES)
     if mode == PRETRAIN and "env" not in given and given.get("load_prefs_dir"):
         with labels_in(given["load_prefs_dir"]) as store:
             if store.spec.n_actions or store.spec.kind == envs.RECORDED:
-                return store.spec
+                return store.spec, ""
         raise UsageError("The original's labels do not say which game they are of. Name it as ENV.")
     asks = mode in (WITH_PREFERENCES, GATHER) and given.get("n_prefs") != 0
     asks = asks and not given.get("synthetic_prefs", "teacher" in given)
     is_filmed = (asks or given.get("render_episodes", False)) and given.get("job") != "ps"
     named = {name: given[name] for name in vars(EnvSettings()) if name in given}
-    return envs.find(EnvSettings(**named), is_filmed)
+    find = functools.partial(envs.find, EnvSettings(**named))
+    return _trying_pictures(find, is_filmed and given.get("pictures", True))
 
 
 def _resolve(given: dict[str, Any], spec: EnvSpec) -> Metadata:
@@ -85,7 +111,7 @@ def _resolve(given: dict[str, Any], spec: EnvSpec) -> Metadata:
 
 def in_effect(given: dict[str, Any], optional: Iterable[str]) -> dict[str, Any]:
     """Without those of the `optional` settings that nothing in such a run would read."""
-    metadata = _resolve(given, _find(given))
+    metadata = _resolve(given, _find(given)[0])
     idle = set(optional) - parts.settings_read(metadata.config, metadata.spec)
     return {name: value for name, value in given.items() if name not in idle}
 
@@ -98,19 +124,21 @@ def _named(given: dict[str, Any]) -> dict[str, Any]:
 def without_folder(given: dict[str, Any]) -> Plan:
     """The plan of a ps or a2c task, which loads and writes nothing."""
     given = _named(given)
-    return Plan(Path(), _resolve(given, _find(given)))
+    return Plan(Path(), _resolve(given, _find(given)[0]))
 
 
 def new_run(given: dict[str, Any]) -> Plan:
     """`given` holds the settings that the user named. Nothing is written."""
     given = _named(given)
-    spec = _find(given)
+    spec, unfilmed = _find(given)
     loaded = Loaded.named_in(given, spec)
     spec, settings = loaded.seen(spec), {**_with_loaded_labels(given), **given, **loaded.fixed}
     metadata = _resolve(settings, spec)
     metadata = _resolve({**settings, "algo": loaded.learner_for(metadata.config.algo)}, spec)
     config = loaded.counted(metadata.config)
     metadata = _checked(Metadata(config, metadata.spec), given)
+    naming.require_fit(spec, loaded.labels.meta if loaded.labels else {}, config)
+    metadata = _without_pictures(metadata, unfilmed)
     if config.mode == WITH_PREFERENCES and not (config.n_prefs or loaded.reward or config.demos):
         raise UsageError(
             "With --n_prefs 0 there is nothing to learn a reward from. Give --load_prefs_dir or "
@@ -176,8 +204,8 @@ def live_run(
 
 
 def _with_loaded_labels(given: dict[str, Any]) -> dict[str, Any]:
-    """New labels must answer the question that the loaded ones did, so its instructions come along.
-    So does the encoder, if the episodes were imported for it."""
+    """New labels must answer the question that the loaded ones did, so its instructions and charts
+    come along. So does the encoder, if the episodes were imported for it."""
     source = Path(given.get("load_prefs_dir") or "").expanduser()
     if not given.get("load_prefs_dir") or not (source / folders.CONFIG).is_file():
         return {}
@@ -185,7 +213,7 @@ def _with_loaded_labels(given: dict[str, Any]) -> dict[str, Any]:
         config = folders.read_metadata(source).config
     except UsageError:  # the labels are of use without it
         return {}
-    settings = {"instructions": config.instructions} if config.instructions else {}
+    settings = {name: getattr(config, name) for name in _TOLD if getattr(config, name)}
     is_kept = config.reward_model == ENCODER and given.get("mode") == PRETRAIN
     return {**settings, "reward_model": ENCODER} if is_kept else settings
 
@@ -208,7 +236,6 @@ def _checked(metadata: Metadata, named: Iterable[str]) -> Metadata:
     _require_users_code(config)
     parts.require_effect(named, config, spec)
     parts.require_fit(config, spec)
-    names.names_of(spec, vars(config))
     if like(config.reward_model) == ENCODER:
         into_run.require_footage(spec, config.frame_size)
     return dataclasses.replace(metadata, constants=parts.constants(config))
@@ -265,9 +292,11 @@ def resumed_run(folder: Path, changes: dict[str, Any]) -> Plan:
             raise UsageError(f"A new goal needs new labels. Give --n_prefs above {now.labels}.")
     now = dataclasses.replace(now, is_behind=now.is_behind or keeps_all)
     metadata = _checked(lessons.carried_on(metadata, changes, now, new_goal, new_goal), named)
+    naming.require_fit(metadata.spec, store.meta if store else {}, metadata.config)
     if metadata.config.mode != PRETRAIN:
-        spec = found_again(metadata, metadata.config.serves_page, f"The run in {folder}")
-        metadata = dataclasses.replace(metadata, spec=spec)
+        find = functools.partial(found_again, metadata, what=f"The run in {folder}")
+        spec, unfilmed = _trying_pictures(find, metadata.config.renders)
+        metadata = _without_pictures(dataclasses.replace(metadata, spec=spec), unfilmed)
     return Plan(folder, metadata, new_goal=new_goal, keeps_all_labels=keeps_all)
 
 

@@ -12,7 +12,6 @@ from rlhp.feedback.store.label_store import LabelStore
 from rlhp.media import sheets
 
 SIDES = ("left", "right")
-FIRST_FEATURES = 4
 
 
 class _Side(NamedTuple):
@@ -28,13 +27,14 @@ class _Side(NamedTuple):
 @functools.lru_cache(2**16)
 def _side(store: LabelStore, clip_id: int) -> _Side:
     clip, fps = store.outline(clip_id), store.spec.fps
+    is_numbers = playback.is_only_numbers(store, clip)
     return _Side(
-        clip.picture_count,
-        fps / clip.stride,
+        1 if is_numbers else clip.picture_count,
+        fps / (len(clip) if is_numbers else clip.stride),
         len(clip) / fps,
         playback.ending_of(clip),
         clip.episode,
-        playback.is_only_numbers(store, clip),
+        is_numbers,
         playback.cameras_of(store, clip),
     )
 
@@ -44,11 +44,14 @@ def describe(store: LabelStore, pair: Pair | Label) -> dict[str, Any]:
     address = f"api/pairs/{pair.pair_id}"
     sides = [_side(store, pair.left), _side(store, pair.right)]
     fps = max(side.fps for side in sides)
+    is_filmed = not any(side.is_numbers for side in sides)
+    is_charted = not is_filmed or store.meta.get("charts")
     return {
         "pair_id": pair.pair_id,
         **{side: f"{address}/{side}.png" for side in SIDES},
         "sheets": [f"{address}/{side}.sheet.png" for side in SIDES],
-        "traces": f"{address}/traces.json" if all(side.is_numbers for side in sides) else None,
+        "traces": f"{address}/traces.json" if is_charted else None,
+        "is_filmed": is_filmed,
         "frames": max(math.ceil(round(side.frames * fps / side.fps, 6)) for side in sides),
         "columns": sheets.COLUMNS,
         "fps": fps,
@@ -62,12 +65,5 @@ def describe(store: LabelStore, pair: Pair | Label) -> dict[str, Any]:
 
 
 def traces(store: LabelStore, pair: Pair) -> dict[str, Any]:
-    """`sides` is `[2, features, steps + 1]`, and `first` are the features to show until one chooses."""
-    sides = [features.values(store, store.clip(clip_id)) for clip_id in (pair.left, pair.right)]
-    described = features.describe(store, sides)
-    return {
-        "features": [feature._asdict() for feature in described],
-        "first": features.first_that_vary(described, FIRST_FEATURES),
-        "fps": store.spec.fps,
-        "sides": [side.T.tolist() for side in sides],
-    }
+    """See `media.traces`."""
+    return features.stored(store, [store.outline(pair.left), store.outline(pair.right)]).as_json()

@@ -247,9 +247,7 @@ def _stored_pair(pair_id: str) -> Pair:
 @routes.get("/api/pairs/<pair_id>/<any(left, right):side>.<any('png', 'sheet.png'):form>")
 def clip(pair_id: str, side: str, form: str) -> Any:
     store, clip_id = _collector().store, getattr(_stored_pair(pair_id), side)
-    picture = playback.sheet_of(store, clip_id) or abort(
-        404, "This clip was recorded without pictures."
-    )
+    picture = playback.sheet_of(store, clip_id)
     if form == "png":
         picture = playback.animation(store, store.outline(clip_id), picture)
     return picture, {"Content-Type": "image/png", "Cache-Control": "private, max-age=3600"}
@@ -257,8 +255,6 @@ def clip(pair_id: str, side: str, form: str) -> Any:
 
 @routes.get("/api/pairs/<pair_id>/traces.json")
 def traces(pair_id: str) -> Any:
-    if not _site().spec.vector_size:
-        abort(404, "This run's clips hold pictures alone.")
     return pairs.traces(_collector().store, _stored_pair(pair_id))
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from typing import Sequence
 
 import numpy as np
 
@@ -14,11 +15,9 @@ from rlhp.feedback.showing import features
 from rlhp.feedback.store.clip_store import ClipStore
 from rlhp.media import endings, sheets, traces
 
-TRACES = 6
 
-
-def sheet_of(store: ClipStore, clip_id: int) -> bytes | None:
-    """As it was filmed; else from its episode's video; else drawn from its frames, if they allow."""
+def sheet_of(store: ClipStore, clip_id: int) -> bytes:
+    """As it was filmed; else from its episode's video; else drawn from its frames; else `charts`."""
     sheet = store.sheet(clip_id)
     if sheet:
         return sheet
@@ -29,9 +28,7 @@ def sheet_of(store: ClipStore, clip_id: int) -> bytes | None:
         whole = store.episodes(clip.episode)[str(clip.episode)][1]
         return sheets.encode(video.pictures((steps * video.count - 1) // whole))
     drawn = envs.redraw(store.spec, select(clip.next_frames, np.s_[:: clip.stride]))
-    if drawn:
-        return sheets.encode(drawn)
-    return charts(store, clip) if store.spec.kind == envs.RECORDED else None
+    return sheets.encode(drawn) if drawn else charts(store, clip)
 
 
 def cameras_of(store: ClipStore, clip: Clip) -> list[str] | None:
@@ -46,18 +43,19 @@ def cameras_of(store: ClipStore, clip: Clip) -> list[str] | None:
 
 def is_only_numbers(store: ClipStore, clip: Clip) -> bool:
     """Whether its sheet would be `charts`."""
-    if store.spec.kind != envs.RECORDED or store.spec.image_shape:
+    if store.spec.image_shape or envs.redraw(store.spec, select(clip.frames, np.s_[:1])):
         return False
     return not (store.sheet(clip.id or 0) or (clip.episode and store.video(clip.episode)))
 
 
+def chart_picture(store: ClipStore, *clips: Clip, names: Sequence[str] = ()) -> np.ndarray:
+    """The charts that the page opens with, of one clip or of two laid over each other."""
+    return traces.draw(features.stored(store, clips, store.clip_steps), names)
+
+
 def charts(store: ClipStore, clip: Clip) -> bytes:
-    """A sheet of the first features that vary, each on the scale that it has in every other clip."""
-    described, values = features.describe(store), features.values(store, clip)
-    shown = features.first_that_vary(described, TRACES)
-    steps, span = range(1, len(clip) + 1, clip.stride), max(len(clip), store.clip_steps)
-    chosen = [described[index] for index in shown]
-    return sheets.encode(traces.draw(values[:, shown], chosen, steps, span, store.spec.fps))
+    """A sheet of one picture, since charts show all of a clip at once."""
+    return sheets.encode([chart_picture(store, clip)])
 
 
 def ending_of(clip: Clip) -> str | None:
@@ -66,5 +64,7 @@ def ending_of(clip: Clip) -> str | None:
 
 def animation(store: ClipStore, clip: Clip, sheet: bytes, kind: str = "PNG") -> bytes:
     """The clip's sheet at real speed. If its episode ended, the last picture is held and says so."""
+    if is_only_numbers(store, clip):
+        return sheets.animate(sheets.decode(sheet, 1), 1, kind)
     pictures, fps = sheets.decode(sheet, clip.picture_count), store.spec.fps / clip.stride
     return sheets.animate(endings.held(pictures, ending_of(clip), fps), fps, kind)

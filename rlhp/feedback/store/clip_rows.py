@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import dataclasses
+import json
 import zlib
 from typing import Any, Sequence
 
@@ -63,4 +65,18 @@ def unpack(clip_id: int, row: Sequence[Any], spec: EnvSpec) -> Clip:
             select(frames, np.s_[count:]),
             rewards[None] if len(rewards) else None,
         )
-    return Clip(trajectory, step=step, stride=stride, id=clip_id, episode=episode, start=start)
+    return Clip(trajectory, step, None, stride, clip_id, episode, start, spec)
+
+
+def pack_info(clip: Clip) -> bytes | None:
+    """A line of JSON with the keys, and then each key's numbers."""
+    info = clip.info
+    numbers = np.array(list(info.values()), np.float64).tobytes()
+    return zlib.compress(json.dumps(list(info)).encode() + b"\n" + numbers, 1) if info else None
+
+
+def with_info(clip: Clip, blob: bytes) -> Clip:
+    """Raises as `unpack` does."""
+    keys, numbers = zlib.decompress(blob).split(b"\n", 1)
+    info = dict(zip(json.loads(keys), np.frombuffer(numbers, np.float64).reshape(-1, 1, len(clip))))
+    return dataclasses.replace(clip, trajectory=dataclasses.replace(clip.trajectory, info=info))

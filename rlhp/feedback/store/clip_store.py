@@ -92,11 +92,11 @@ class ClipStore:
         Only `pooled` clips are offered for new pairs; the others are kept for good.
         """
         rows = [
-            [*clip_rows.pack(clip, self.spec), clip.sheet, pooled, not pooled] for clip in clips
+            [*clip_rows.pack(x, self.spec), clip_rows.pack_info(x), x.sheet, pooled, not pooled]
+            for x in clips
         ]
-        insert = (
-            f"INSERT INTO clips ({clip_rows.COLUMNS}, sheet, pooled, paired) VALUES ({'?, ' * 13}?)"
-        )
+        columns = f"{clip_rows.COLUMNS}, info, sheet, pooled, paired"
+        insert = f"INSERT INTO clips ({columns}) VALUES ({'?, ' * 14}?)"
         with self.transaction():
             self._db.execute("DELETE FROM clips WHERE NOT paired AND id < ?", (drop_before,))
             return [self._db.execute(insert, row).lastrowid or 0 for row in rows]
@@ -109,7 +109,7 @@ class ClipStore:
             self.add_clips(clips)
 
     def clip(self, clip_id: int) -> Clip:
-        """Without its sheet, which training does not need."""
+        """Without its sheet and its `info`, which are for labellers alone."""
         clip = self.outline(clip_id)
         if not linked_frames.is_unread(clip):
             return clip
@@ -127,8 +127,19 @@ class ClipStore:
         rows = self._rows(f"SELECT {clip_rows.COLUMNS} FROM clips WHERE id = ?", clip_id)
         if not rows:
             raise KeyError(clip_id)
-        try:
+        with self._naming_damage(clip_id):
             return clip_rows.unpack(clip_id, rows[0], self.spec)
+
+    def with_info(self, clip: Clip) -> Clip:
+        """One of its clips, as a labeller may know it. Nothing that learns or chooses may call this."""
+        ((blob,),) = self._rows("SELECT info FROM clips WHERE id = ?", clip.id) or [(None,)]
+        with self._naming_damage(clip.id):
+            return clip_rows.with_info(clip, blob) if blob else clip
+
+    @contextlib.contextmanager
+    def _naming_damage(self, clip_id: int | None) -> Iterator[None]:
+        try:
+            yield
         except (zlib.error, ValueError) as error:
             raise UsageError(f"Clip {clip_id} in {self.path} is damaged: {error}.") from None
 
@@ -146,7 +157,7 @@ class ClipStore:
         return task or "", bool(is_filmed)
 
     def filmed_clip(self, clip_id: int) -> Clip:
-        return dataclasses.replace(self.clip(clip_id), sheet=self.sheet(clip_id))
+        return dataclasses.replace(self.with_info(self.clip(clip_id)), sheet=self.sheet(clip_id))
 
     def newest_clips(self, count: int) -> list[tuple[int, int]]:
         """The ids and policy steps of those that may be paired, oldest first."""

@@ -58,7 +58,7 @@ class Actor(Part):
             groups = []  # their processes start up while the graphs are built
             count = min(max(config.env_groups, 1 + overlaps(settings, device)), config.n_envs)
             for share in np.array_split(range(config.n_envs), count):
-                how = config.serves_page, config.env_timeout, True, check, count
+                how = config.renders, config.env_timeout, True, check, count
                 seed = int(rng.integers(2**30))
                 groups.append(envs.make(spec, len(share), seed, *how))
                 stack.callback(groups[-1].close)
@@ -194,7 +194,7 @@ class Actor(Part):
         longer = horizon * self._weighs_endings
 
         def film(some: slice, begin: np.ndarray) -> np.ndarray:
-            return self._cutter.follow(recorded, some, begin, longer) & self._config.asks_people
+            return self._cutter.follow(recorded, some, begin, longer) & self._config.films_clips
 
         self._take_clips()
         played, pictures = self._player.play(act, steps, None if self._knows_truth else film)

@@ -7,11 +7,13 @@ import logging
 import queue
 import time
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from rlhp.core.bundle import Arrays
 from rlhp.core.progress import EPISODE_FILE, FIRST_EPISODE_FILE
 from rlhp.envs import camera
+from rlhp.feedback.clips import Clip
+from rlhp.feedback.showing import filming
 from rlhp.reward.kinds import RewardLoader
 from rlhp.reward.model import RewardVersion
 from rlhp.run import saved
@@ -81,23 +83,27 @@ class Filmer:
 
     def _work(self) -> None:
         config, spec, policy, load_reward = self._config, self._spec, None, RewardLoader(self._spec)
+        how = config.seed, config.env_timeout
+        untrained: list[Clip] = []
+
+        def play(policy: Any) -> Clip:
+            return filming.episode(spec, policy.act, *how, self._check)
+
         for subject in iter(self._subjects.get, None):
             began = time.monotonic()
             try:
-                policy = policy or saved.new_policy(config, spec, "cpu", config.seed)
+                if not policy:
+                    policy = saved.new_policy(config, spec, "cpu", config.seed)
+                    untrained = [] if config.pictures else [play(policy)]
                 if subject.weights:
                     policy.load(subject.weights)
                 reward = load_reward(subject.reward) if subject.reward else None
                 began = time.monotonic()  # the graphs are built only once
-                film = camera.shoot(
-                    spec,
-                    policy.act,
-                    reward,
-                    config.seed,
-                    config.env_timeout,
-                    subject.step,
-                    self._check,
-                )
+                if config.pictures:
+                    film = camera.shoot(spec, policy.act, reward, *how, subject.step, self._check)
+                else:
+                    episodes = [*untrained, play(policy)] if subject.weights else untrained
+                    film = filming.film_of(spec, vars(config), episodes, reward, subject.step)
                 film.write(self._folder / (EPISODE_FILE if subject.weights else FIRST_EPISODE_FILE))
             except Interrupted:
                 pass

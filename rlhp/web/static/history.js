@@ -12,7 +12,7 @@ const PAGE = 50, DOUBLE_TAP_MS = 500;
 const stage = new Stage("replay-");
 let wanted = PAGE, tappedAt = -Infinity;
 
-export const onKey = (key) => stage.player.onKey(key);
+export const onKey = (key) => stage.onKey(key);
 
 const isSame = (one, other) => one.pair_id === other?.pair_id && one.labeller === other.labeller;
 const answersTo = async (pairId) => (await get("api/labels", { pair: pairId })).labels;

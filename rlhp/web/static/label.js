@@ -87,7 +87,7 @@ function undo() {
 
 export function onKey(key, repeat) {
   const isUndo = ["z", "u", "backspace"].includes(key);
-  if (!isUndo && !Object.hasOwn(KEYS, key)) return stage.player.onKey(key);
+  if (!isUndo && !Object.hasOwn(KEYS, key)) return stage.onKey(key);
   if (!repeat) isUndo ? undo() : answer(KEYS[key]);
   return true;
 }

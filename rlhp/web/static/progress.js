@@ -8,6 +8,7 @@ import { drawFrame, Player } from "./player.js";
 import { endsAt } from "./stage.js";
 import { client, notify, onUpdate, state, update } from "./state.js";
 import { hasClosed, stillOpen } from "./status.js";
+import { showAsCharts } from "./traces.js";
 
 const FEWEST_SCORED = 5;
 const player = new Player($("episode-transport"));
@@ -57,7 +58,7 @@ const play = whenChanged((first, latest) => {
   $("episode").hidden = !main;
   $("episode-waiting").hidden = Boolean(latest);
   $("episode-rewards").hidden = !latest;
-  if (!main) return player.show(null);
+  if (showAsCharts($("episode"), main) || !main) return player.show(null);
   const putCursor = drawChart($("episode-chart"), main.rewards.map((reward, index) => [(index + 1) / main.fps, reward]), { unit: "s" });
   const draw = (index) => {
     drawFilm($("first-canvas"), first, index);
@@ -112,7 +113,7 @@ onUpdate(() => {
   const { status, films, online } = state;
   drawCurves(state.curves);
   drawPeople(state.people);
-  play(films.first, films.latest);
+  play(films.first, films.latest, state.features);
   if (!status) return;
   say($("episode-about"), aboutFilm(films.latest, status));
   $("films").hidden = !status.films;

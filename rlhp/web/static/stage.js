@@ -1,10 +1,10 @@
-// Shows a pair: two clips in step, as pictures or as charts, with how each one ends.
+// Shows a pair: two clips in step, as pictures, as charts or as both, with how each one ends.
 
 import { get, getImage } from "./api.js";
 import { $, element, say, whenChanged } from "./dom.js";
 import { drawFrame, Player } from "./player.js";
 import { state } from "./state.js";
-import { drawTraces, FeatureMenu } from "./traces.js";
+import { ChartPanel } from "./traces.js";
 
 const ENDINGS = { terminated: "Episode ended", truncated: "Time limit" };
 const MEANINGS = {
@@ -19,25 +19,29 @@ export function endsAt(ending, seconds, other = seconds) {
   return `${ENDINGS[ending] ?? "Clip stops"} at ${Number(seconds.toFixed(digits))} s`;
 }
 
-export const getClips = async (pair) => (pair.traces ? { traces: await get(pair.traces) } : { images: await Promise.all(pair.sheets.map(getImage)) });
+export async function getClips(pair) {
+  const [traces, images] = await Promise.all([pair.traces && get(pair.traces), pair.is_filmed !== false && Promise.all(pair.sheets.map(getImage))]);
+  return { traces, images };
+}
 
 export class Stage {
   // The ids of its parts begin with `prefix`.
   constructor(prefix) {
     [this.box, this.task] = [$(`${prefix}stage`), $(`${prefix}task`)];
     this.player = new Player($(`${prefix}transport`));
-    this.menu = new FeatureMenu(this.player.bar);
+    this.panel = new ChartPanel("pairs", ["← Left", "Right →"]);
+    this.box.querySelector(".clips").after(this.panel.box);
     this.sides = ["left", "right"].map((side) => {
       const views = element("div", { className: "views" });
-      const [charts, caption] = [element("div", { className: "traces" }), element("figcaption", { id: `${prefix}${side}-ending`, className: "ending" })];
-      this.box.querySelector(".clips").append(element("figure", {}, views, charts, caption));
+      const caption = element("figcaption", { id: `${prefix}${side}-ending`, className: "ending" });
+      this.box.querySelector(".clips").append(element("figure", {}, views, caption));
       // A canvas for each camera, or one for the whole picture.
       const setCameras = whenChanged((json) => views.replaceChildren(...JSON.parse(json).map((name, view) => {
         const canvas = element("canvas", { id: prefix + side + (view || ""), role: "img", ariaLabel: `The ${side} clip ${name}`.trim() });
         return element("div", {}, element("span", { title: name }, name), canvas);
       })));
       setCameras('[""]');
-      return { views, charts, caption, setCameras };
+      return { views, caption, setCameras };
     });
     new ResizeObserver(() => this.#arrange()).observe(this.box);
     const redraw = whenChanged((pairId, clips) => this.#show(clips));
@@ -47,6 +51,9 @@ export class Stage {
       redraw(pair?.pair_id, clips, state.features);
     };
   }
+
+  // Returns whether the key was one of its own.
+  onKey(key) { return (this.box.matches(".unfilmed") ? this.panel : this.player).onKey(key); }
 
   // Both sides put so many cameras in a row that they come out largest.
   #arrange() {
@@ -63,11 +70,13 @@ export class Stage {
     const { pair, box, sides } = this, [left, right] = (clips && pair.tasks) ?? [];
     clips ? (box.dataset.pair = pair.pair_id) : delete box.dataset.pair;
     say(this.task, left === right ? (left ? `Task: ${left}` : "") : `Left task: ${left ?? "none"}\nRight task: ${right ?? "none"}`);
-    this.menu.show(clips?.traces);
-    if (!clips) return this.player.show(null);
+    if (clips) {
+      box.classList.toggle("charted", Boolean(clips.traces));
+      box.classList.toggle("unfilmed", !clips.images);
+    }
+    this.panel.show(clips?.traces);
+    if (!clips?.images) return this.player.show(null);
 
-    box.classList.toggle("charted", Boolean(clips.traces));
-    const cursors = clips.traces && drawTraces(sides.map(({ charts }) => charts), clips.traces);
     sides.forEach(({ caption, setCameras }, side) => {
       const ending = pair.endings[side], length = pair.side_seconds[side], other = pair.side_seconds[1 - side];
       const isTold = ending || length < other;
@@ -75,12 +84,15 @@ export class Stage {
       Object.assign(caption, { textContent: isTold ? endsAt(ending, length, other) : "", title: MEANINGS[ending] ?? "" });
       caption.dataset.ending = ending ?? "";
     });
-    const draw = (index) => sides.forEach(({ views, caption }, side) => {
+    const drawPictures = (index) => sides.forEach(({ views, caption }, side) => {
       const frames = pair.side_frames[side], frame = Math.min(Math.floor((index * pair.side_fps[side]) / pair.fps + 1e-6), frames - 1);
-      if (cursors) cursors[side](Math.min((index + 1) / pair.fps, pair.side_seconds[side]));
-      else views.querySelectorAll("canvas").forEach((canvas, view, all) => drawFrame(canvas, clips.images[side], frames, pair.columns, frame, all.length, view));
+      views.querySelectorAll("canvas").forEach((canvas, view, all) => drawFrame(canvas, clips.images[side], frames, pair.columns, frame, all.length, view));
       caption.parentNode.classList.toggle("over", frame === frames - 1 && Boolean(caption.textContent));
     });
+    const draw = (index) => {
+      drawPictures(index);
+      if (clips.traces) this.panel.cursor(Math.ceil(((index + 1) / pair.frames) * clips.traces.time.high - 1e-6));
+    };
     this.player.show({ frames: pair.frames, fps: pair.fps, draw, ends: pair.endings.some(Boolean) });
     this.#arrange();
   }

@@ -66,11 +66,6 @@ def test_a_faulty_teacher_is_named(rlhp, tmp_path):
     assert "answered 0.5, not one of left" in rlhp(*flags, f"{HOME}:mumbles", status=1)
 
 
-def test_people_cannot_be_asked_about_an_environment_that_does_not_render(rlhp, tmp_path):
-    printed = rlhp(MAIN_JOB, f"{HOME}:Blind", "--port", 0, "--log_dir", tmp_path / "run", status=2)
-    assert "no picture for people" in printed and not (tmp_path / "run").exists()
-
-
 @pytest.mark.parametrize(
     "name, cause",
     [

@@ -1,4 +1,4 @@
-"""How clips are shown: unequal lengths, endings, and numbers in place of pictures."""
+"""How filmed clips are shown: unequal lengths, endings and cameras."""
 
 import dataclasses
 import io
@@ -8,28 +8,11 @@ import pytest
 from PIL import Image, ImageSequence
 
 import rlhp
-from rlhp.core.specs import EnvSpec
-from rlhp.core.trajectory import Trajectory
-from rlhp.envs import RECORDED
-from rlhp.feedback.clips import Clip
 from rlhp.feedback.store.label_store import LabelStore
 from tests.rlhp.fakes import DOT
 from tests.rlhp.importers.test_lerobot_sets import sets  # noqa: F401
-from tests.rlhp.web.browsers import expect, pixel, press, settle, shown
+from tests.rlhp.web.browsers import expect, pixel, shown
 from tests.rlhp.web.conftest import filmed
-
-ARM = EnvSpec("arm", RECORDED, 0, vector_size=6, fps=10)
-NAMES = ["fixed", "elbow", "<i>wrist</i>", "grip", "force", "height"]
-FEATURES = [{"name": name, "unit": "rad" * (name == "elbow")} for name in NAMES]
-
-
-def ramp(top, steps, episode):
-    """Feature i rises from 0 to i * top."""
-    vectors = np.outer(np.linspace(0, top, steps + 1), np.arange(6)).astype(np.float32)[None]
-    never = np.zeros((1, steps), bool)
-    actions = np.zeros((1, steps, 0), np.float32)
-    played = Trajectory({"vector": vectors}, actions, never, never, {"vector": vectors[0, :0]})
-    return Clip(played, episode=episode)
 
 
 def sides(run, pair_id):
@@ -85,27 +68,6 @@ def test_a_white_dot_in_a_corner_is_set_off_from_a_light_page(serve, visit):
     assert corner[0, 0].max() < 140 and corner[3, 3, 0] == 255
 
 
-def test_numbers_are_charted_with_names_on_one_scale_and_a_choice_of_features(serve, visit):
-    about = {"meta": {"features": FEATURES}, "tasks": ["Lift the <b>cup</b>"] * 2}
-    run = serve(clips=[ramp(1, 5, "a"), ramp(4, 10, "b")], spec=ARM, **about)
-    tab = visit(run.page.url)
-    low, high = (tab.locator(f"figure:has(#{side})") for side in sides(run, shown(tab)))
-    expect(tab.locator("#task")).to_have_text("Task: Lift the <b>cup</b>")
-    for side, last_point in ((low, "L50 75h0"), (high, "L100 0h0")):
-        expect(side.locator("h3")).to_have_text(["elbow (rad)", *NAMES[2:5]])
-        expect(side.locator(".y").first.locator("span")).to_have_text(["4", "0"])
-        expect(side.locator(".x").last.locator("span")).to_have_text(["0", "1 s"])
-        assert side.locator("path").first.get_attribute("d").endswith(last_point)
-    assert tab.locator("#stage .clips").evaluate("x => x.scrollHeight <= x.clientHeight")
-    tab.click("#transport summary")
-    for name in ("elbow (rad)", "height"):
-        tab.click(f"#transport label:has-text('{name}')")
-    tab.reload()
-    expect(low.locator("h3")).to_have_text(NAMES[2:])
-    press(tab, "ArrowLeft")
-    settle(run, ["left"])
-
-
 def test_on_a_phone_each_camera_is_named_and_as_wide_as_its_side(serve, visit, sets, tmp_path):  # noqa: F811
     with LabelStore(
         rlhp.import_episodes(sets / "v3", tmp_path / "made", frame_size=16).folder
@@ -119,17 +81,3 @@ def test_on_a_phone_each_camera_is_named_and_as_wide_as_its_side(serve, visit, s
     assert pixel(tab, "left", 48, 70)[0] + pixel(tab, "left1", 48, 70)[0] == pytest.approx(
         255, abs=6
     )
-
-
-def test_unnamed_features_take_the_names_of_the_observations_parts(serve):
-    def part(key, size):
-        box = {"kind": "Box", "dtype": "float32", "low": [None], "high": [None]}
-        return {"path": [key], "shape": [size], **box}
-
-    spaces = {"observation": [part("grip", 1), part("joints", 5)]}
-    spec = EnvSpec("arm", RECORDED, 0, vector_size=6, spaces=spaces)
-    run = serve(clips=[ramp(1, 5, "a"), ramp(4, 10, "b")], spec=spec)
-    pair = run.page.pair()
-    names = [feature["name"] for feature in run.page.get(pair["traces"])["features"]]
-    assert names == ["grip", *(f"joints {index}" for index in range(5))]
-    assert Image.open(io.BytesIO(run.page.get(pair["left"]))).n_frames in (5, 10)

@@ -86,7 +86,7 @@ def test_clips_are_served_as_animations_and_sheets_and_nothing_else_is_told(serv
         "side_frames",
         "columns",
         "fps",
-        *("side_fps", "side_seconds", "endings", "cameras", "tasks", "traces"),
+        *("side_fps", "side_seconds", "endings", "cameras", "tasks", "traces", "is_filmed"),
     }
     expected = [picture(run.store.pair(pair["pair_id"]).right, frame) for frame in range(FRAMES)]
     animation = Image.open(io.BytesIO(run.page.get(pair["right"])))
