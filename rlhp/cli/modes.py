@@ -133,7 +133,9 @@ def _inspect(run_dir: Path, json: bool = False, **settings: Any) -> None:
             "Held-out accuracy {held_out_accuracy:.0%} on {held_out_labels} labels (95% interval "
             "{held_out_interval[0]:.0%} to {held_out_interval[1]:.0%}); the commoner side has {commoner_side:.0%}."
         ).format(**figures)
-    say(dumps(figures) if json else f"{text}\nWrote {figures['report']}.")
+    parts = ["{share:5.0%}  {text} ({sureness})".format(**x) for x in figures["explanation"]]
+    lines = [text, *parts, figures["explanation_note"], f"Wrote {figures['report']}."]
+    say(dumps(figures) if json else "\n".join(lines))
 
 
 def _score(run_dir: Path, source: str, file: Path, **options: Any) -> None:

@@ -11,7 +11,7 @@ import flask
 from flask import abort, request
 from werkzeug.exceptions import HTTPException
 
-from rlhp.core.progress import EPISODE_FILE, FIRST_EPISODE_FILE, PHASES, REPORT_FILE
+from rlhp.core.progress import EPISODE_FILE, FIRST_EPISODE_FILE, PHASES
 from rlhp.envs import RECORDED
 from rlhp.feedback import label_export, labels
 from rlhp.feedback.collector import AlreadyLabelled, Collector, UnknownPair
@@ -20,7 +20,7 @@ from rlhp.feedback.showing import playback
 from rlhp.media import video_out
 from rlhp.media.films import Film
 from rlhp.system.errors import RunError
-from rlhp.web import address, bodies, pairs
+from rlhp.web import address, bodies, cards, pairs, report_routes
 from rlhp.web.bodies import MAX_BODY, TOO_LONG
 from rlhp.web.site import Site
 
@@ -49,6 +49,7 @@ def make_app(site: Site) -> flask.Flask:
     app = flask.Flask(__name__, static_folder=None)
     app.config.update(SITE=site, MAX_CONTENT_LENGTH=MAX_BODY)
     app.register_blueprint(routes)
+    app.register_blueprint(report_routes.routes)
     return app
 
 
@@ -87,15 +88,6 @@ def page(name: str = "index.html") -> Any:
     return flask.send_from_directory("static", name, mimetype=kind)
 
 
-@routes.get(f"/{REPORT_FILE}")
-def report() -> Any:
-    path = _site().folder / REPORT_FILE
-    if not path.is_file():
-        abort(404, "This run has no report yet. `inspect` writes one.")
-    policy = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
-    return path.read_bytes(), {"Content-Security-Policy": policy}
-
-
 @routes.before_app_request
 def _refuse_another_runs() -> None:
     """A page that was left open may still hold answers for the run that had this address before."""
@@ -126,7 +118,9 @@ def status() -> Any:
         is_done=bool(client) and site.lingers and site.visitors.has_finished(client),
         busy_visitors=site.visitors.busy,
         suggested_labels=site.suggested_labels,
-        has_report=(site.folder / REPORT_FILE).is_file(),
+        report=site.reports and site.reports.state,
+        report_number=site.reports and site.reports.number,
+        sees_images=bool(site.spec.image_shape),
         folder=str(site.folder.resolve()),
         commands=list(site.commands().items()),
     )
@@ -147,7 +141,9 @@ def _counts() -> dict[str, int]:
 
 @routes.get("/api/curves")
 def curves() -> Any:
-    return {"points": _site().progress.curves}
+    points = _site().progress.curves
+    drawn = cards.of_agent(points, _site().config) + cards.of_labels(points)
+    return {"points": points, "cards": drawn, "sittings": cards.sittings(points)}
 
 
 @routes.get("/api/episode", defaults={"name": EPISODE_FILE})

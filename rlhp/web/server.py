@@ -101,6 +101,8 @@ def serving(site: Site, listener: socket.socket) -> Iterator[str]:
     finally:
         if site.seconds_since_visit < 2 * FAREWELL_SECONDS:
             time.sleep(FAREWELL_SECONDS)
+        if site.reports:
+            site.reports.close()
         server.task_dispatcher.shutdown(timeout=2)
         server.trigger.pull_trigger(lambda: wasyncore.close_all(channels))
         thread.join(2)

@@ -16,13 +16,14 @@ function shape(tag, attributes) {
 }
 
 // `points` are [x, y], with x rising from 0. The axes span them, unless `low`, `high` or `end` is given.
-// Returns a function that puts a cursor at an x.
+// A dotted line stands at each x of `marks`. Returns a function that puts a cursor at an x.
 export function drawChart(box, points, options = {}) {
   if (!points.length) return () => {};
   const values = points.map(([, y]) => y);
-  const { format = short, unit = "steps", low = Math.min(...values), high = Math.max(...values), end = points.at(-1)[0] } = options;
+  const { format = short, unit = "steps", low = Math.min(...values), high = Math.max(...values), end = points.at(-1)[0], marks = [] } = options;
   const across = (x) => (100 * x) / (end || 1), down = (y) => (high > low ? (100 * (high - y)) / (high - low) : 50);
   const svg = shape("svg", { viewBox: "0 0 100 100", preserveAspectRatio: "none", "aria-hidden": true });
+  svg.append(...marks.filter((x) => x <= end).map((x) => shape("line", { class: "mark", x1: across(x), x2: across(x), y1: 0, y2: 100 })));
   svg.append(shape("path", { d: `M${points.map(([x, y]) => `${across(x)} ${down(y)}`).join("L")}h0` }));
   box.replaceChildren(axis("y", format(high), format(low)), svg, axis("x", "0", `${short(end)} ${unit}`));
   const cursor = shape("line", { y1: 0, y2: 100 });

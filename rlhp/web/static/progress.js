@@ -9,6 +9,7 @@ import { endsAt } from "./stage.js";
 import { client, notify, onUpdate, state, update } from "./state.js";
 import { hasClosed, stillOpen } from "./status.js";
 import { showAsCharts } from "./traces.js";
+import * as words from "./words.js";
 
 const FEWEST_SCORED = 5;
 const player = new Player($("episode-transport"));
@@ -24,12 +25,17 @@ async function getFilm(path) {
   return { ...film, images, sheets: null };
 }
 
-export const refresh = oneAtATime(async () => {
+export function refresh() {
+  loadFigures();
+  words.refresh();
+}
+
+const loadFigures = oneAtATime(async () => {
   const { run, step, phase, revision, held_out: heldOut, episode, first_episode: first, has_labels: hasLabels } = state.status;
   const figures = [run, step, phase, revision, heldOut].join(), loaded = [first, episode].join();
   if (figures !== loadedFigures) {
     const [curves, people] = await Promise.all([get("api/curves"), hasLabels ? get("api/people") : { people: [] }]);
-    update({ curves: curves.points, people: people.people });
+    update({ curves, people: people.people });
     loadedFigures = figures;
   }
   if (loaded !== state.films.loaded) {
@@ -83,17 +89,18 @@ function accuracy({ held_out: [right, all], learns_reward: learns, goal_changed:
   return `The reward picks the preferred clip in ${percent(right / all)} of ${number(all)} labels that were held out from its training; chance would get 50%.${aside}`;
 }
 
-// Until two episodes have ended, a card shows its figure for each step instead.
-const drawCurves = whenChanged((points) => {
-  const lineOf = (name) => points.filter((point) => name in point).map((point) => [point.step, point[name]]);
-  for (const card of document.querySelectorAll("[data-curve]")) {
-    const { curve, instead } = card.dataset, format = "percent" in card.dataset ? percent : short;
-    const perStep = Boolean(instead) && lineOf(curve).length < 2, line = lineOf(perStep ? instead : curve);
-    card.hidden = !line.length;
-    card.classList.toggle("per-step", perStep);
-    drawChart(card.querySelector(".chart"), line, { format });
-    say(card.querySelector("output"), line.length ? format(line.at(-1)[1]) : "");
-  }
+// The `report` has the cards that rest on the present reward.
+const drawCurves = whenChanged(({ cards, sittings }, report) => {
+  const all = [...(report?.cards ?? []), ...cards];
+  $("sittings").hidden = !(all.length && sittings.length);
+  $("cards").replaceChildren(...all.map(({ name, title, text, points, is_share: isShare }) => {
+    const format = isShare ? percent : short, chart = element("div", { className: "chart" });
+    const heading = element("h2", {}, element("span", {}, title), element("output", {}, format(points.at(-1)[1])));
+    const card = element("div", { className: "card" }, heading, element("p", {}, text), chart);
+    card.dataset.curve = name;
+    drawChart(chart, points, { format, marks: sittings });
+    return card;
+  }));
 });
 
 const drawPeople = whenChanged((people) => {
@@ -111,7 +118,7 @@ const suggestCount = whenChanged((count) => ($("more-count").value = count));
 
 onUpdate(() => {
   const { status, films, online } = state;
-  drawCurves(state.curves);
+  drawCurves(state.curves, words.current());
   drawPeople(state.people);
   play(films.first, films.latest, state.features);
   if (!status) return;
@@ -134,7 +141,7 @@ onUpdate(() => {
   suggestCount(status.suggested_labels);
   $("get-film").hidden = !(online && status.episode);
   $("get-labels").hidden = !(online && status.has_labels);
-  $("get-report").hidden = !(online && status.has_report);
+  $("save-report").hidden = !(online && status.report === "current");
   say($("folder"), status.folder);
   drawCommands(JSON.stringify(status.commands));
 });

@@ -31,7 +31,8 @@ export const blankRun = () => ({
   last: "",
   history: { entries: [], more: false, loaded: null },
   selected: null, // {entry, clips, error, isUndone, isDisowned}
-  curves: [],
+  curves: { cards: [], sittings: [] },
+  report: null, // see words.js
   people: [],
   films: { first: null, latest: null, loaded: null },
 });

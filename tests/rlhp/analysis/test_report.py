@@ -2,12 +2,14 @@ import itertools
 import json
 import os
 import re
+import shutil
 
 import numpy as np
 import pytest
 
 import rlhp
 from rlhp.run.folder import locked
+from tests.commands import wait_for
 from tests.rlhp.importers.recordings import write_table
 
 
@@ -55,3 +57,15 @@ def test_the_report_says_when_it_is_out_of_date(run, tmp_path):
     assert 'id="stale">' in report.read_text("utf-8")
     assert not run.inspect()["reward_is_behind"]
     assert 'id="stale" hidden' in report.read_text("utf-8")
+
+
+def test_the_page_of_label_makes_the_report_from_the_labels_as_they_are(run, start, tmp_path):
+    folder = shutil.copytree(run.folder, tmp_path / "run")
+    (folder / "report.html").write_text("From an earlier day")
+    page = start("label", folder, "--port", 0).page(folder)
+    assert page.label(page.pair(), "equal", "<i>zoe") == 201
+    wait_for(lambda: page.get("api/words?make")["state"] in ("current", "failed"))
+    text, (words,) = page.get("report.html").decode(), page.get("api/words")["words"]
+    assert "&lt;i&gt;zoe (1)" in text and "changed since the last verdict" in text
+    assert words["parts"][0]["text"].startswith("likes high `feature")
+    assert words["parts"][0]["plot"] in text and "correlation" not in text

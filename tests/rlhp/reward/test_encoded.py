@@ -58,7 +58,8 @@ def test_new_videos_are_ranked_as_the_labels_taught(run, tmp_path):
         write_video(tmp_path / f"{name}.{ending}", film(size, 100 + size))
     table = run.score(tmp_path)
     assert np.argsort(table["score"]).tolist() == [0, 1, 2] and (table["spread"] > 0).all()
-    assert run.inspect()["held_out_accuracy"] > 0.8
+    figures = run.inspect()
+    assert figures["held_out_accuracy"] > 0.8 and figures["explanation"][0]["features"] == ["image"]
 
 
 def test_frames_stay_in_their_videos_and_are_encoded_once(run, tmp_path, monkeypatch):

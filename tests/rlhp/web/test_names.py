@@ -9,6 +9,7 @@ from rlhp.feedback import label_export
 from rlhp.importers.label_import import import_labels
 from tests.commands import wait_for
 from tests.rlhp.web.browsers import expect, poll, press, settle, shown, stopped_after_one_label
+from tests.rlhp.web.reporting import report_that_says
 
 PHONE = {"viewport": {"width": 375, "height": 553}, "has_touch": True, "is_mobile": True}
 
@@ -33,11 +34,13 @@ def test_a_double_tap_undoes_one_label_and_the_button_stays_put(serve, visit):
     settle(run, ["left"])
 
 
-def test_a_link_to_a_label_takes_no_other_tabs_name_and_an_answer_can_be_removed(serve, visit):
+def test_a_link_to_a_label_takes_no_other_tabs_name_and_an_answer_can_be_removed(
+    serve, visit, monkeypatch
+):
     run = serve()
     ann = visit(run.page.url, "ann")
     link = f"ui.html#history/{shown(ann)}"
-    (run.folder / "report.html").write_text(f'<a href="{link}">Open it in History</a>')
+    report_that_says(monkeypatch, f'<a href="{link}">Open it in History</a>')
     press(ann, "l")
     stored(run, [("ann", "left")])
     bob = visit(run.page.url + "#progress", "bob", beside=ann)

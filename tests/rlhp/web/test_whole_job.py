@@ -55,7 +55,7 @@ def test_label_watch_undo_after_the_end_download_and_press_done(start, visit, tm
     expect(tab.locator("#first-canvas")).to_be_visible()
     expect(tab.locator("#episode-reward")).to_contain_text("Predicted reward")
     expect(tab.locator("#folder")).to_have_text(str(tmp_path))
-    for curve in ("return/true", "return/predicted", "labels/count"):
+    for curve in ("return/true", "labels/count"):
         assert tab.locator(f"[data-curve='{curve}'] path").get_attribute("d").count("L") >= 1
     with tab.expect_download() as download:
         tab.click("#get-film")

@@ -1,0 +1,34 @@
+"""`inspect` as a run's page starts it: behind all other work, and with the page's part of the report
+as its last line."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+from pathlib import Path
+
+from rlhp.cli.outcome import report
+from rlhp.system import runtime, threads
+
+NICENESS = 5
+
+
+def _exit_with_page() -> None:
+    os.read(0, 1)
+    os._exit(1)
+
+
+def _write(folder: Path) -> int:
+    from rlhp.analysis.inspection import write_report
+
+    print(f"\n{json.dumps(write_report(folder)[1])}")
+    return 0
+
+
+if __name__ == "__main__":
+    threads.started("watcher", _exit_with_page)
+    if hasattr(os, "nice"):
+        os.nice(NICENESS)
+    runtime.owns_process = True
+    sys.exit(report(lambda: _write(Path(sys.argv[1])), debug=False, keep_stdout_clear=True))
