@@ -45,7 +45,7 @@ def of_numbers(low: float, high: float) -> Axis:
         reach = abs(low) or 1.0
         return Axis(low - reach, low + reach, [(low, f"{low:,.{FLOAT32_DIGITS}g}")])
     margin = MARGIN * (high - low)
-    return Axis(low - margin, high + margin, _ticks(low - margin, high + margin, 2))
+    return Axis(low - margin, high + margin, _ticks(low - margin, high + margin))
 
 
 def of_options(options: Sequence[str]) -> Axis:
@@ -62,21 +62,20 @@ def of_time(steps: int, step_seconds: float | None) -> TimeAxis:
     if step_seconds:
         unit, seconds, _, rounds = next(x for x in UNITS if steps * step_seconds >= x[1] * x[2])
         per_step = step_seconds / seconds
-    ticks = _ticks(0, steps * per_step, min(3, steps + 1), rounds)
+    ticks = (
+        _ticks(0, steps * per_step, rounds) if step_seconds or steps > 1 else [(0, "0"), (1, "1")]
+    )
     placed = [(value / per_step, text) for value, text in ticks]
     placed[-1] = placed[-1][0], f"{placed[-1][1]} {unit}"
     return TimeAxis(0, steps, placed, unit, per_step)
 
 
-def _ticks(
-    low: float, high: float, fewest: int, rounds: Sequence[int] = ()
-) -> list[tuple[float, str]]:
-    """As few multiples of a round number as will do. The `rounds` are tried first."""
+def _ticks(low: float, high: float, rounds: Sequence[int] = ()) -> list[tuple[float, str]]:
+    """Three to five multiples of a round number, or else two. The `rounds` are tried first."""
     power = math.floor(math.log10(high - low))
-    for gap in [*rounds, *(x * 10.0**k for k in (power, power - 1) for x in (5, 2, 1))]:
-        multiples = range(math.ceil(low / gap - 1e-9), math.floor(high / gap + 1e-9) + 1)
-        if fewest <= len(multiples) <= 3 * fewest:
-            break
+    gaps = [*rounds, *(x * 10.0**k for k in (power, power - 1) for x in (5, 2, 1))]
+    each = [(x, range(math.ceil(low / x - 1e-9), math.floor(high / x + 1e-9) + 1)) for x in gaps]
+    gap, multiples = next(x for fewest in (3, 2) for x in each if fewest <= len(x[1]) <= 5)
     decimals = 0 if gap in rounds else -math.floor(math.log10(gap) + 1e-9)
     return [(n * gap, text(n * gap, decimals)) for n in multiples]
 

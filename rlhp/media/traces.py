@@ -22,6 +22,7 @@ OBSERVED, ACTION, INFO = "observed", "action", "info"
 COLOURS, SAME = ("#0072b2", "#d55e00"), "#7d8598"
 BACKGROUND, RULE, TEXT, SOFT = "#ffffff", "#e4e7ee", "#171a23", "#5d6579"
 WIDTH, HEIGHT, FOOT, FONT = 260, 112, 24, 12  # of one chart, and below them all
+MANY_STEPS = 150
 MOST_ACROSS, FINER = 4, 2  # it is drawn so many times larger, and shrunk to smooth it
 
 
@@ -52,11 +53,19 @@ class Chart:
         """Whether a value holds for a whole step."""
         return bool(self.options) or self.kind != OBSERVED
 
+    @property
+    def means(self) -> list[str]:
+        """Of a number in long clips, whose lines are too dense to average by eye."""
+        if self.options or self.totals or max(map(len, self.lines)) <= MANY_STEPS:
+            return []
+        decimals = axes.decimals_for(np.concatenate(self.lines).astype(float))
+        return [axes.text(float(line.mean()), decimals) for line in self.lines]
+
     def as_json(self) -> dict[str, Any]:
         known = np.concatenate(self.lines).astype(float)
         known = known[~np.isnan(known)]
         decimals = axes.decimals_for(known) if len(known) else 0
-        rounded = (line.astype(float).round(decimals).tolist() for line in self.lines)
+        rounded = (line.astype(float).round(decimals + 1).tolist() for line in self.lines)
         about = {
             name: getattr(self, name) for name in ("name", "unit", "kind", "options", "totals")
         }
@@ -64,6 +73,8 @@ class Chart:
             **about,
             "lines": [[None if math.isnan(x) else x for x in line] for line in rounded],
             "is_stepped": self.is_stepped,
+            "means": self.means,
+            "decimals": decimals,
             "axis": vars(self.axis),
             "zoomed": vars(self.zoomed),
         }
@@ -166,8 +177,10 @@ def _draw_chart(pen: _Pen, traces: Traces, chart: Chart, x: float, y: float) -> 
         return bottom - (bottom - top) * chart.axis.shares(values)
 
     end = right
-    totals = [(text, colour) for (text, _), colour in zip(chart.totals, COLOURS)]
-    for text, colour in [*totals[::-1], ("total", SOFT)] if totals else []:
+    word, figures = (
+        ("total", [x for x, _ in chart.totals]) if chart.totals else ("mean", chart.means)
+    )
+    for text, colour in [(word, SOFT), *zip(figures, COLOURS)][::-1] if figures else []:
         pen.text(end, y + 11, text, colour, "rm")
         end -= pen.width(text) + 6
     pen.text(x + 8, y + 11, chart.title, TEXT, room=end - x - 8)

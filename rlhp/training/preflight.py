@@ -30,7 +30,7 @@ from rlhp.config import (
 )
 from rlhp.core.bundle import Bundle
 from rlhp.core.specs import EnvSpec
-from rlhp.envs import names, spaces
+from rlhp.envs import spaces
 from rlhp.feedback.collector import NO_BUDGET
 from rlhp.feedback.showing import naming
 from rlhp.feedback.store.label_store import LabelStore
@@ -176,7 +176,7 @@ def live_run(
         raise UsageError(f"fps must be above 0, not {fps}.")
     keys = EnvSettings(observation_keys=given.get("observation_keys")).observed
     described = spaces.describe(observation_space, action_space, keys)
-    spec, kept = spaces.spec_of("live", envs.RECORDED, described, fps=float(fps)), {}
+    spec, kept = spaces.spec_of(naming.LIVE, envs.RECORDED, described, fps=float(fps)), {}
     folders.settle(folder)
     stored = folders.read_metadata(folder) if (folder / folders.CONFIG).exists() else None
     if stored and stored.spec.kind == envs.RECORDED:
@@ -195,7 +195,7 @@ def live_run(
     taught = dataclasses.replace(config, render_episodes=True, algo="ppo")
     parts.require_effect(given, taught, metadata.spec)
     parts.require_fit(taught, metadata.spec)
-    names.names_of(metadata.spec, vars(config))
+    naming.require_fit(metadata.spec, {}, config)
     constants = {k: x for k, x in parts.constants(config).items() if k not in ("learner", "actor")}
     metadata = dataclasses.replace(metadata, constants=constants)
     if config.asks_people and "n_prefs" not in given:

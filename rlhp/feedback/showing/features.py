@@ -11,10 +11,10 @@ from typing import Any, NamedTuple, Sequence
 import numpy as np
 
 from rlhp import envs
-from rlhp.config.declaring import suggestion
 from rlhp.core.specs import EnvSpec
 from rlhp.envs import names
 from rlhp.feedback.clips import Clip
+from rlhp.feedback.showing import naming
 from rlhp.feedback.store.clip_store import ClipStore
 from rlhp.media import axes, endings
 from rlhp.media.traces import ACTION, INFO, OBSERVED, Chart, Traces
@@ -23,7 +23,7 @@ SCALE_CLIPS, RESCALED_EVERY = 100, 50  # clips
 USUAL_SHARE = 0.75  # of those; the wildest would leave the others no room
 MOST_AT_FIRST, MOST_OFFERED = 15, 500  # charts; as many as fit a laptop's screen, and of each kind
 # To show the true reward, or a part of it, would tell people what to answer.
-REWARD_LIKE = re.compile("rew(ard|_|$)|return|penalty|bonus|score|success", re.IGNORECASE)
+REWARD_LIKE = re.compile("reward|(^|_)rew(_|$)|return|penalty|bonus|score|success", re.IGNORECASE)
 # The rates that are assumed for episodes that come without one.
 ASSUMED_FPS, ASSUMED_LIVE_FPS = 15.0, 30
 
@@ -64,7 +64,7 @@ def step_seconds(spec: EnvSpec, told: dict[str, Any]) -> float | None:
     task = names.task_of(spec)
     if told.get("step_seconds") or task:
         return told.get("step_seconds") or (task and task.seconds)
-    assumed = ASSUMED_LIVE_FPS if spec.name == "live" else ASSUMED_FPS
+    assumed = ASSUMED_LIVE_FPS if spec.name == naming.LIVE else ASSUMED_FPS
     return 1 / spec.fps if spec.kind == envs.RECORDED and spec.fps != assumed else None
 
 
@@ -127,16 +127,8 @@ def traces(
         steps,
         [endings.of(clip.trajectory) for clip in clips],
         ",".join(asked),
-        lacking(asked, offered),
+        naming.lacking(asked, offered),
     )
-
-
-def lacking(asked: Sequence[str], offered: Sequence[str]) -> str:
-    """A sentence on the first that is not there, or nothing."""
-    for name in (name for name in asked if name not in offered):
-        hint = suggestion(name, offered) or f" There are {names.listed(offered)}."
-        return f"--charts names {name!r}, which these clips do not have.{hint}"
-    return ""
 
 
 def chart_of(name: str, lines: list[np.ndarray]) -> Chart:

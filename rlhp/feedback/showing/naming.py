@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, Sequence
 
 from rlhp.config import ChartSettings
+from rlhp.config.declaring import suggestion
 from rlhp.core.specs import EnvSpec
-from rlhp.envs import names
+from rlhp.envs import RECORDED, names
 from rlhp.feedback.store.clip_store import ClipStore
+from rlhp.system.errors import UsageError
+
+LIVE = "live"  # the name of a live reward's environment
 
 
 def names_in(store: ClipStore) -> names.Names:
@@ -20,8 +24,20 @@ def given_in(settings: ChartSettings) -> dict[str, Any]:
 
 
 def require_fit(spec: EnvSpec, meta: dict[str, Any], settings: ChartSettings) -> None:
-    """`meta` is that of the run's store. The keys of `info` cannot be known beforehand."""
-    names.names_of(spec, {**meta, **given_in(settings)})
+    """`meta` is that of the run's store. Only recordings are known beforehand to have no `info`."""
+    told = {**meta, **given_in(settings)}
+    observed, actions = names.names_of(spec, told)
+    problem = lacking(names.items(told.get("charts")), [x.name for x in (*observed, *actions)])
+    if problem and spec.kind == RECORDED and spec.name != LIVE:
+        raise UsageError(problem)
+
+
+def lacking(asked: Sequence[str], offered: Sequence[str]) -> str:
+    """A sentence on the first that is not there, or nothing."""
+    for name in (name for name in asked if name not in offered):
+        hint = suggestion(name, offered) or f" There are {names.listed(offered)}."
+        return f"--charts names {name!r}, which these clips do not have.{hint}"
+    return ""
 
 
 def remember(store: ClipStore, settings: ChartSettings) -> None:

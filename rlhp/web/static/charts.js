@@ -48,7 +48,7 @@ function totals({ totals: both }, sides) {
 
 // Returns the chart, and a function that puts its cursor at a step, or with null takes it away.
 function chartOf(feature, traces, sides, zoom) {
-  const { time, steps, endings } = traces, { lines, options, kind } = feature, axis = zoom ? feature.zoomed : feature.axis;
+  const { time, steps, endings } = traces, { lines, options, kind, decimals } = feature, axis = zoom ? feature.zoomed : feature.axis;
   const isSame = sides.length > 1 && lines[0].join() === lines[1].join(), drawn = isSame ? [0] : sides;
   const rules = [...axis.ticks.map(([value]) => `M0 ${100 - share(axis, value)}H100`), ...time.ticks.map(([step]) => `M${share(time, step)} 0V100`)];
   const cursor = placed("cursor", {}), plot = element("div", { className: "plot" }, drawing("rules", rules.join("")));
@@ -60,11 +60,13 @@ function chartOf(feature, traces, sides, zoom) {
   }
   plot.append(cursor);
 
-  const widest = axis.ticks.map(([, text]) => text).sort((one, other) => other.length - one.length)[0];
-  const values = element("div", { className: "y" }, element("i", { ariaHidden: true }, widest), ...axis.ticks.map(([value, text]) => placed("", { bottom: share(axis, value) }, text)));
+  const ruler = element("i", { ariaHidden: true }, axis.ticks.map(([, text]) => text).join("\n")); // as wide as the widest
+  const values = element("div", { className: axis.ticks.length > 3 ? "y many" : "y" }, ruler, ...axis.ticks.map(([value, text]) => placed("", { bottom: share(axis, value) }, text)));
   const times = element("div", { className: "x" }, ...time.ticks.map(([step, text]) => placed(share(time, step) > 88 ? "last" : "", { left: share(time, step) }, text)));
   const readings = drawn.map((side) => element("output", { className: colour(side), ariaLive: "off" }));
-  const heading = element("div", { className: "heading" }, element("h3", { title: title(feature) }, title(feature)), element("small", {}, isSame ? "same in both" : kind === "action" && !/^action/.test(feature.name) ? "action" : ""), ...readings);
+  const remark = isSame ? "same in both" : kind === "action" && !/^action/.test(feature.name) ? "action" : "";
+  const means = feature.means.length ? ["mean", ...drawn.map((side) => element("b", { className: colour(side) }, feature.means[side]))] : [];
+  const heading = element("div", { className: "heading" }, element("h3", { title: title(feature) }, title(feature)), element("small", {}, remark), element("span", { className: "means" }, ...means), ...readings);
   const chart = element("div", { className: "trace" }, heading, values, plot, times);
   if (feature.totals.length) heading.after(totals(feature, sides));
   chart.classList.toggle("stepped", feature.is_stepped && drawn.length > 1);
@@ -73,7 +75,7 @@ function chartOf(feature, traces, sides, zoom) {
     cursor.style.left = `${share(time, step ?? 0)}%`;
     drawn.forEach((side, index) => {
       const value = lines[side][step === steps[side] ? lines[side].length - 1 : step] ?? null;
-      say(readings[index], step === null ? "" : value === null ? "–" : (options[value] ?? written(value)));
+      say(readings[index], step === null ? "" : value === null ? "–" : (options[value] ?? written(Math.round(value * 10 ** decimals) / 10 ** decimals)));
     });
   }];
 }
@@ -117,7 +119,7 @@ export class Board {
     this.box.style.setProperty("--across", across);
     this.box.style.setProperty("--least", `${SMALLEST.height}px`);
     // A column shares one time axis, so its plots must begin at the same place.
-    const gutters = [...children].map((chart) => chart.querySelector(".y i").offsetWidth);
+    const gutters = [...children].map((chart) => chart.querySelector(".y i").offsetWidth + 2);
     [...children].forEach((chart, index) => {
       chart.classList.toggle("lowest", index >= count - across);
       chart.style.setProperty("--gutter", `${Math.max(...gutters.filter((_, other) => other % across === index % across))}px`);

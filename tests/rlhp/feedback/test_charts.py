@@ -6,12 +6,14 @@ import numpy as np
 import pytest
 from PIL import ImageColor
 
+import rlhp
 from rlhp.core.specs import EnvSpec
 from rlhp.envs import RECORDED
 from rlhp.feedback.clips import Clip
 from rlhp.feedback.showing import features, playback
 from rlhp.feedback.store.label_store import LabelStore
 from rlhp.media import traces
+from rlhp.system.errors import UsageError
 from rlhp.teaching import verdict
 from rlhp.teaching.assembly import teaching_for
 from tests.rlhp.envs import kettle
@@ -53,6 +55,26 @@ def test_of_many_features_each_kind_has_some_of_the_first_charts():
     first = features.traces(spec, {}, [clip]).first
     assert first == [*(f"feature {i}" for i in range(10)), *(f"action {i}" for i in range(5))]
     assert features.traces(spec, {"charts": "feature 1999"}, [clip]).first == ["feature 1999"]
+
+
+def test_recordings_are_renamed_and_a_chart_that_they_lack_is_refused(tmp_path):
+    seen = np.column_stack([np.arange(201), np.full(201, 7)])
+    np.savez(
+        tmp_path / "a.npz",
+        observations=seen,
+        actions=np.zeros(200),
+        feature_names=["x", "y"],
+        fps=4,
+    )
+    given = {"clip_steps": 200, "feature_names": ["x=depth (m)"]}
+    with pytest.raises(UsageError, match=r"names 'dept'.*Did you mean depth"):
+        rlhp.import_episodes(tmp_path / "a.npz", tmp_path / "run", **given, charts="dept")
+    with LabelStore(
+        rlhp.import_episodes(tmp_path / "a.npz", tmp_path / "run", **given).folder
+    ) as store:
+        shown = features.stored(store, [store.clip(1)])
+    assert shown.first == ["depth"] and shown.charts[0].title == "depth (m)"
+    assert shown.time.ticks[-1] == (160, "40 s") and shown.charts[0].means == ["100.0"]
 
 
 def test_a_picture_has_each_clips_line_in_its_colour_and_place(tmp_path):

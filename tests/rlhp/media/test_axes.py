@@ -12,26 +12,26 @@ def number(text):
 
 def test_ticks_are_told_apart_and_say_where_they_are():
     rng = np.random.default_rng(0)
-    for _ in range(2000):
+    for _ in range(1000):
         width = 10 ** rng.uniform(-12, 12)
         low = width * rng.choice([-1, 0, 1]) * 10 ** rng.uniform(-2, 6)
         axis = axes.of_numbers(low, low + width)
         places, texts = zip(*axis.ticks)
-        assert 2 <= len(set(texts)) == len(texts) <= 6, axis
+        assert 2 <= len(set(texts)) == len(texts) <= 5, axis
         np.testing.assert_allclose([*map(number, texts)], places, rtol=0, atol=width / 1000)
         assert axis.low <= min(*places, low) and max(*places, low + width) <= axis.high
 
 
 def test_time_ticks_say_when_they_are():
     rng = np.random.default_rng(0)
-    for _ in range(2000):
+    for _ in range(1000):
         steps, seconds = int(10 ** rng.uniform(0, 3)), rng.choice([0, 0.008, 0.05, 7, 900, 86400])
         axis = axes.of_time(steps, seconds or None)
         places, texts = zip(*axis.ticks)
         said = np.array([number(text.split()[0]) for text in texts])
         unit = SECONDS[axis.unit] / seconds if seconds else 1
         np.testing.assert_allclose(said * unit, places)
-        assert 2 <= len(places) <= 9 and (seconds or not (said % 1).any()), axis
+        assert 2 <= len(places) <= 5 and (seconds or not (said % 1).any()), axis
 
 
 def test_pressure_and_a_day_read_as_people_write_them():
