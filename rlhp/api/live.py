@@ -22,7 +22,7 @@ from rlhp.core.specs import EnvSpec
 from rlhp.core.trajectory import Transitions
 from rlhp.export import wrapper
 from rlhp.export.batches import BatchReader
-from rlhp.export.observer import Observer, clips_of
+from rlhp.export.observer import Observer, clips_of, with_infos
 from rlhp.feedback.clips import Clip
 from rlhp.feedback.collector import NO_BUDGET
 from rlhp.reward.kinds import RewardLoader
@@ -164,10 +164,13 @@ class LiveReward:
         frames: Sequence[Any] | None = None,
         rewards: Sequence[float] | None = None,
         terminated: bool = False,
+        infos: Sequence[Any] | None = None,
     ) -> None:
-        """T + 1 observations, and T of the others. `frames` are pictures for people, and `rewards`
-        the true ones, for a synthetic teacher. Its clips are on disk when this returns."""
+        """T + 1 observations, and T of the others. `frames` are pictures for people, `rewards` the
+        true ones, for a synthetic teacher, and `infos` the steps' dictionaries, for any labeller.
+        Its clips are on disk when this returns."""
         episode = self._reader.episode(observations, actions, rewards, terminated)
+        episode = episode if infos is None else with_infos(episode, infos)
         if frames is not None and len(frames) not in (episode.steps, episode.steps + 1):
             raise UsageError(
                 f"There are {len(frames)} frames for {episode.steps} actions. Give one for each."

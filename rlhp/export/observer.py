@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import collections
+import dataclasses
 import time
-from typing import Any, Callable, Sequence
+from typing import Any, Callable, Mapping, Sequence
 
 import numpy as np
 
 from rlhp.core.specs import join, select
-from rlhp.core.trajectory import Trajectory, Transitions
+from rlhp.core.trajectory import Trajectory, Transitions, info_columns
+from rlhp.envs.info import InfoReader
 from rlhp.feedback.clips import Clip
 from rlhp.feedback.cutter import ClipCutter
 from rlhp.media.pictures import as_picture
+from rlhp.system.errors import UsageError
 
 FIRST_CLIPS = 40  # which are filmed whatever that costs
 FILMING_SHARE = 0.1  # of the time, at most, from then on
@@ -27,6 +30,16 @@ def clips_of(episode: Trajectory, pictures: Sequence[Any] | None, clip_steps: in
     return cutter.cut(episode, film, 0)
 
 
+def with_infos(episode: Trajectory, infos: Sequence[Any]) -> Trajectory:
+    if len(infos) != episode.steps or not all(isinstance(info, Mapping) for info in infos):
+        raise UsageError(
+            f"infos must be a list of {episode.steps} dictionaries: one for each action, and none "
+            "for the reset."
+        )
+    numbers = info_columns(list(map(InfoReader(), infos)))
+    return dataclasses.replace(episode, info=select(numbers, None))
+
+
 class Observer:
     """Follows the copies of a wrapped environment. `take` gets the clips, and how many steps were
     played and how many episodes ended. If it `films`, it records only as many clips as it has time to draw."""
@@ -37,7 +50,7 @@ class Observer:
         rng = np.random.default_rng(0)
         self._new_cutter = lambda: ClipCutter(1, clip_steps, rng)
         self._cutters: dict[int, ClipCutter] = collections.defaultdict(self._new_cutter)
-        self._films, self._take = films, take
+        self._films, self._take, self._numbers = films, take, InfoReader()
         self._clips, self._filming_seconds, self._began = 0, 0.0, time.monotonic()
 
     def forget(self, env: int) -> None:
@@ -49,6 +62,7 @@ class Observer:
         steps: Transitions,
         rewards: Sequence[float],
         truncated: Sequence[bool],
+        infos: Sequence[Any],
         played: Sequence[int],
         render: Callable[[], Sequence[Any]],
     ) -> None:
@@ -61,7 +75,8 @@ class Observer:
             if cutter.follow(share, np.s_[:], np.array([False]))[0] and self._films:
                 pictures = render() if pictures is None else pictures
                 film[0, 0] = as_picture(np.asarray(pictures[env]))
-            clips += cutter.cut(_one_step(steps, env, rewards[env], truncated[env]), film, 0)
+            step = _one_step(steps, env, rewards[env], truncated[env], self._numbers(infos[env]))
+            clips += cutter.cut(step, film, 0)
             if steps.terminated[env, 0] or truncated[env]:
                 self.forget(env)
                 ended += 1
@@ -70,8 +85,10 @@ class Observer:
         self._take(clips, len(played), ended)
 
 
-def _one_step(steps: Transitions, env: int, reward: float, truncated: bool) -> Trajectory:
+def _one_step(
+    steps: Transitions, env: int, reward: float, truncated: bool, info: dict[str, float]
+) -> Trajectory:
     result = select(steps.next_observations, np.s_[env, 0, -1:])
     frames = join([select(steps.observations, (env, 0)), result])
     ends = bool(steps.terminated[env, 0]), bool(truncated)
-    return Trajectory.of_episode(frames, steps.actions[env], reward, *ends)
+    return Trajectory.of_episode(frames, steps.actions[env], reward, *ends, info)

@@ -18,6 +18,17 @@ def _last_observation(info: Any, index: int) -> Any:
     return info["final_obs"][index] if isinstance(info, dict) else info[index]["final_obs"]
 
 
+def _own_info(info: Any, index: int) -> Any:
+    """That of one copy's step, and not of a reset after it. `_key` says which copies have `key`."""
+    if not isinstance(info, dict):
+        return info[index].get("final_info", info[index])
+    if "_final_info" in info and info["_final_info"][index]:
+        info = info["final_info"]
+    columns = {k: x for k, x in info.items() if isinstance(x, np.ndarray) and x.ndim}
+    marks = {key: columns.pop(f"_{key}", None) for key in list(columns)}
+    return {k: x[index] for k, x in columns.items() if marks[k] is None or marks[k][index]}  # type: ignore[index]
+
+
 def _extended(info: Any, **columns: np.ndarray) -> Any:
     if isinstance(info, dict):
         return {**info, **columns}
@@ -84,7 +95,8 @@ def wrap_vector(
             rewards = model(steps)[:, 0].astype(float)
             if observer:
                 played = np.flatnonzero(~self._resetting).tolist()
-                observer.see(steps, true_rewards, truncated, played, self.env.render)
+                infos = [_own_info(info, index) for index in range(self.num_envs)]
+                observer.see(steps, true_rewards, truncated, infos, played, self.env.render)
             rewards[self._resetting] = 0  # such a step only resets, and ignores its action
             starts = ends if mode == "SameStep" else self._resetting
             self._frames = [

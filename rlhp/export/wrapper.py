@@ -59,7 +59,9 @@ def with_reward(
             steps = translator.steps([translator.frames], [action], [observation], [terminated])
             learned = model(steps).item()
             if observer:
-                observer.see(steps, [true_reward], [truncated], [0], lambda: [adapter.render()])
+                observer.see(
+                    steps, [true_reward], [truncated], [info], [0], lambda: [adapter.render()]
+                )
             info = {**info, "true_reward": true_reward, "true_terminated": terminated}
             self._steps += 1
             if endless and not limit:  # nothing else would ever end the episode

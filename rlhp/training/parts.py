@@ -95,7 +95,7 @@ def settings_read(config: Config, spec: EnvSpec) -> set[str]:
             config.has_labels,
             "load_reward_predictor_ckpt_dir pair_selection synthetic_prefs teacher",
         ),
-        (config.has_labels, " ".join(vars(ChartSettings()))),
+        (config.has_labels or config.serves_page, " ".join(vars(ChartSettings()))),
         (config.asks_people, "repeat_share lease_seconds"),
         (config.serves_page, "host port instructions pictures"),
         (config.cluster != "local", " ".join(vars(ClusterSettings()))),

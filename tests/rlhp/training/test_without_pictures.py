@@ -1,10 +1,12 @@
+import numpy as np
 import pytest
 
-from rlhp import Run
+from rlhp import LiveReward, Run
+from rlhp.feedback.store.label_store import LabelStore
 from rlhp.media.films import Film
 from rlhp.system.errors import UsageError
 from rlhp.training import preflight
-from tests.commands import MAIN_JOB, summary
+from tests.commands import MAIN_JOB, Page, summary
 from tests.rlhp.envs import kettle, samples
 
 KETTLE = f"{kettle.__name__}:Kettle"
@@ -38,3 +40,32 @@ def test_pictures_that_fail_give_way_to_charts_with_the_cause(tmp_path, caplog):
     assert not preflight.new_run(given).config.pictures and "are blank" in caplog.text
     with pytest.raises(UsageError, match="has 2 names, and needs 1"):
         preflight.new_run({**given, "pictures": False, "feature_names": "a,b"})
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(samples.gym.__name__ != "gymnasium", reason="it needs vector environments")
+def test_a_live_rewards_clips_have_their_info_however_they_come(tmp_path):
+    vector, spaces = (
+        samples.gym.vector,
+        (kettle.Kettle.observation_space, kettle.Kettle.action_space),
+    )
+    with LiveReward(tmp_path, *spaces, port=0, charts=["cost"], step_seconds=90) as live:
+        seen, actions, _, infos, boiled = kettle.episode(8)
+        live.add_episode(seen, actions, terminated=boiled, infos=infos)
+        with pytest.raises(UsageError, match="5 dictionaries"):
+            live.add_episode(seen, actions, infos=[{}, *infos])
+        single = live.wrap(kettle.Kettle())
+        single.reset()
+        for action in actions:
+            single.step(action)
+        for mode in ("NextStep", "SameStep"):
+            both = live.wrap(vector.SyncVectorEnv([kettle.Kettle] * 2, autoreset_mode=mode))
+            both.reset()
+            for _ in range(kettle.STEPS):
+                both.step({"power": np.float32([[8], [2]]), "lid": np.array([0, 2])})
+        page = Page(live.url)
+        assert page.get(page.pair()["traces"])["first"] == ["cost"]
+    with LabelStore(tmp_path) as store:
+        infos = [store.filmed_clip(x).info for x in store.typical_clips(9)]
+    found = sorted((x["cost"].tolist(), "rattle" in x) for x in infos)
+    assert found == [([0.2] * 8, True)] * 2 + [([0.8] * 5, False)] * 4
