@@ -12,7 +12,7 @@ import rlhp
 from benchmarks.harness import KEPT, Figure
 from benchmarks.learning import rows_of
 from rlhp import envs
-from rlhp.analysis.evaluation import play_episodes
+from rlhp.analysis.playing import play_episodes
 from rlhp.config import EnvSettings
 from rlhp.envs.player import Player
 from rlhp.feedback.store.label_store import LabelStore
@@ -78,7 +78,8 @@ def random_pairs(scratch: Path) -> Iterator[Figure]:
 def _random_play(game: str) -> float:
     spec, rng = envs.find(EnvSettings(game)), np.random.default_rng(0)
     with contextlib.closing(envs.make(spec, 10, 0)) as env:
-        returns, *_ = play_episodes(Player([env]), lambda _: spec.action.sample(rng, 10), EPISODES)
+        played = play_episodes(Player([env]), lambda _: spec.action.sample(rng, 10), EPISODES)
+        returns = played.figures["return/true"]
     return float(np.mean(returns))
 
 

@@ -26,8 +26,12 @@ class Reinforce(Learner):
     def features(vectors):
         return np.concatenate([vectors, np.ones_like(vectors[..., :1])], axis=-1)
 
+    def logits(self, frames):
+        logits = self.features(frames["vector"]) @ self.weights
+        return np.where(frames.get("mask", True), logits, -np.inf)
+
     def act(self, observations):
-        logits = self.features(observations["vector"][:, -1]) @ self.weights
+        logits = self.logits(observations)[:, -1]
         return (logits + self.rng.gumbel(size=logits.shape)).argmax(axis=1)
 
     def observe(self, trajectory):
@@ -40,7 +44,7 @@ class Reinforce(Learner):
         advantages = (returns - returns.mean(axis=0)) / (returns.std() + 1e-8)
         seen = self.features(trajectory.frames["vector"][:, :-1])
         taken = np.eye(self.spec.n_actions)[trajectory.actions]
-        pushes = taken - special.softmax(seen @ self.weights, axis=2)
+        pushes = taken - special.softmax(self.logits(trajectory.frames)[:, :-1], axis=2)
         self.slope = np.einsum("rs,rsf,rsa->fa", advantages, seen, pushes) / returns.size
 
     def learn(self, rate, reward=()):

@@ -47,9 +47,10 @@ class ActorCritic(Policy):
                 x = bend(layers.dense(self, f"{name}1", vector, self.UNITS))
                 features.append(bend(layers.dense(self, f"{name}2", x, self.UNITS)))
         # The logits of each choice, then the means of the numbers.
-        self.head = layers.dense(
+        head = layers.dense(
             self, "pi", tf.concat(for_action, 1), self.action.width, layers.orthogonal(0.01)
         )
+        self.head = self._legal(head, self.inputs)
         value = layers.dense(self, "v", tf.concat(for_value, 1), 1, layers.orthogonal(1))
         self.typical, self._value = self.head, value[:, 0]
         self._outputs = [self.head, self._value]

@@ -28,11 +28,16 @@ class GreedyPolicy(ReplayPolicy):
     def _build(self) -> None:
         self.inputs = self.observation_inputs()
         self._value, self._advantages = self._estimates("", self.inputs)
-        self.typical = self._logits(self._advantages)
+        self.typical = self._legal(self._logits(self._advantages), self.inputs)
 
     def _logits(self, advantages: list[Any]) -> Any:
         temperature = self.REWARD_GAIN * self.settings.ent_coef or self.GREEDY_TEMPERATURE
         return tf.concat(advantages, 1) / temperature
+
+    def _legal_advantages(self, advantages: list[Any], inputs: dict[str, Any]) -> list[Any]:
+        if "mask" not in inputs:
+            return advantages
+        return tf.split(self._legal(tf.concat(advantages, 1), inputs), self.action.choices, 1)
 
     def _cloning_loss(self, picks: list[Any]) -> Any:
         log_p = (tf.nn.log_softmax(x / self.ADVANTAGE_GAIN**2) for x in self._advantages)
@@ -69,6 +74,7 @@ class DQN(GreedyPolicy, OffPolicy):
         picks, _ = layers.split_actions(self.action, self._actions)
         values = value_of(picks, self._value, self._advantages)
         _, choices = self._estimates("", self._following)
+        choices = self._legal_advantages(choices, self._following)
         best = [tf.one_hot(tf.argmax(x, 1), x.shape[1]) for x in choices]
         later_value = value_of(best, *self._estimates("target/", self._following))
         loss = self._value_loss(values, later_value)

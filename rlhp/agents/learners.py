@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any, cast
+
 from rlhp.agents.a2c import A2C
 from rlhp.agents.actor_critic import ActorCritic
 from rlhp.agents.dqn import DQN, GreedyPolicy
@@ -9,6 +11,7 @@ from rlhp.agents.ppo import PPO
 from rlhp.agents.q_lambda import QLambda, QLambdaPolicy
 from rlhp.agents.sac import SAC, SoftPolicy
 from rlhp.core.interfaces import Learner
+from rlhp.core.trajectory import Trajectory
 from rlhp.system import user_code
 
 LEARNERS: dict[str, type[Learner]] = {kind.like: kind for kind in (A2C, PPO, SAC, DQN, QLambda)}
@@ -28,3 +31,20 @@ def learner_named(name: str) -> type[Learner]:
 def policy_named(name: str) -> type:
     """What acts on that learner's weights. Ours do so without the graph that trains them."""
     return _POLICIES.get(name) or learner_named(name)
+
+
+class _Endless:
+    def __init__(self, learner: Learner) -> None:
+        self._learner = learner
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._learner, name)
+
+    def observe(self, trajectory: Trajectory) -> None:
+        self._learner.observe(trajectory.endless())
+
+
+def endless(learner: Learner) -> Learner:
+    """The same learner, never told of a termination. Clips and curves still need the true ends, so
+    they cannot be hidden in the environment."""
+    return cast(Learner, _Endless(learner))

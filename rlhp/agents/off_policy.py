@@ -60,7 +60,8 @@ class Replaying(ReplayPolicy, Learner):
         (least, most), actions = self.HOLD_CHANCES, self.act(observations)
         wandering = self.WANDERING * self.TAMING ** self._holds.whose_turn(len(actions))
         chances = np.maximum(least, exploration * np.maximum(most, wandering))
-        return self._holds(actions, 1 if self._is_untrained else chances, self.rng)
+        actions = self._holds(actions, 1 if self._is_untrained else chances, self.rng)
+        return self.action.made_legal(actions, observations, self.rng)
 
     def observe(self, trajectory: Trajectory) -> None:
         self._see_background(trajectory)
@@ -128,7 +129,11 @@ class OffPolicy(Replaying):
         size, kept = self.settings.batch_size, len(self._replay)
         reach = np.full(size, kept)
         reach[: round(self.RECENT_SHARE * size)] = min(kept, self.RECENT_STEPS)
-        return self._replay.added - 1 - self.rng.integers(reach, size=(batches, size))
+        steps = self._replay.added - 1 - self.rng.integers(reach, size=(batches, size))
+        acted = self._replay.acted(steps)
+        if acted.any() and not acted.all():
+            steps[~acted] = self.rng.choice(steps[acted], np.count_nonzero(~acted))
+        return steps
 
     def learn(self, rate: float, reward: Sequence[RewardModel] = ()) -> dict[str, float]:
         settings = self.settings

@@ -133,7 +133,8 @@ class OnPolicy(ActorCritic, Learner):
         discounts = self.gamma, self.settings.gae_lambda
         advantages = advantages_of(
             trajectory.rewards, values, following, stopped | cut_off, *discounts
-        ).T.ravel()
+        )
+        advantages = (advantages * trajectory.acted).T.ravel()
         seen = {part: array[:, :-1].swapaxes(0, 1) for part, array in stacks.items()}
         return Targets(seen, taken, advantages, advantages + taken.values)
 

@@ -16,6 +16,8 @@ from rlhp.nn.model import Model
 from rlhp.system.deferred import tf
 from rlhp.system.errors import RunError
 
+RULED_OUT = 1e20  # is taken from an illegal option; infinity would make NaN of the entropy
+
 
 class Policy(Model, Part):
     """Acts. A learner is a subclass that adds training to the same graph.
@@ -51,6 +53,20 @@ class Policy(Model, Part):
         self._moment_updates: list[Callable[[], Any]] = []
         super().__init__(spec, device, seed, debug)
         self._explores, self.rng = explores, rng or self.rng
+
+    def observation_inputs(self) -> dict[str, Any]:
+        inputs = super().observation_inputs()
+        if self.spec.masked:
+            shape = [None, self.spec.stack, self.spec.mask_size]
+            inputs["mask"] = tf.placeholder(tf.bool, shape, "mask")
+        return inputs
+
+    def _legal(self, head: Any, inputs: dict[str, Any]) -> Any:
+        """`[batch, width]` logits or values, in which no illegal option can win or be drawn."""
+        if "mask" not in inputs:
+            return head
+        illegal = 1 - tf.cast(inputs["mask"][:, -1], tf.float32)
+        return head - RULED_OUT * tf.pad(illegal, [[0, 0], [0, self.action.reals]])
 
     def act(self, observations: Frames) -> np.ndarray:
         raise NotImplementedError

@@ -58,6 +58,11 @@ class QLambdaPolicy(GreedyPolicy):
         What is near depends on how much the choice matters, which differs widely between games."""
         if self.settings.ent_coef:
             return super()._logits(advantages)
+        if "mask" in self.inputs:  # the values of illegal options are never learned
+            masks = tf.split(
+                tf.cast(self.inputs["mask"][:, -1], tf.float32), self.action.choices, 1
+            )
+            advantages = [_among(*choice) for choice in zip(advantages, masks)]
         # Magnified first, or the norm's epsilon would outweigh small advantages.
         scaled = [layers.rms_norm(x / self.GREEDY_TEMPERATURE) for x in advantages]
         return tf.concat(scaled, 1) / self.SOFTNESS
@@ -66,7 +71,16 @@ class QLambdaPolicy(GreedyPolicy):
         actions = self._drawn(observations)
         slips = self.rng.random(len(actions)) < self.SLIP_CHANCE
         actions[slips] = self.action.sample(self.rng, int(slips.sum()))
-        return actions
+        return self.action.made_legal(actions, observations, self.rng)
+
+
+def _among(advantages: Any, mask: Any) -> Any:
+    """Centred on the legal options, and with the mean square that those have."""
+    share = tf.reduce_mean(mask, 1, keepdims=True)
+    mean = tf.reduce_mean(advantages * mask, 1, keepdims=True) / share
+    centred = (advantages - mean) * mask
+    spread = tf.sqrt(tf.reduce_mean(centred**2, 1, keepdims=True) / share)
+    return centred + (1 - mask) * spread
 
 
 class QLambda(QLambdaPolicy, Replaying):
@@ -95,10 +109,13 @@ class QLambda(QLambdaPolicy, Replaying):
             gradients, [*weights.values()], self._rate, adam, ("out/",), self.WEIGHT_DECAY
         )
         self._metrics = {"value_loss": loss, "value": tf.reduce_mean(values)}
-        self._best = self._value + tf.add_n([tf.reduce_max(x, 1) for x in self._advantages])
+        legal = self._legal_advantages(self._advantages, self.inputs)
+        self._best = self._value + tf.add_n([tf.reduce_max(x, 1) for x in legal])
         if self._imitates:
             self._build_imitation(self._cloning_loss(picks), self.inputs, self._actions, self._rate)
-        self.typical = self._logits(self._estimates(ACTING, self.inputs)[1])
+        self.typical = self._legal(
+            self._logits(self._estimates(ACTING, self.inputs)[1]), self.inputs
+        )
         self._initial.update({ACTING + name: self._initial[name] for name in weights})
         copies = {self._weights[ACTING + name]: x for name, x in weights.items()}
         self._publish = tf.group(*(copy.assign(x, read_value=False) for copy, x in copies.items()))

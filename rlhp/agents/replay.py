@@ -29,13 +29,15 @@ class Replay:
     for new ones, so that the steps from `oldest` up to `added` are there."""
 
     def __init__(self, spec: EnvSpec, megabytes: int) -> None:
-        frame = sum(array.nbytes for array in spec.empty_frames().values())
+        frame = sum(array.nbytes for array in spec.empty_frames().values()) + spec.mask_size
         action = np.zeros(spec.action.shape, spec.action.dtype).nbytes
         self._size = size = max(1, megabytes * 10**6 // (frame + action + 8 * spec.stack + 42))
         self._frames = spec.empty_frames(size)
+        if spec.masked:
+            self._frames["mask"] = np.zeros((size, spec.mask_size), bool)
         self._shown = np.zeros((size, spec.stack + 1), np.int64)  # a step's stack, and its result
         self._actions = np.zeros((size, *spec.action.shape), spec.action.dtype)
-        self._terminated, self._truncated = np.zeros((2, size), bool)
+        self._terminated, self._truncated, self._acted = np.zeros((3, size), bool)
         self._gaps = np.zeros(size, np.int32)  # to the episode's next step; 0 if there is none
         self._given = np.zeros(size, np.float32)
         # For each term of the reward: its values, and the version of it that gave them.
@@ -70,6 +72,7 @@ class Replay:
             trajectory.terminated.T,
             trajectory.truncated.T,
         )
+        self._acted[rows] = trajectory.acted.T
         self._given[rows] = 0 if trajectory.rewards is None else trajectory.rewards.T
         self._gaps[rows] = runs * ~ends.T
         self._gaps[rows[-1]] = 0
@@ -102,6 +105,10 @@ class Replay:
 
     def actions(self, steps: np.ndarray) -> np.ndarray:
         return self._actions[steps % self._size]
+
+    def acted(self, steps: np.ndarray) -> np.ndarray:
+        """Which are not idle."""
+        return self._acted[steps % self._size]
 
     def endings(self, steps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Which terminate, and which are truncated."""

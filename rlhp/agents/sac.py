@@ -24,7 +24,7 @@ class SoftPolicy(ReplayPolicy):
     def _build(self) -> None:
         self.inputs = self.observation_inputs()
         self._features = self._read_observations(self.inputs)
-        self.head = self._actor(tf.stop_gradient(self._features))
+        self.head = self._legal(self._actor(tf.stop_gradient(self._features)), self.inputs)
         self.typical = (
             self.head if self.action.choices else tf.tanh(self.head[:, : self.action.reals])
         )
@@ -75,6 +75,7 @@ class SAC(SoftPolicy, OffPolicy):
         head = self._actor(
             self._read_observations(self._following) if self.spec.image_shape else later
         )
+        head = self._legal(head, self._following)
         # Entropy is left out of the values: it would be a reward for going on that nobody taught.
         later_value, _ = self._outlook("target/", later, head, self._noise[0])
         value_loss = self._value_loss(tf.stack(values), later_value)

@@ -18,6 +18,8 @@ from rlhp.cluster.launch import launch
 from rlhp.cluster.task import find_task
 from rlhp.config import WITH_PREFERENCES
 from rlhp.core.progress import read_curves
+from rlhp.core.specs import Frames
+from rlhp.envs.gyms import masks
 from rlhp.export import wrapper
 from rlhp.export.batches import BatchReader
 from rlhp.export.translator import Translator
@@ -29,7 +31,7 @@ from rlhp.run import checkpoints, kept, plan
 from rlhp.run import folder as folders
 from rlhp.run.metadata import with_config_file
 from rlhp.system import runtime, user_code
-from rlhp.system.errors import RunError
+from rlhp.system.errors import RunError, UsageError
 from rlhp.teaching.stored import Fitter
 from rlhp.training import preflight
 
@@ -108,18 +110,32 @@ class Agent:
 
     def __init__(self, policy: Any, env: Any) -> None:
         self._policy, self._translator = policy, Translator(policy.spec, env)
-        self._action = None
+        self._action, self._ask_for_mask = None, masks.method_of(env)
 
     def reset(self) -> None:
         """Forget the frames seen so far; call it when an episode starts."""
         self._translator.forget()
 
-    def act(self, observation: Any, deterministic: bool = False) -> Any:
-        """Choices are drawn by their chances or, if `deterministic`, the likeliest are taken."""
+    def act(self, observation: Any, deterministic: bool = False, info: Any = None) -> Any:
+        """Choices are drawn by their chances or, if `deterministic`, the likeliest are taken. They keep
+        to the action mask in the `info` that came with the observation, or else to `env`'s."""
+        policy, actions = self._policy, self._translator.actions
+        mask = self._mask(info) if policy.spec.masked else {}
         self._translator.see(observation, self._action)
-        choose = self._policy.likeliest if deterministic else self._policy.act
-        self._action = self._translator.actions.decode(choose(self._translator.frames)[0])
+        seen = {**self._translator.frames, **mask}
+        chosen = (policy.likeliest if deterministic else policy.act)(seen)
+        self._action = actions.decode(actions.spec.made_legal(chosen, seen, policy.rng)[0])
         return self._action
+
+    def _mask(self, info: Any) -> Frames:
+        given, actions = masks.given_by(info, self._ask_for_mask), self._translator.actions
+        if given is None and info is None:
+            raise UsageError(
+                "This policy learned to choose among legal actions. Call act(observation, info=info), "
+                "with the info that has the action mask."
+            )
+        legal = masks.for_policy(given, actions)
+        return {"mask": np.tile(legal, (1, self._policy.spec.stack, 1))}
 
 
 class Run:
@@ -155,9 +171,17 @@ class Run:
         return kept.go_back(self.folder, lesson)
 
     def evaluate(
-        self, episodes: int = 100, video: Place | None = None, seed: int = 0, env: Env = None
+        self,
+        episodes: int = 100,
+        video: Place | None = None,
+        seed: int = 0,
+        env: Env = None,
+        policy: Callable[[Any], Any] | str | None = None,
+        max_steps: int = evaluation.MAX_STEPS,
     ) -> dict[str, Any]:
+        """`policy` is a controller of your own, a function of one observation, to be scored too."""
         named = {**self._named, **as_flags({"seed": seed, **_given(env=env)})}
+        named.update(policy=policy, max_steps=int(max_steps))
         file = Path(video) if video else None
         return evaluation.evaluate(self.folder, int(episodes), file, **named)
 

@@ -49,9 +49,11 @@ OTHER_MODES = {
         "--keep_all_labels": "undo that: learn from every label again"}),
     "go_back": ("return to the policy and reward of an earlier lesson", "debug", {
         **_RUN, "--lesson N": "its number, from 1 (default: the one before the present)"}),
-    "evaluate": ("score the saved policy on the true reward", "seed device threads debug env", {
+    "evaluate": ("score the saved policy by the true reward and the numbers in info", "seed device threads debug env", {
         **_RUN,
         "--episodes N": "episodes to play (default: 100)",
+        "--policy MODULE:FUNCTION": "also score your own controller, on the same episodes",
+        "--max_steps N": "after which an episode is cut off (default: 27,000)",
         "--video FILE": "also film an episode, with the predicted reward",
         "--json": "print the result as JSON"}),
     "label": (

@@ -82,14 +82,10 @@ def _go_back(run_dir: Path, lesson: int | None = None, debug: bool = False) -> N
 
 
 def _evaluate(run_dir: Path, json: bool = False, **options: Any) -> None:
-    from rlhp.analysis.evaluation import evaluate
+    from rlhp.analysis.evaluation import as_text, evaluate
 
     result = evaluate(run_dir, **options)
-    text = "{env} after {steps:,} steps: mean return {mean_return:.2f}, deviation {std_return:.2f}"
-    if "success_rate" in result:
-        text += ", successes {success_rate:.0%} at some step and {end_success_rate:.0%} at the end"
-    text += ", {episodes} episodes"
-    say(dumps(result) if json else text.format(**result))
+    say(dumps(result) if json else as_text(result))
 
 
 def _label(run_dir: Path, **settings: Any) -> int:

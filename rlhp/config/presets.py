@@ -65,6 +65,8 @@ def resolve(given: dict[str, Any], spec: EnvSpec) -> Config:
         defaults.update(_FOOTAGE)
     if given.get("test_mode"):
         defaults.update(_TEST_MODE, updates_per_step=min(0.05, defaults["updates_per_step"]))
+    if spec.copies and "n_envs" not in given:
+        defaults.update(_for_copies(spec.copies, defaults, "million_timesteps" in given))
     if defaults["preset"] != "paper":
         length = given.get("million_timesteps", defaults["million_timesteps"])
         defaults["lr_zero_million_timesteps"] = LR_ZERO_AT * length
@@ -116,6 +118,14 @@ def _defaults(given: dict[str, Any], spec: EnvSpec) -> dict[str, Any]:
         algo = given.get("algo", _vector_learner(spec))
         defaults.update(_learner(algo, spec, False), million_timesteps=_length(algo, spec) / 1e6)
     return defaults
+
+
+def _for_copies(copies: int, defaults: dict[str, Any], has_length: bool) -> dict[str, Any]:
+    """A vector environment's copies are all used. However many they are, each must play as many
+    steps as it would otherwise, or no episode might end. The number of updates stays the same."""
+    more = 1 if has_length else max(1, copies / defaults["n_envs"])
+    length, updates = defaults["million_timesteps"] * more, defaults["updates_per_step"] / more
+    return {"n_envs": copies, "million_timesteps": length, "updates_per_step": updates}
 
 
 def _vector_learner(spec: EnvSpec) -> str:

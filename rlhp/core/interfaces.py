@@ -66,7 +66,8 @@ class Learner(Part, abc.ABC):
 
     @abc.abstractmethod
     def act(self, observations: Frames) -> np.ndarray:
-        """The policy's own action for each of `[envs, stack, ...]`."""
+        """The policy's own action for each of `[envs, stack, ...]`. If they have a "mask", it picks
+        only among the options that the newest one marks."""
 
     def likeliest(self, observations: Frames) -> np.ndarray:
         """As `act`, without any draw."""

@@ -11,7 +11,8 @@ import numpy as np
 from rlhp.system.errors import UsageError
 
 # Observations by part: "image" (uint8) and/or "vector" (float32), with equal leading axes.
-# Beside a vector there may be a "memory" (float32).
+# Beside a vector there may be a "memory" (float32). What a policy acts on may have a "mask" (bool), which
+# marks the legal options of each choice.
 Frames = Dict[str, np.ndarray]
 DTYPES = {"image": np.uint8, "vector": np.float32, "memory": np.float32}
 
@@ -62,6 +63,17 @@ class ActionSpec:
         picks = [rng.integers(options, size=count) for options in self.choices]
         return self.join(picks, rng.uniform(-1, 1, (count, self.reals)))
 
+    def made_legal(self, actions: np.ndarray, seen: Frames, rng: np.random.Generator) -> np.ndarray:
+        """For `[n, stack, ...]` observations. A random legal pick replaces each that their mask rules out."""
+        if "mask" not in seen:
+            return actions
+        columns = np.array(actions).reshape(len(actions), -1)
+        masks = np.split(seen["mask"][:, -1], np.cumsum(self.choices)[:-1], 1)
+        for picks, mask in zip(columns.T, masks):
+            wrong = ~mask[np.arange(len(mask)), picks.astype(int)]
+            picks[wrong] = np.where(mask[wrong], rng.random(mask[wrong].shape), -1).argmax(axis=1)
+        return columns.reshape(np.shape(actions))
+
     def __str__(self) -> str:
         kinds = [f"{' x '.join(map(str, self.choices))} discrete"] * bool(self.choices)
         kinds += [f"{self.reals} continuous"] * bool(self.reals)
@@ -78,7 +90,8 @@ class EnvSpec:
     `shows_score` is for Atari runs that build on the original's, which did not blank the score.
     With `signs_only`, learners and teachers get the sign of the true reward. `kwargs` are the
     environment's arguments, and `spaces` describes its own observations and actions, by part.
-    `memory` is the layout of a `Memory`, if its frames have one.
+    `memory` is the layout of a `Memory`, if its frames have one. A `masked` environment says which actions
+    are legal. One that is a vector environment has so many `copies` of its own.
     """
 
     name: str
@@ -96,6 +109,8 @@ class EnvSpec:
     kwargs: dict[str, Any] = field(default_factory=dict, compare=False)
     spaces: dict[str, Any] = field(default_factory=dict, compare=False, repr=False)
     memory: dict[str, Any] = field(default_factory=dict, compare=False, repr=False)
+    masked: bool = field(default=False, compare=False)
+    copies: int = field(default=0, compare=False)
 
     def __post_init__(self) -> None:
         for name in ("image_shape", "choices"):  # JSON has made lists of them
@@ -113,8 +128,12 @@ class EnvSpec:
         return ActionSpec((self.n_actions,))
 
     @property
+    def mask_size(self) -> int:
+        return sum(self.action.choices) * self.masked
+
+    @property
     def shapes(self) -> dict[str, tuple[int, ...]]:
-        """The shape of one frame, by part."""
+        """The shape of one frame, by part. A mask is no part of what is observed."""
         parts = {"image": self.image_shape, "vector": (self.vector_size,)}
         parts["memory"] = (self.memory.get("size", 0),)
         return {part: shape for part, shape in parts.items() if shape and all(shape)}
@@ -178,6 +197,10 @@ def _with_levels_of(stored: EnvSpec, part: dict[str, Any]) -> dict[str, Any]:
 def select(frames: Frames, index: Any) -> Frames:
     """Index every part alike."""
     return {part: array[index] for part, array in frames.items()}
+
+
+def unmasked(frames: Frames) -> Frames:
+    return {part: array for part, array in frames.items() if part != "mask"}
 
 
 def join(frames: list[Frames], axis: int = 0) -> Frames:

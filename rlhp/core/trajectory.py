@@ -9,7 +9,7 @@ from typing import Any, Dict, Mapping, NamedTuple, Sequence
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
-from rlhp.core.specs import Frames, join, select
+from rlhp.core.specs import Frames, join, select, unmasked
 
 Info = Dict[
     str, np.ndarray
@@ -44,6 +44,9 @@ class Trajectory:
     `final` holds the frames that episodes really ended on, `[ends, ...]`, run by run. The rest is
     `[runs, steps, ...]`. `rewards` are None where there are none, or where they must not be known.
     `info` is for figures and for labellers: nothing that shapes the policy may read it.
+
+    Some vector environments spend a step on each reset, and ignore its action. Such a step is `idle`:
+    it is a truncated episode of its own, from which nothing is to be learned, shown or counted.
     """
 
     frames: Frames
@@ -53,6 +56,7 @@ class Trajectory:
     final: Frames
     rewards: np.ndarray | None = None
     info: Info = field(default_factory=dict)
+    idle: np.ndarray | None = None
 
     def __post_init__(self) -> None:
         shape = self.actions.shape[:2]
@@ -122,6 +126,11 @@ class Trajectory:
         return self.terminated | self.truncated
 
     @property
+    def acted(self) -> np.ndarray:
+        """Which steps are not idle."""
+        return np.ones_like(self.terminated) if self.idle is None else ~self.idle
+
+    @property
     def success(self) -> np.ndarray:
         """What the environment reported of that at each step: 1, 0, or NaN for nothing."""
         said = [self.info[key] for key in SUCCESS_KEYS if key in self.info]
@@ -158,19 +167,33 @@ class Trajectory:
 
     def endless(self) -> Trajectory:
         """As if each termination had led on to the next episode's start, as in Christiano et al. 2017."""
-        final = select(self.final, self.truncated[self.ends])
-        return dataclasses.replace(self, terminated=np.zeros_like(self.terminated), final=final)
+        never, truncated = np.zeros_like(self.terminated), self.truncated & self.acted
+        final = select(self.final, truncated[self.ends])
+        return dataclasses.replace(
+            self, terminated=never, truncated=truncated, final=final, idle=None
+        )
+
+    def with_masks(self, size: int) -> Trajectory:
+        """With masks of that many options, or none. Where the steps had none, all was legal."""
+        if size and "mask" in self.frames:
+            return self
+        frames, final = unmasked(self.frames), unmasked(self.final)
+        if size:
+            frames["mask"] = np.ones((self.runs, self.steps + self.stack, size), bool)
+            final["mask"] = np.ones((np.count_nonzero(self.ends), size), bool)
+        return dataclasses.replace(self, frames=frames, final=final)
 
     def cut(self, run: int, start: int, stop: int) -> Trajectory:
-        """A copy of some steps of one run."""
+        """A copy of some steps of one run, as a clip keeps them: without masks."""
         at, inside = np.s_[run : run + 1, start:stop], np.zeros_like(self.terminated)
         inside[at] = True
+        frames = select(unmasked(self.frames), np.s_[run : run + 1, start : stop + self.stack])
         return Trajectory(
-            {k: x[run : run + 1, start : stop + self.stack].copy() for k, x in self.frames.items()},
+            {part: x.copy() for part, x in frames.items()},
             self.actions[at].copy(),
             self.terminated[at].copy(),
             self.truncated[at].copy(),
-            select(self.final, inside[self.ends]),
+            select(unmasked(self.final), inside[self.ends]),
             None if self.rewards is None else self.rewards[at].copy(),
             {key: x[at].copy() for key, x in self.info.items()},
         )
@@ -207,4 +230,4 @@ class Trajectory:
         keys = dict.fromkeys(key for piece in pieces for key in piece.info)
         info = {key: np.concatenate([reported(p, key) for p in pieces], axis) for key in keys}
         steps = map(joined, ("actions", "terminated", "truncated"))
-        return cls(frames, *steps, final, joined("rewards"), info)  # type: ignore[call-arg]
+        return cls(frames, *steps, final, joined("rewards"), info, joined("idle"))  # type: ignore[call-arg]

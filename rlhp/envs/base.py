@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import abc
 from dataclasses import dataclass
-from typing import Callable, Dict, Mapping, NamedTuple
+from typing import Any, Callable, Dict, Mapping, NamedTuple, Sequence
 
 import numpy as np
 
@@ -47,6 +47,14 @@ class VecEnv(abc.ABC):
     def reset(self) -> Frames:
         """Start every episode, and return `observations`. Call it once."""
 
+    def restart(self, seed: int) -> Frames:
+        """Start every episode anew, in a way that depends on the seed alone."""
+        raise NotImplementedError
+
+    def own_observations(self) -> list[Any]:
+        """Each copy's newest, as the environment itself gave it."""
+        raise NotImplementedError
+
     @abc.abstractmethod
     def send(self, actions: np.ndarray, film: np.ndarray) -> None:
         """Begin a step. `film` marks the environments whose picture is wanted after it."""
@@ -71,16 +79,20 @@ class VecEnv(abc.ABC):
         final: Frames,
         *results: np.ndarray,
         info: Info | None = None,
+        idle: np.ndarray | None = None,
     ) -> Trajectory:
-        """`results` are the rewards, terminated and truncated. They and `info` are `[envs]`."""
+        """`results` are the rewards, terminated and truncated. They and the rest are `[envs]`."""
         rewards, terminated, truncated = (array[:, None] for array in results)
         info = select(info or {}, np.s_[:, None])
+        idle = None if idle is None else idle[:, None]
         frames = {
             part: np.concatenate([self.observations[part], frame[:, None]], 1)
             for part, frame in frames.items()
         }
         self.observations = select(frames, np.s_[:, 1:])
-        return Trajectory(frames, actions[:, None], terminated, truncated, final, rewards, info)
+        return Trajectory(
+            frames, actions[:, None], terminated, truncated, final, rewards, info, idle
+        )
 
 
 class Outcome(NamedTuple):
@@ -107,7 +119,54 @@ class SingleEnv(abc.ABC):
     def step(self, action: np.ndarray) -> Outcome: ...
 
     @abc.abstractmethod
+    def reseed(self, seed: int) -> None:
+        """From the next `reset` on, play depends on this seed alone."""
+
+    @abc.abstractmethod
+    def own_observation(self) -> Any:
+        """The newest, before it was made a frame."""
+
+    @abc.abstractmethod
     def picture(self) -> np.ndarray: ...
 
     def close(self) -> None:  # noqa: B027
         """Give back whatever the process's end would not."""
+
+
+class Stepped(NamedTuple):
+    """One step of a `Share`, mostly in lists, which are quicker to send than small arrays.
+
+    The `frames` are those to act on next, followed by those that episodes ended on. `results` are
+    the rewards, terminated and truncated.
+    """
+
+    frames: Frames
+    results: Sequence[Sequence[Any]]
+    info: Mapping[str, Sequence[float]]
+    pictures: Pictures
+    idle: np.ndarray | None = None
+
+
+class Share(abc.ABC):
+    """The copies that one child process of a `workers.WorkerEnv` steps."""
+
+    def __call__(self, request: tuple[Any, ...]) -> Any:
+        """A request is the name of a method, and its arguments."""
+        return getattr(self, request[0])(*request[1:])
+
+    @abc.abstractmethod
+    def found(self) -> EnvSpec:
+        """Its spec, with whatever play has shown of it so far."""
+
+    @abc.abstractmethod
+    def use(self, seeds: list[int], stagger: bool) -> None:
+        """Call it first, with a seed for each copy."""
+
+    @abc.abstractmethod
+    def reset(self, seeds: list[int] | None = None) -> Frames: ...
+
+    @abc.abstractmethod
+    def step(self, actions: np.ndarray, film: list[bool]) -> Stepped: ...
+
+    @abc.abstractmethod
+    def own_observations(self) -> list[Any]: ...

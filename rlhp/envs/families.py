@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import functools
+import logging
 from dataclasses import dataclass
 from typing import Any, Callable
 
@@ -13,19 +14,24 @@ import numpy as np
 from rlhp.config import EnvSettings
 from rlhp.core.memory import Memory
 from rlhp.core.specs import EnvSpec, Frames
-from rlhp.envs import gym_env, moving_dot, registry, spaces
+from rlhp.core.trajectory import Trajectory
+from rlhp.envs import gyms, moving_dot, spaces
 from rlhp.envs.atari import emulator
 from rlhp.envs.atari.instructions import INSTRUCTIONS
 from rlhp.envs.atari.screens import ScreenReader
 from rlhp.envs.base import Launch, VecEnv
+from rlhp.envs.gyms import registry
 from rlhp.envs.player import Player
 from rlhp.envs.remembering import Remembering
 from rlhp.envs.workers import WorkerEnv
 from rlhp.system.errors import RunError, UsageError
+from rlhp.system.printing import counted
 
+log = logging.getLogger(__name__)
 RECORDED = "recorded"  # the kind of a run that has episodes and no simulator
 TRIAL_STEPS = 10
 SURVEY_ENVS, SURVEY_STEPS, SURVEY_HOLD = 4, 300, 8
+MOST_SURVEY_ENVS = 64  # of a vector environment
 MAX_TRIALS = 10  # of one whose pictures are blank at first
 
 
@@ -73,7 +79,7 @@ def _start_gym(
     name: str, kwargs: Any, keys: Any, like: EnvSpec | None, launch: Launch
 ) -> WorkerEnv:
     about = name, registry.known_only_here(name), kwargs, keys, like, launch.pictures
-    return WorkerEnv(functools.partial(gym_env.GymEnv, *about), launch)
+    return WorkerEnv(functools.partial(gyms.start, *about), launch, like.copies if like else 0)
 
 
 def _no_simulator(spec: EnvSpec, launch: Launch) -> VecEnv:
@@ -97,7 +103,7 @@ FAMILIES = {
         unit_rewards=True,
         instructions=lambda name: INSTRUCTIONS.get(emulator.rom_of(name), ""),
     ),
-    gym_env.KIND: Family(
+    gyms.KIND: Family(
         lambda spec, launch: _start_gym(
             spec.name, spec.kwargs, spec.spaces.get("keys", ()), spec, launch
         )
@@ -131,7 +137,7 @@ def find(settings: EnvSettings, pictures: bool = False) -> EnvSpec:
                 for picture in taken.values():
                     colours |= {tuple(edge(picture, axis=(0, 1))) for edge in (np.min, np.max)}
                 if len(colours) != 1:
-                    return env.spec
+                    return env.found()
             raise RunError(
                 f"All its pictures in {MAX_TRIALS * TRIAL_STEPS} steps are blank, so people would "
                 "have nothing to judge. Check that render() draws on this machine, which may have "
@@ -154,16 +160,20 @@ def with_memory(spec: EnvSpec, timeout: float) -> EnvSpec:
     play in every run, so that runs of one environment can share labels, rewards and policies."""
     if spec.image_shape or spec.vector_size > Memory.MOST_FEATURES:
         return spec
-    rng = np.random.default_rng(0)
-    actions = spec.action.sample(rng, SURVEY_ENVS)
+    # A copy must play long enough to get through an episode, so more copies would save no time.
+    rng, count = np.random.default_rng(0), min(spec.copies, MOST_SURVEY_ENVS) or SURVEY_ENVS
+    actions = spec.action.sample(rng, count)
 
     def act(_: Frames) -> np.ndarray:
-        changes = rng.random(SURVEY_ENVS) < 1 / SURVEY_HOLD
+        changes = rng.random(count) < 1 / SURVEY_HOLD
         actions[changes] = spec.action.sample(rng, int(changes.sum()))
         return actions.copy()
 
-    with contextlib.closing(make(spec, SURVEY_ENVS, 0, timeout=timeout)) as env:
-        return Memory.added_to(spec, Player([env]).play(act, SURVEY_STEPS)[0])
+    text = "Playing %d random steps in %d copies, to find the range of each feature."
+    log.info(text, SURVEY_STEPS, count)
+    with contextlib.closing(make(spec, count, 0, timeout=timeout)) as env:
+        player, steps = Player([env]), counted(range(SURVEY_STEPS), SURVEY_STEPS, "Random step")
+        return Memory.added_to(spec, Trajectory.in_turn([player.play(act, 1)[0] for _ in steps]))
 
 
 def redraw(spec: EnvSpec, frames: Frames) -> list[np.ndarray] | None:

@@ -54,6 +54,13 @@ class MovingDot(VecEnv):
         self.positions = self._rng.integers(SIZE, size=(self.n_envs, 2))
         return self._begin({"vector": features(self.positions)})
 
+    def restart(self, seed: int) -> Frames:
+        self._rng, self._steps_left[:] = np.random.default_rng(seed), EPISODE_STEPS
+        return self.reset()
+
+    def own_observations(self) -> list[np.ndarray]:
+        return list(features(self.positions))
+
     def send(self, actions: np.ndarray, film: np.ndarray) -> None:
         frames = np.arange(FRAMES_PER_STEP + 1)[:, None, None]
         path = np.minimum(np.maximum(self.positions + frames * MOVES[actions], 0), SIZE - 1)

@@ -7,7 +7,7 @@ from typing import Callable, Dict, Sequence, Tuple
 
 import numpy as np
 
-from rlhp.core.specs import Frames
+from rlhp.core.specs import Frames, join
 from rlhp.core.trajectory import Trajectory
 from rlhp.envs.base import VecEnv
 from rlhp.system.errors import RunError
@@ -22,16 +22,32 @@ class Player:
     """Each rollout takes up where the last one stopped.
 
     With several groups of environments, it acts for one while the others are stepping. `check` is
-    called at every step, and may raise to abandon the rollout.
+    called at every step, and may raise to abandon the rollout. A random legal pick replaces any that a
+    mask rules out, unless the player is to play `as_told`.
     """
 
-    def __init__(self, groups: Sequence[VecEnv], check: Callable[[], None] = lambda: None) -> None:
-        self._groups, self._check = groups, check
+    def __init__(
+        self,
+        groups: Sequence[VecEnv],
+        check: Callable[[], None] = lambda: None,
+        as_told: bool = False,
+    ) -> None:
+        self._groups, self._check, self._as_told = groups, check, as_told
+        self._rng = np.random.default_rng(0)
         self._starts = np.cumsum([0, *(group.n_envs for group in groups)]).tolist()
         self.n_envs = self._starts[-1]
         self._ended = np.zeros(self.n_envs, bool)
         for group in groups:
             group.reset()
+        self._action = groups[0].spec.action
+
+    def restart(self, seed: int) -> Frames:
+        """Drop the episodes that are under way. Return the first observations of the new ones, which
+        depend on the seed alone."""
+        self._ended[:], seed = True, seed % (2**31 - self.n_envs)
+        return join(
+            [group.restart(seed + start) for group, start in zip(self._groups, self._starts)]
+        )
 
     def play(
         self, act: Act, steps: int, film: Director | None = None
@@ -49,7 +65,10 @@ class Player:
                 self._check()
             if t < steps:
                 filmed = film(envs, self._ended[envs]) if film else np.zeros(group.n_envs, bool)
-                group.send(act(group.observations), filmed)
+                actions = act(group.observations)
+                if not self._as_told:
+                    actions = self._action.made_legal(actions, group.observations, self._rng)
+                group.send(actions, filmed)
         whole = Trajectory.side_by_side([Trajectory.in_turn(some) for some in pieces])
         if whole.rewards is None or not np.isfinite(whole.rewards).all():
             raise RunError(f"{self._groups[0].spec.name} gave a reward that is NaN or infinite.")

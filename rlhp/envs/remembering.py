@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from rlhp.core.memory import Memory
@@ -16,7 +18,15 @@ class Remembering(VecEnv):
         self.spec, self.n_envs = spec, env.n_envs
 
     def reset(self) -> Frames:
-        seen = self._env.reset()
+        return self._begun(self._env.reset())
+
+    def restart(self, seed: int) -> Frames:
+        return self._begun(self._env.restart(seed))
+
+    def own_observations(self) -> list[Any]:
+        return self._env.own_observations()
+
+    def _begun(self, seen: Frames) -> Frames:
         self.observations = {**seen, "memory": self._memory.begun(seen["vector"][:, -1])[:, None]}
         return self.observations
 

@@ -1,4 +1,4 @@
-"""Run single environments in child processes, so that they use every core and so that one that
+"""Run environments in child processes, so that they use every core and so that one that
 crashes or hangs cannot take the labels' process with it."""
 
 from __future__ import annotations
@@ -8,19 +8,19 @@ import itertools
 import logging
 import math
 import random
-from typing import Any, Callable
+from typing import Any, Callable, Union
 
 import numpy as np
 
 from rlhp.core import specs
 from rlhp.core.specs import EnvSpec, Frames
 from rlhp.core.trajectory import Trajectory, info_columns
-from rlhp.envs.base import Launch, Pictures, SingleEnv, VecEnv
+from rlhp.envs.base import Launch, Pictures, Share, SingleEnv, Stepped, VecEnv
 from rlhp.system.errors import RunError
 from rlhp.system.processes import Hung, Worker, usable_cores
 
 log = logging.getLogger(__name__)
-Maker = Callable[[int], SingleEnv]  # from a seed
+Maker = Callable[[int], Union[SingleEnv, Share]]  # from a seed
 
 
 class _Crowded(RunError):
@@ -28,11 +28,14 @@ class _Crowded(RunError):
 
 
 class WorkerEnv(VecEnv):
-    """The children make their environments while the caller goes on; `reset` waits for them."""
+    """The children make their environments while the caller goes on; `reset` waits for them.
 
-    def __init__(self, make: Maker, launch: Launch) -> None:
+    If what `make` gives has `copies` of its own, each child makes only one.
+    """
+
+    def __init__(self, make: Maker, launch: Launch, copies: int = 0) -> None:
         self.n_envs, self._make, self._launch = launch.n_envs, make, launch
-        self._start(math.ceil(usable_cores() / launch.groups))
+        self._start(math.ceil(self.n_envs / copies if copies else usable_cores() / launch.groups))
 
     def _start(self, processes: int) -> None:
         make, launch = self._make, self._launch
@@ -42,7 +45,7 @@ class WorkerEnv(VecEnv):
         try:
             for part in parts:
                 seeds = (launch.seed + part).tolist()
-                setup = functools.partial(_Share, make, seeds, launch.stagger)
+                setup = functools.partial(_share, make, seeds, launch.stagger)
                 self._workers.append(Worker(setup, "The environment", launch.timeout, launch.check))
         except BaseException:
             self.close()
@@ -56,11 +59,21 @@ class WorkerEnv(VecEnv):
             self.close()
             self._start(self.n_envs)
             self._gather()
-        for worker in self._workers:
-            worker.send(("reset",))
-        found, frames = zip(*self._gather())
-        self.spec = found[0]
-        return self._begin(specs.join(list(frames)))
+        frames = specs.join(self._ask("reset"))
+        self.spec = self.found()
+        return self._begin(frames)
+
+    def restart(self, seed: int) -> Frames:
+        for worker, share in zip(self._workers, self._shares):
+            worker.send(("reset", [*range(seed + share.start, seed + share.stop)]))
+        return self._begin(specs.join(self._gather()))
+
+    def found(self) -> EnvSpec:
+        """The spec, with whatever play has shown of it so far."""
+        return self._ask("found")[0]  # type: ignore[no-any-return]
+
+    def own_observations(self) -> list[Any]:
+        return [*itertools.chain(*self._ask("own_observations"))]
 
     def send(self, actions: np.ndarray, film: np.ndarray) -> None:
         self._actions = actions
@@ -68,26 +81,33 @@ class WorkerEnv(VecEnv):
             worker.send(("step", actions[share], film[share].tolist()))
 
     def receive(self) -> tuple[Trajectory, Pictures]:
-        frames, numbers, taken = zip(*self._gather())
-        rewards, terminated, truncated, infos = zip(*itertools.chain(*numbers))
-        first = specs.join([specs.select(f, np.s_[: len(n)]) for f, n in zip(frames, numbers)])
-        final = specs.join([specs.select(f, np.s_[len(n) :]) for f, n in zip(frames, numbers)])
+        replies: list[Stepped] = self._gather()
+        counted = [(reply, len(reply.results[0])) for reply in replies]
+        first = specs.join([specs.select(x.frames, np.s_[:n]) for x, n in counted])
+        final = specs.join([specs.select(x.frames, np.s_[n:]) for x, n in counted])
+        rewards, terminated, truncated = np.concatenate([x.results for x in replies], 1)
+        results = rewards.astype(np.float32), terminated > 0, truncated > 0
+        info = {
+            key: np.concatenate([x.info.get(key, [np.nan] * n) for x, n in counted])
+            for key in dict.fromkeys(key for x in replies for key in x.info)
+        }
+        idles = [x.idle for x in replies if x.idle is not None]
+        idle = np.concatenate(idles) if idles else None
         pictures = {
             share.start + index: picture
-            for share, some in zip(self._shares, taken)
-            for index, picture in some.items()
+            for share, reply in zip(self._shares, replies)
+            for index, picture in reply.pictures.items()
         }
-        results = (
-            np.array(rewards, np.float32),
-            np.array(terminated, bool),
-            np.array(truncated, bool),
-        )
-        step = self._advance(self._actions, first, final, *results, info=info_columns(infos))
-        return step, pictures
+        return self._advance(self._actions, first, final, *results, info=info, idle=idle), pictures
 
     def close(self) -> None:
         for worker in self._workers:
             worker.close()
+
+    def _ask(self, method: str) -> list[Any]:
+        for worker in self._workers:
+            worker.send((method,))
+        return self._gather()
 
     def _gather(self) -> list[Any]:
         try:
@@ -98,19 +118,24 @@ class WorkerEnv(VecEnv):
             ) from None
 
 
-class _Share:
-    """One child's environments."""
+def _share(make: Maker, seeds: list[int], stagger: bool) -> Share:
+    first = make(seeds[0])
+    share = first if isinstance(first, Share) else _Singles(first, make)
+    share.use(seeds, stagger)
+    return share
 
-    def __init__(self, make: Maker, seeds: list[int], stagger: bool) -> None:
-        self._envs: list[Any] = []
-        for seed in seeds:
-            try:
-                self._envs.append(make(seed))
-            except Exception as error:
-                if not self._envs:
-                    raise
-                self.close()
-                raise _Crowded(f"A process cannot hold two environments ({error}).") from None
+
+class _Singles(Share):
+    def __init__(self, first: SingleEnv, make: Callable[[int], Any]) -> None:
+        self._envs, self._make = [first], make
+
+    def use(self, seeds: list[int], stagger: bool) -> None:
+        try:
+            for seed in seeds[1:]:
+                self._envs.append(self._make(seed))
+        except Exception as error:
+            self.close()
+            raise _Crowded(f"A process cannot hold two environments ({error}).") from None
         self._opened = [
             _opened(env, seed) if stagger else None for env, seed in zip(self._envs, seeds)
         ]
@@ -119,22 +144,24 @@ class _Share:
             for env, seed in zip(self._envs, seeds)
         ]
 
-    def __call__(self, request: tuple[Any, ...]) -> Any:
-        """A request is the name of a method, and its arguments."""
-        return getattr(self, request[0])(*request[1:])
-
     def close(self) -> None:
         for env in self._envs:
             env.close()
 
-    def reset(self) -> tuple[EnvSpec, Frames]:
-        return self._envs[0].spec, _stacked(
-            [x or env.reset() for x, env in zip(self._opened, self._envs)]
-        )
+    def found(self) -> EnvSpec:
+        return self._envs[0].spec
 
-    def step(self, actions: np.ndarray, film: list[bool]) -> tuple[Frames, list[Any], Pictures]:
-        """The frames are those to act on next, followed by those that episodes ended on."""
-        frames, final, numbers, pictures = [], [], [], {}
+    def own_observations(self) -> list[Any]:
+        return [env.own_observation() for env in self._envs]
+
+    def reset(self, seeds: list[int] | None = None) -> Frames:
+        for env, seed in zip(self._envs, seeds or ()):
+            env.reseed(seed)
+        opened, self._opened = self._opened, [None] * len(self._envs)
+        return _stacked([frame or env.reset() for frame, env in zip(opened, self._envs)])
+
+    def step(self, actions: np.ndarray, film: list[bool]) -> Stepped:
+        frames, final, results, infos, pictures = [], [], [], [], {}
         for index, env in enumerate(self._envs):
             frame, reward, terminated, truncated, info = env.step(actions[index])
             if film[index]:
@@ -145,8 +172,10 @@ class _Share:
                 final.append(frame)
                 frame, self._steps_to_cut[index] = env.reset(), math.inf
             frames.append(frame)
-            numbers.append((reward, terminated, truncated, info))
-        return _stacked(frames + final), numbers, pictures
+            results.append((reward, terminated, truncated))
+            infos.append(info)
+        columns = {key: column.tolist() for key, column in info_columns(infos).items()}
+        return Stepped(_stacked(frames + final), [*zip(*results)], columns, pictures)
 
 
 def _opened(env: SingleEnv, seed: int) -> Frames | None:

@@ -227,7 +227,8 @@ def _policy(run_dir: Path, spec: EnvSpec) -> Tensors:
 
     policy, _ = saved.load_policy(run_dir, "cpu")
     seen = onnx_spaces.observations("observation", spec, envs.reader(spec), spec.stack)
-    (head,) = _frozen(
-        policy, policy.typical, policy.inputs, _with_memory(spec, seen, policy.recalls)
-    )
+    seen = _with_memory(spec, seen, policy.recalls)
+    if spec.masked:
+        seen["mask"] = onnx_spaces.mask(spec)
+    (head,) = _frozen(policy, policy.typical, policy.inputs, seen)
     return onnx_spaces.decoded_actions(spaces.Actions.of(spec), head)

@@ -1,4 +1,8 @@
-"""What `envs.spaces` does with numpy, as graph operations for the exported files."""
+"""The inputs and outputs of the exported files, in the environment's own form.
+
+Vectors, actions and masks go through the formulas of `envs.spaces`. Only the shrinking of images,
+which numpy leaves to Pillow, is spelled out here.
+"""
 
 from __future__ import annotations
 
@@ -10,6 +14,7 @@ import numpy as np
 from rlhp.core.specs import EnvSpec
 from rlhp.envs import spaces
 from rlhp.envs.atari.screens import ScreenReader
+from rlhp.export.onnx_terms import operations
 from rlhp.media import levels
 from rlhp.system.deferred import tf
 
@@ -37,12 +42,8 @@ def _along_rows(x: Any, weights: np.ndarray) -> Any:
     return tf.transpose(tf.reshape(rows, [-1, int(x.shape[1]), weights.shape[1]]), [0, 2, 1])
 
 
-def _one_hot(x: Any, sizes: list[int], first: list[int]) -> Any:
-    columns = np.repeat(range(len(sizes)), sizes)
-    values = np.concatenate([f + np.arange(n) for f, n in zip(first, sizes)])
-    return tf.cast(
-        tf.equal(tf.gather(tf.reshape(x, [-1, len(sizes)]), columns, axis=1), values), tf.float32
-    )
+def _as_rows(x: Any, part: spaces.Part) -> Any:
+    return tf.cast(tf.reshape(x, [-1, int(np.prod(part["shape"]))]), tf.float32)
 
 
 def observations(prefix: str, spec: EnvSpec, reader: Any, stack: int) -> dict[str, Any]:
@@ -58,10 +59,8 @@ def observations(prefix: str, spec: EnvSpec, reader: Any, stack: int) -> dict[st
             x = _input(_name(prefix, leaf.part), dtype, [*leading, *leaf.open_shape])
             if leaf.is_image:
                 images.append(_image(tf.cast(x, tf.float32), leaf, spec.image_shape[0]))
-            elif leaf.is_box:
-                vectors.append(tf.reshape(x, [-1, leaf.size]))
             else:
-                vectors.append(_one_hot(x, leaf.part["sizes"], leaf.part["first"]))
+                vectors.append(leaf.features(_as_rows(x, leaf.part), operations()))
         kinds = {"image": images, "vector": vectors}
         parts = {name: tf.concat(some, -1) for name, some in kinds.items() if some}
     frames = {part: tf.reshape(x, [-1, stack, *spec.shapes[part]]) for part, x in parts.items()}
@@ -70,6 +69,13 @@ def observations(prefix: str, spec: EnvSpec, reader: Any, stack: int) -> dict[st
 
 def memory(spec: EnvSpec) -> Any:
     return _input("memory", tf.float32, [*spec.shapes["memory"]])
+
+
+def mask(spec: EnvSpec) -> Any:
+    """An input with a value for each of the environment's options, as the part of a stack of frames."""
+    actions = spaces.Actions.of(spec)
+    given = tf.cast(_input("action_mask", tf.bool, [sum(actions.sizes)]), tf.float32)
+    return tf.tile(actions.options(given, operations())[:, None], [1, spec.stack, 1]) > 0
 
 
 def _image(x: Any, leaf: spaces.Leaf, side: int) -> Any:
@@ -114,44 +120,27 @@ def _screens(x: Any, reader: ScreenReader) -> Any:
 
 
 def encoded_actions(actions: spaces.Actions) -> Any:
-    picks: list[Any] = []
-    numbers: list[Any] = []
+    values = []
     for part in actions.parts:
-        is_box = part["kind"] == "Box"
-        x = _input(_name("action", part), tf.float32 if is_box else tf.int64, part["shape"])
-        x = tf.reshape(x, [-1, int(np.prod(part["shape"]))])
-        (numbers if is_box else picks).append(x if is_box else x - np.array(part["first"]))
-    if actions.joint:
-        places = np.cumprod([1, *actions.sizes[:0:-1]])[::-1]
-        return tf.reduce_sum(tf.concat(picks, 1) * places, 1)
-    columns = [tf.cast(x, actions.spec.dtype) for x in picks]
-    if numbers:
-        columns.append(
-            (tf.concat(numbers, 1) - actions.middle) / np.where(actions.reach, actions.reach, 1)
-        )
-    return tf.concat(columns, 1) if columns else tf.zeros([1, 0])
+        dtype = tf.float32 if part["kind"] == "Box" else tf.int64
+        values.append(_as_rows(_input(_name("action", part), dtype, part["shape"]), part))
+    if not values:
+        return tf.zeros([1, 0])
+    rows = tf.cast(actions.joined(values, operations()), actions.spec.dtype)
+    return tf.reshape(rows, [-1, *actions.spec.shape])
 
 
 def decoded_actions(actions: spaces.Actions, head: Any) -> dict[str, Any]:
     """From the logits of each choice and then the numbers: the likeliest action, part by part."""
-    edges = np.cumsum([0, *actions.spec.choices]).tolist()
+    edges, ops = np.cumsum([0, *actions.spec.choices]).tolist(), operations()
     logits = [head[:, start:end] for start, end in zip(edges, edges[1:])]
-    picks = [tf.argmax(options, 1)[:, None] for options in logits]
-    if actions.joint:
-        table = np.transpose(np.unravel_index(np.arange(edges[1]), actions.sizes))
-        picks = tf.split(tf.gather(table, picks[0][:, 0]), len(actions.sizes), 1)
-    outputs, at = {}, 0
-    for part in actions.parts:
-        if part["kind"] == "Box":
-            span = slice(at, at + len(part["low"]))
-            x = head[:, edges[-1] :][:, span] * actions.reach[span] + actions.middle[span]
-            low, high = (end[span].astype("float32") for end in (actions.low, actions.high))
-            x = tf.minimum(tf.maximum(x, low), high)
-            at = span.stop
-            x = x if np.dtype(part["dtype"]).kind == "f" else tf.round(x)
-        else:
-            x = tf.concat(picks[: len(part["sizes"])], 1) + np.array(part["first"])
-            picks = picks[len(part["sizes"]) :]
+    picks = [tf.cast(tf.argmax(options, 1)[:, None], tf.float32) for options in logits]
+    outputs = {}
+    for part, x in zip(
+        actions.parts, actions.parted(ops.join([*picks, head[:, edges[-1] :]]), ops)
+    ):
+        x = x if np.dtype(part["dtype"]).kind == "f" else tf.round(x)
+        x = x if part["kind"] == "Box" else tf.cast(x, tf.int64)
         outputs[_name("action", part)] = tf.reshape(x, [-1, *part["shape"]])
     if logits:
         outputs["probabilities"] = tf.concat([tf.nn.softmax(options) for options in logits], 1)

@@ -14,7 +14,7 @@ from rlhp.system.deferred import tf
 Tensors = Dict[str, Any]
 
 
-def _operations() -> Operations:
+def operations() -> Operations:
     return Operations(
         lambda parts: tf.concat([x for x in parts if x.shape[1] != 0] or parts[:1], 1),
         lambda x, which: tf.gather(x, which, axis=1),
@@ -26,15 +26,15 @@ def _done(spec: EnvSpec, actions: Any, nothing: Any) -> tuple[Any, Any]:
     """The picks and the numbers, as in `ActionSpec.as_columns`."""
     picks, numbers = layers.split_actions(spec.action, actions)
     numbers = numbers if spec.action.unbounded else tf.clip_by_value(numbers, -1.0, 1.0)
-    return _operations().join([nothing, *picks]), numbers
+    return operations().join([nothing, *picks]), numbers
 
 
 def first_memory(spec: EnvSpec, seen: Tensors) -> Any:
-    return Memory(spec).begun(seen["vector"][:, -1], _operations())
+    return Memory(spec).begun(seen["vector"][:, -1], operations())
 
 
 def next_memory(spec: EnvSpec, memory: Any, actions: Any, result: Tensors) -> Any:
-    ops, now = _operations(), result["vector"][:, -1]
+    ops, now = operations(), result["vector"][:, -1]
     return Memory(spec).after(memory, ops.join([*_done(spec, actions, now[:, :0])]), now, ops)
 
 
@@ -43,7 +43,7 @@ def linear(
 ) -> list[Any]:
     """The raw rewards, `[batch, members]`, if no step terminates, and if all do."""
     ops, basis, (was, now) = (
-        _operations(),
+        operations(),
         ensemble.basis,
         (x["vector"][:, -1] for x in (before, after)),
     )

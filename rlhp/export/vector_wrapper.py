@@ -8,6 +8,7 @@ import numpy as np
 
 from rlhp.core.interfaces import RewardModel
 from rlhp.core.specs import join
+from rlhp.envs.gyms.vector import autoreset_mode
 from rlhp.export.observer import Observer
 from rlhp.export.translator import Translator
 from rlhp.system.errors import UsageError
@@ -48,13 +49,7 @@ def wrap_vector(
         raise UsageError(
             "Old gym's vector environments hide an episode's last observation. Wrap each of their environments instead."
         )
-    # In some releases all instances share one `metadata`, which has the mode of the last one made.
-    mode = getattr(env.unwrapped, "autoreset_mode", None) or env.metadata.get("autoreset_mode")
-    mode = getattr(mode, "value", mode or "NextStep")
-    if getattr(env.unwrapped, "batch_size", env.num_envs) != env.num_envs:
-        raise UsageError(
-            "A step must be one of every copy. Make the environment without batch_size."
-        )
+    mode = autoreset_mode(env)
     if endless and mode == "Disabled":
         raise UsageError("This vector environment does not reset by itself. Give endless=False.")
 

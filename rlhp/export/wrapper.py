@@ -8,7 +8,8 @@ from typing import Any
 
 from rlhp.core.interfaces import RewardModel
 from rlhp.core.specs import EnvSpec
-from rlhp.envs.adapter import Adapter
+from rlhp.envs.gyms.adapter import Adapter
+from rlhp.envs.gyms.vector import is_vector
 from rlhp.export.observer import Observer
 from rlhp.export.translator import Translator
 from rlhp.export.vector_wrapper import wrap_vector
@@ -34,7 +35,7 @@ def with_reward(
             'The reward depends on the past. Your learner should see info["past"] beside each observation.'
         )
     library, translator = importlib.import_module(home), Translator(spec, env)
-    if any(base.__name__ == "VectorEnv" for base in classes):
+    if is_vector(env):
         return wrap_vector(library, env, translator, model, endless, observer)
     adapter = Adapter(env)
     limit = adapter.time_limit

@@ -58,7 +58,7 @@ class ClipCutter(Part):
         completes = rollout.ends | (ages == lengths - 1)
         stops = (ages >= 0) & (completes | (np.arange(rollout.steps) == rollout.steps - 1))
         clips = []
-        for env, last in np.argwhere(stops).tolist():
+        for env, last in np.argwhere(stops & rollout.acted).tolist():
             steps = range(max(0, last - ages[env, last]), last + 1)
             self._pieces[env].append(rollout.cut(env, steps.start, steps.stop))
             self._pictures[env] += [pictures[env, t] for t in steps if (env, t) in pictures]

@@ -32,10 +32,11 @@ from rlhp.system.errors import UsageError
 
 ACTIONS: dict[str, dict[str, Any]] = {
     "choice": {"n_actions": 2},
-    "choices": {"n_actions": 5, "choices": (2, 3)},
+    "choices": {"n_actions": 5, "choices": (2, 3), "masked": True},
     "numbers": {"n_actions": 2, "continuous": True},
-    "mixture": {"n_actions": 6, "choices": (2, 3), "unbounded": True},
+    "mixture": {"n_actions": 6, "choices": (2, 3), "unbounded": True, "masked": True},
 }
+MASKED_CHOICE: dict[str, Any] = {"n_actions": 3, "masked": True}
 VECTORS = EnvSpec("signs", "other", 2, vector_size=2)
 CLIP_STEPS, ENVS = 5, 32
 
@@ -51,7 +52,12 @@ def _random_steps(spec: EnvSpec, rng: np.random.Generator, runs: int, steps: int
         array[:] = rng.uniform(*((0, 255) if part == "image" else (-1, 1)), array.shape)
     actions = spec.action.sample(rng, runs * steps).reshape(runs, steps, *spec.action.shape)
     never = np.zeros((runs, steps), bool)
-    return Trajectory(frames, actions, never, never, spec.empty_frames(0))
+    made = Trajectory(frames, actions, never, never, spec.empty_frames(0))
+    made = made.with_masks(spec.mask_size)
+    if spec.masked:  # the second option of the last choice is legal only now and then
+        options = made.frames["mask"][..., -spec.action.choices[-1] :]
+        options[..., 1] = rng.random(options.shape[:2]) < 0.5
+    return made
 
 
 @contextlib.contextmanager
@@ -145,19 +151,26 @@ def _played(act: Any, spec: EnvSpec, rng: np.random.Generator) -> Trajectory:
     actions = np.stack([act(select(steps.stacks(), np.s_[:, t])) for t in range(2)], 1)
     _require(actions.shape == steps.actions.shape, f"Its actions have the shape {actions.shape}.")
     _require(actions.dtype == spec.action.dtype, f"Its actions are {actions.dtype}.")
+    for t in range(2):
+        legal = spec.action.made_legal(actions[:, t], select(steps.stacks(), np.s_[:, t]), rng)
+        _require((legal == actions[:, t]).all(), 'It picked an option that the "mask" rules out.')
     steps = dataclasses.replace(steps, actions=actions)
     return steps.with_rewards(_Signs()(steps.transitions()))
 
 
 def check_learner(name: str, rounds: int = 120, **settings: Any) -> None:
     """For each kind of action that it takes, it learns in so many `rounds`, and so has a copy that is
-    given its state."""
+    given its state. Neither picks an illegal option."""
     runtime.load_tensorflow()
     kind, sizes = learner_named(name), {"n_envs": ENVS, "n_steps": 2, "gamma": 0.0, "lr": 3e-3}
     sizes.update(hidden_units=32, batch_size=64, updates_per_step=1 / 16, replay_megabytes=16)
     section = AgentSettings(**{**sizes, "optimizer": "adam", "algo": name, **settings})  # type: ignore[arg-type]
     specs = [EnvSpec("signs", "other", vector_size=2, **action) for action in ACTIONS.values()]
-    for spec in (spec for spec in specs if kind.takes(spec.action)):
+    specs = [spec for spec in specs if kind.takes(spec.action)]
+    lone = EnvSpec("signs", "other", vector_size=2, **MASKED_CHOICE)
+    if kind.takes(lone.action) and not any(spec.masked for spec in specs):
+        specs.append(lone)
+    for spec in specs:
         rng = np.random.default_rng(0)
         with contextlib.ExitStack() as stack:
             learner, player = kind(spec, section, seed=1), policy_named(name)(spec, section, seed=2)

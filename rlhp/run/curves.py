@@ -8,7 +8,7 @@ import dataclasses
 import time
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Sequence
+from typing import Any, Dict, Sequence
 
 import numpy as np
 
@@ -19,6 +19,16 @@ from rlhp.system.files import write_json
 
 EPISODE_WINDOW, FEWEST_EPISODES, RECENT_SHARE = 100, 10, 0.1
 PAGE_POINTS = 300
+Figures = Dict[str, float]  # of one episode, by the names of their curves
+TRUE, PREDICTED = "return/true", "return/predicted"
+SUCCESS, SUCCESS_AT_END = "return/success_rate", "return/end_success_rate"
+INFO, PER_STEP = "info/", "_per_step"  # before and after a key of `info`
+
+
+def by_name(episodes: Sequence[Figures]) -> dict[str, np.ndarray]:
+    """`[episodes]` arrays. What an episode did not report counts as 0."""
+    names = dict.fromkeys(name for figures in episodes for name in figures)
+    return {name: np.array([figures.get(name, 0.0) for figures in episodes]) for name in names}
 
 
 @dataclass
@@ -49,7 +59,9 @@ class Curves:
 
     def __init__(self, folder: Path, step: int, with_predicted: bool) -> None:
         self._with_predicted = with_predicted
-        self._episodes: collections.deque[list[float]] = collections.deque(maxlen=EPISODE_WINDOW)
+        self._episodes: collections.deque[tuple[int, Figures]] = collections.deque(
+            maxlen=EPISODE_WINDOW
+        )
         tf = tf1compat.tf
         self._writer = tf.summary.FileWriter(str(folder), flush_secs=10)
         # TensorBoard then forgets what an earlier start wrote after its last checkpoint.
@@ -58,28 +70,24 @@ class Curves:
         last = self.points[-1] if self.points else {}
         self._latest = {name: value for name, value in last.items() if "/" in name}
 
-    def take(
-        self, step: int, episodes: Sequence[Sequence[float]], metrics: dict[str, float]
-    ) -> None:
-        """`episodes` are the true and the predicted return of each that has just ended, and its
-        success at some step and at the last, or NaN."""
-        self._episodes.extend([step, *returns] for returns in episodes)
+    def take(self, step: int, episodes: Sequence[Figures], metrics: dict[str, float]) -> None:
+        """`episodes` are those that have just ended."""
+        self._episodes.extend((step, figures) for figures in episodes)
         self._latest.update(metrics)
+        if episodes:  # their sums say more
+            self._latest = {k: x for k, x in self._latest.items() if not k.endswith(PER_STEP)}
 
     def latest(self, total_steps: int) -> dict[str, float]:
         if self._episodes:
-            steps, *returns = np.array(self._episodes).T
-            recent = steps >= steps[-1] - RECENT_SHARE * total_steps
-            recent[-FEWEST_EPISODES:] = True
-            true, predicted, success, at_end = (some[recent] for some in returns)
-            if not np.isnan(success).all():
-                self._latest["return/success_rate"] = float(np.mean(success > 0))
-                self._latest["return/end_success_rate"] = float(np.mean(at_end > 0))
-            self._latest["return/true"] = float(true.mean())
-            if self._with_predicted:
-                self._latest["return/predicted"] = float(predicted.mean())
-                if np.ptp(true) and np.ptp(predicted):
-                    self._latest["return/correlation"] = float(np.corrcoef(true, predicted)[0, 1])
+            since = self._episodes[-1][0] - RECENT_SHARE * total_steps
+            count = max(FEWEST_EPISODES, sum(step >= since for step, _ in self._episodes))
+            recent = by_name([figures for _, figures in self._episodes][-count:])
+            true, predicted = recent[TRUE], recent[PREDICTED]
+            if not self._with_predicted:
+                del recent[PREDICTED]
+            elif np.ptp(true) and np.ptp(predicted):
+                self._latest["return/correlation"] = float(np.corrcoef(true, predicted)[0, 1])
+            self._latest.update({name: float(x.mean()) for name, x in recent.items()})
         return dict(self._latest)
 
     def show(self, step: int, total_steps: int, metrics: dict[str, float]) -> None:

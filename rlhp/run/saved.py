@@ -27,10 +27,14 @@ def new_policy(config: Config, spec: EnvSpec, device: Any, seed: int = 0) -> Pol
     )
 
 
-def load_policy(folder: Path, device: Any, seed: int = 0) -> tuple[Policy, int]:
-    """The policy, and the step at which it was saved."""
+def load_policy(
+    folder: Path, device: Any, seed: int = 0, found: EnvSpec | None = None
+) -> tuple[Policy, int]:
+    """The policy, and the step at which it was saved. The environment as it is `found` now may have
+    gained or lost its masks."""
     checkpoint = checkpoints.load(folder, checkpoints.POLICY)
-    policy = new_policy(*folders.read_config(folder), device, seed)
+    config, spec = folders.read_config(folder)
+    policy = new_policy(config, found or spec, device, seed)
     policy.load(checkpoint.group("policy"))
     return policy, checkpoint.meta["step"]
 

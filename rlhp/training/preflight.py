@@ -148,6 +148,11 @@ def new_run(given: dict[str, Any]) -> Plan:
         raise UsageError(
             f"--demos needs a policy or an environment to act in, which {PRETRAIN} has not."
         )
+    plan = Plan(folders.choose(config), metadata)
+    folders.settle(plan.folder)
+    if _is_a_restarted_task(plan):
+        return existing_run(plan.folder, {})
+    folders.require_free(plan.folder, plan.in_place)
     uses_memory = (
         config.has_labels and config.memory and trainer_named(config.reward_model).uses_memory
     )
@@ -156,12 +161,7 @@ def new_run(given: dict[str, Any]) -> Plan:
         metadata = dataclasses.replace(metadata, spec=spec)
     demos = into_run.read_demonstrations(config.demos, metadata.spec) if config.demos else []
     start = Beginning(loaded.labels, loaded.policy, loaded.reward, demos)
-    plan = Plan(folders.choose(config), metadata, start)
-    folders.settle(plan.folder)
-    if _is_a_restarted_task(plan):
-        return existing_run(plan.folder, {})
-    folders.require_free(plan.folder, plan.in_place)
-    return plan
+    return Plan(plan.folder, metadata, start)
 
 
 def live_run(

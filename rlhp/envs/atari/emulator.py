@@ -110,8 +110,8 @@ class AtariGame(SingleEnv):
 
     def __init__(self, name: str, seed: int, like: EnvSpec | None = None) -> None:
         rom = rom_of(name)
-        self._ale = _emulator(rom, seed, sticky=not name.endswith("-v4"))
-        self._rng = np.random.default_rng(seed)
+        self._name = name
+        self.reseed(seed)
         self._actions = self._ale.getMinimalActionSet()
         spec = EnvSpec(name, "atari", len(self._actions), (SIDE, SIDE, 1), signs_only=True)
         self.spec = spec.seen_as(like) if like else spec
@@ -119,6 +119,13 @@ class AtariGame(SingleEnv):
         height, side = len(self._grey()), self.spec.image_shape[0]
         self._rows, self._columns = _repeating(height, side), _repeating(WIDTH, side).T.copy()
         self.score_box = _score_box(self._hidden, height, side)
+
+    def reseed(self, seed: int) -> None:
+        self._ale = _emulator(rom_of(self._name), seed, sticky=not self._name.endswith("-v4"))
+        self._rng = np.random.default_rng(seed)
+
+    def own_observation(self) -> np.ndarray:
+        return self.picture()
 
     def reset(self) -> Frames:
         self._ale.reset_game()

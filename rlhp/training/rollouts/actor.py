@@ -17,7 +17,7 @@ import numpy as np
 from rlhp import envs
 from rlhp.agents.a2c import overlaps
 from rlhp.agents.exploration import Holds, Visits
-from rlhp.agents.learners import learner_named
+from rlhp.agents.learners import endless, learner_named
 from rlhp.agents.policy import mean_of
 from rlhp.config import LINEAR, WITH_TRUE_REWARDS, AgentSettings, like
 from rlhp.core.interfaces import Learner, RewardModel
@@ -51,12 +51,14 @@ class Actor(Part):
 
     def __init__(self, start: Start, index: int, device: Any, check: Callable[[], None]) -> None:
         self._config, self._spec = config, spec = start.config, start.spec
-        self._demonstrations, self._is_endless = start.demonstrations, start.endless
+        shown = (steps.with_rewards(None) for steps in start.demonstrations)
+        self._demonstrations = [steps.with_masks(spec.mask_size) for steps in shown]
         rng = np.random.default_rng([config.seed, 3, index, *start.seed])
         settings, self._rng = config.section(AgentSettings), rng
         with contextlib.ExitStack() as stack:
             groups = []  # their processes start up while the graphs are built
             count = min(max(config.env_groups, 1 + overlaps(settings, device)), config.n_envs)
+            count = 1 if spec.copies else count  # a vector environment steps all its copies at once
             for share in np.array_split(range(config.n_envs), count):
                 how = config.renders, config.env_timeout, True, check, count
                 seed = int(rng.integers(2**30))
@@ -68,6 +70,8 @@ class Actor(Part):
                 spec, settings, device, config.seed, config.debug, **kind
             )
             stack.callback(self._agent.close)
+            if start.endless:
+                self._agent = endless(self._agent)
             self._load_reward = RewardLoader(spec, device)
             stack.callback(self._load_reward.close)
             self._player = Player(groups, check)
@@ -93,7 +97,7 @@ class Actor(Part):
         if order.reward:
             self._reward = self._load_reward(order.reward)
         while self._old_steps:
-            steps = self._old_steps.pop(0)
+            steps = self._old_steps.pop(0).with_masks(self._spec.mask_size)
             self._observe(steps if self._knows_truth else steps.with_rewards(None), is_new=False)
         self._step, self._report, task = order.step, Report(), order.task
         with contextlib.suppress(Interrupted):
@@ -133,6 +137,7 @@ class Actor(Part):
                 agent.imitate(self._demonstrations, 1, rate)
             self._report.episodes += self._episodes.follow(played, scores, rewards)
             results.append({f"policy/{name}": value for name, value in learned.items()})
+            results[-1].update(self._episodes.per_step(played))
             results[-1]["reward/true"] = float(scores.mean())
             if self._reward:
                 results[-1]["reward/predicted"] = float(rewards.mean())
@@ -216,7 +221,7 @@ class Actor(Part):
             self._report.clips += cutting.result()
 
     def _observe(self, steps: Trajectory, is_new: bool = True) -> None:
-        self._agent.observe(steps.endless() if self._is_endless else steps)
+        self._agent.observe(steps)
         if not self._spec.image_shape:
             self._visits.add(np.concatenate(steps.frames["vector"][:, steps.stack :]))
         if self._agent.replays and is_new:

@@ -74,12 +74,12 @@ class Order:
 
 @dataclass
 class Report:
-    """`episodes` has the true and the predicted return of each that ended, and its two successes.
+    """`episodes` has the figures of each that ended, by the names of their curves.
     `experience` is filled only by a learner that replays it."""
 
     updates: int = 0
     metrics: dict[str, float] = field(default_factory=dict)
-    episodes: list[list[float]] = field(default_factory=list)
+    episodes: list[dict[str, float]] = field(default_factory=list)
     clips: list[Clip] = field(default_factory=list)
     experience: list[Trajectory] = field(default_factory=list)
     state: State | None = None

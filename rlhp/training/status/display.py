@@ -15,14 +15,18 @@ from rich.table import Table
 from rich.text import Text
 
 from rlhp.core.progress import PHASES, Progress
+from rlhp.core.trajectory import SUCCESS_KEYS
+from rlhp.run.curves import INFO
 from rlhp.system import threads
 from rlhp.system.printing import say
 
 Showing = Callable[[Callable[[], Progress]], ContextManager[None]]
 POLL_SECONDS, LINE_SECONDS, REMINDER_SECONDS = 0.5, 5, 30
+OWN_FIGURES = 3  # of the numbers in `info`, the most that a line has room for
 ENDS = ("finished", "interrupted", "failed")
 _HEADLINES = {
     "return/true": "true return {:.1f}",
+    "reward/true": "true reward {:.2f} a step",
     "return/success_rate": "successes {:.0%} at some step",
     "return/end_success_rate": "{:.0%} at the end",
     "return/predicted": "predicted {:.1f}",
@@ -46,14 +50,14 @@ def _title(progress: Progress) -> str:
         if missing > 0:
             return f"{PHASES[progress.phase]}; {missing} label(s) are due at {progress.url}"
         if progress.sitting and progress.next_sitting is not None:
-            coming = f"{progress.sitting} label(s) in about {_about(progress.next_sitting)}"
+            coming = f"{progress.sitting} label(s) in about {about(progress.next_sitting)}"
             left = progress.likely_labels - progress.labels
             rest = f", of about {left} more in all" * (progress.sitting < left)
             return f"{PHASES[progress.phase]}; next sitting: {coming}{rest}"
     return PHASES[progress.phase]
 
 
-def _about(seconds: float) -> str:
+def about(seconds: float) -> str:
     return f"{round(seconds / 60)} min" if seconds >= 90 else f"{max(5, round(seconds / 5) * 5)} s"
 
 
@@ -70,8 +74,19 @@ def _counts(progress: Progress) -> list[tuple[str, int, int]]:
 
 
 def _headlines(progress: Progress) -> list[str]:
-    metrics = progress.metrics
-    return [text.format(metrics[name]) for name, text in _HEADLINES.items() if name in metrics]
+    metrics = dict(progress.metrics)
+    if not (metrics.get("return/true") or metrics.get("reward/true")):  # the task may have none
+        metrics.pop("return/true", None)
+        metrics.pop("reward/true", None)
+    elif "return/true" in metrics:
+        metrics.pop("reward/true", None)
+    own = [
+        f"{name[len(INFO) :]} {value:.3g}"
+        for name, value in metrics.items()
+        if name.startswith(INFO) and name[len(INFO) :] not in SUCCESS_KEYS
+    ]
+    usual = [text.format(metrics[name]) for name, text in _HEADLINES.items() if name in metrics]
+    return [*own[:OWN_FIGURES], *usual]
 
 
 def plain_line(progress: Progress) -> str:

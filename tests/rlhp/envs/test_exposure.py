@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import rlhp
-from rlhp.envs.gym_env import GymEnv
+from rlhp.envs import gyms
 from rlhp.envs.spaces import Observations, describe
 from rlhp.feedback.store.label_store import LabelStore
 from rlhp.media.pictures import as_picture
@@ -45,7 +45,7 @@ def space_of(image, high):
 def simulator(image, high, like=None):
     members = {"observation_space": space_of(image, high), "observe": lambda _: image}
     factory = type("Camera", (samples.Registered,), members)
-    return GymEnv("made:Camera", factory, {}, (), like, False, 0)
+    return gyms.start("made:Camera", factory, {}, (), like, False, 0)
 
 
 def contrast(picture):

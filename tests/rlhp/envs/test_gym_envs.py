@@ -11,7 +11,7 @@ import pytest
 
 from rlhp import envs
 from rlhp.config import EnvSettings
-from rlhp.envs.adapter import Adapter
+from rlhp.envs.gyms.adapter import Adapter
 from rlhp.envs.player import Player
 from rlhp.envs.spaces import Actions, Observations, describe
 from rlhp.system.errors import UsageError
@@ -183,7 +183,7 @@ def mujoco_without_display(monkeypatch):
 def test_a_mujoco_body_that_has_run_far_is_still_in_view(mujoco_without_display):
     script = """
 import numpy as np
-from rlhp.envs import registry
+from rlhp.envs.gyms import registry
 env = registry.make("Hopper-v5", None, {}, pictures=True).unwrapped
 env.set_state(env.init_qpos + np.eye(6)[0] * 15, env.init_qvel)
 red, _, blue = env.render().astype(int).T

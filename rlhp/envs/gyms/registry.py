@@ -12,8 +12,8 @@ from typing import Any, Callable
 
 from rlhp.config.declaring import suggestion
 from rlhp.envs import moving_dot
-from rlhp.envs.adapter import takes
 from rlhp.envs.atari import emulator
+from rlhp.envs.gyms.adapter import takes
 from rlhp.system import user_code
 from rlhp.system.errors import UsageError
 
