@@ -17,7 +17,7 @@ from rich.text import Text
 
 from rlhp.analysis import comparison_plot, evaluation
 from rlhp.analysis.intervals import mean_and_interval
-from rlhp.config import FIELDS, Config
+from rlhp.config import FIELDS, ChartSettings, Config
 from rlhp.feedback import label_export
 from rlhp.feedback.labels import labelled_clips
 from rlhp.feedback.store.label_store import LabelStore
@@ -30,6 +30,7 @@ log = logging.getLogger(__name__)
 STUDY = "study.json"
 EPISODES = 30
 _NOT_COMPARED = {"seed", "log_dir", "run_name", "host", "port", "threads", "debug", "instructions"}
+_NOT_COMPARED |= set(vars(ChartSettings()))
 _NAMED_FIRST = ("env", "mode", "preset", "algo", "teacher", "n_prefs", "million_timesteps")
 QUALITY_CLIPS = 400
 # Of a row of the file: a run's own figures, then those of its row of the table.

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import logging
 from pathlib import Path
 from typing import Any, Callable, Iterator, Sequence
@@ -15,6 +16,7 @@ from rlhp.analysis.playing import CUT_OFF, LENGTH, REWARDED, Controller, Played,
 from rlhp.analysis.playing import MAX_STEPS as MAX_STEPS
 from rlhp.envs import camera
 from rlhp.envs.player import Player
+from rlhp.feedback.showing import filming
 from rlhp.media import video_out as videos
 from rlhp.nn.workload import is_small
 from rlhp.run import checkpoints, plan
@@ -22,6 +24,7 @@ from rlhp.run.curves import INFO, PREDICTED, SUCCESS, SUCCESS_AT_END, TRUE
 from rlhp.system import runtime, user_code
 from rlhp.system.errors import UsageError
 from rlhp.system.files import require_writable, write_atomically
+from rlhp.training.preflight import trying_pictures
 
 log = logging.getLogger(__name__)
 MAX_ENVS = 16
@@ -57,7 +60,8 @@ def evaluate(
     metadata = plan.existing_run(run_dir, {"env": env} if env else {}).metadata
     config = metadata.config
     checkpoints.require_some(run_dir, checkpoints.POLICY)
-    spec = plan.found_again(metadata, bool(video), f"The policy in {run_dir}")
+    find = functools.partial(plan.found_again, metadata, what=f"The policy in {run_dir}")
+    spec, unfilmed = trying_pictures(find, bool(video))
     # A controller may keep state, so it plays one episode at a time wherever that can be done.
     count = min(episodes, spec.copies or (1 if function else MAX_ENVS))
     with contextlib.ExitStack() as stack:
@@ -87,7 +91,12 @@ def evaluate(
                 play_episodes(Player([first]), agent.act, episodes, seed, max_steps).figures
             )
         if video:
-            film = camera.shoot(spec, agent.act, reward, seed, config.env_timeout)
+            if unfilmed:
+                log.warning("The video does not show the environment's own pictures. %s", unfilmed)
+                episode = filming.episode(spec, agent.act, seed, config.env_timeout)
+                film = filming.film_of(spec, vars(config), [episode], reward, steps)
+            else:
+                film = camera.shoot(spec, agent.act, reward, seed, config.env_timeout)
             write_atomically(video, videos.of_film(film, video.suffix))
             log.info("Wrote %d pictures to %s.", len(film.rewards), video)
     return {"env": spec.name, "steps": steps, "episodes": episodes, **scores}

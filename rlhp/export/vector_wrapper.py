@@ -9,6 +9,7 @@ import numpy as np
 from rlhp.core.interfaces import RewardModel
 from rlhp.core.specs import join
 from rlhp.envs.gyms.vector import autoreset_mode
+from rlhp.envs.info import InfoReader
 from rlhp.export.observer import Observer
 from rlhp.export.translator import Translator
 from rlhp.system.errors import UsageError
@@ -19,15 +20,15 @@ def _last_observation(info: Any, index: int) -> Any:
     return info["final_obs"][index] if isinstance(info, dict) else info[index]["final_obs"]
 
 
-def _own_info(info: Any, index: int) -> Any:
-    """That of one copy's step, and not of a reset after it. `_key` says which copies have `key`."""
+def _own_infos(info: Any, copies: int) -> list[Any]:
+    """Of each copy's step, and not of a reset after it."""
     if not isinstance(info, dict):
-        return info[index].get("final_info", info[index])
-    if "_final_info" in info and info["_final_info"][index]:
-        info = info["final_info"]
-    columns = {k: x for k, x in info.items() if isinstance(x, np.ndarray) and x.ndim}
-    marks = {key: columns.pop(f"_{key}", None) for key in list(columns)}
-    return {k: x[index] for k, x in columns.items() if marks[k] is None or marks[k][index]}  # type: ignore[index]
+        return [own.get("final_info", own) for own in info]
+    usual, final = (InfoReader().columns(x, copies) for x in (info, info.get("final_info", {})))
+    return [
+        {k: x[index] for k, x in (final if was_reset else usual).items() if not np.isnan(x[index])}
+        for index, was_reset in enumerate(info.get("_final_info", [False] * copies))
+    ]
 
 
 def _extended(info: Any, **columns: np.ndarray) -> Any:
@@ -90,7 +91,7 @@ def wrap_vector(
             rewards = model(steps)[:, 0].astype(float)
             if observer:
                 played = np.flatnonzero(~self._resetting).tolist()
-                infos = [_own_info(info, index) for index in range(self.num_envs)]
+                infos = _own_infos(info, self.num_envs)
                 observer.see(steps, true_rewards, truncated, infos, played, self.env.render)
             rewards[self._resetting] = 0  # such a step only resets, and ignores its action
             starts = ends if mode == "SameStep" else self._resetting

@@ -59,7 +59,7 @@ _LIVE_SETTINGS = {
 } - {"run_ahead", "memory", "stops_early", "last_prefs"}
 
 
-def _trying_pictures(find: Callable[[bool], EnvSpec], wanted: bool) -> tuple[EnvSpec, str]:
+def trying_pictures(find: Callable[[bool], EnvSpec], wanted: bool) -> tuple[EnvSpec, str]:
     """The spec, and why there are no pictures if they are `wanted` and nothing else is amiss."""
     try:
         return find(wanted), ""
@@ -82,7 +82,7 @@ def _without_pictures(metadata: Metadata, cause: str) -> Metadata:
 
 
 def _find(given: dict[str, Any]) -> tuple[EnvSpec, str]:
-    """As `_trying_pictures`."""
+    """As `trying_pictures`."""
     for name, value in given.items():
         check_setting(name, value)
     mode = given.get("mode", WITH_PREFERENCES)
@@ -96,7 +96,7 @@ def _find(given: dict[str, Any]) -> tuple[EnvSpec, str]:
     is_filmed = (asks or given.get("render_episodes", False)) and given.get("job") != "ps"
     named = {name: given[name] for name in vars(EnvSettings()) if name in given}
     find = functools.partial(envs.find, EnvSettings(**named))
-    return _trying_pictures(find, is_filmed and given.get("pictures", True))
+    return trying_pictures(find, is_filmed and given.get("pictures", True))
 
 
 def _resolve(given: dict[str, Any], spec: EnvSpec) -> Metadata:
@@ -295,7 +295,7 @@ def resumed_run(folder: Path, changes: dict[str, Any]) -> Plan:
     naming.require_fit(metadata.spec, store.meta if store else {}, metadata.config)
     if metadata.config.mode != PRETRAIN:
         find = functools.partial(found_again, metadata, what=f"The run in {folder}")
-        spec, unfilmed = _trying_pictures(find, metadata.config.renders)
+        spec, unfilmed = trying_pictures(find, metadata.config.renders)
         metadata = _without_pictures(dataclasses.replace(metadata, spec=spec), unfilmed)
     return Plan(folder, metadata, new_goal=new_goal, keeps_all_labels=keeps_all)
 

@@ -60,5 +60,5 @@ def film_of(
         chart = features.chart_of("learned reward" if is_predicted else "true reward", rewards)
         charts, first = [chart, *shown.charts], [chart.name, *shown.first]
         shown = dataclasses.replace(shown, charts=charts, first=first)
-    sheet = sheets.encode([traces.draw(shown, NAMES[: len(episodes)])])
+    sheet = sheets.encode([traces.draw(shown, NAMES[-len(episodes) :] if step else NAMES[:1])])
     return Film([sheet], [float(rewards[-1].mean())], 1, is_predicted, step, None, shown.as_json())

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from PIL import Image
 
 from rlhp import LiveReward, Run
 from rlhp.feedback.store.label_store import LabelStore
@@ -28,6 +29,8 @@ def test_people_teach_by_charts_and_the_author_changes_them_later(start, tmp_pat
     assert summary(tmp_path)["labels"] == 8 and "draws nothing" in command.output
     film = Film.read(tmp_path / "episode.json").traces
     assert len(film["steps"]) == 2 and {"learned reward", "water_c"} <= set(film["first"])
+    Run(tmp_path).evaluate(episodes=1, video=tmp_path / "agent.png")
+    assert Image.open(tmp_path / "agent.png").width > 500
 
     named = "--feature_names", "water_c=water (°C)", "--charts", "water,cost"
     page = start("label", tmp_path, "--port", 0, *named).page(tmp_path)
