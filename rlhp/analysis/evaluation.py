@@ -198,11 +198,14 @@ def _comparison(result: dict[str, Any]) -> Iterator[str]:
         interval = " to ".join(_number(end, "+") for end in gap["interval"] or ())
         return [label, _number(ours), _number(other), _number(gap["mean"], "+"), interval]
 
-    has_reward = result["has_reward"] or theirs["has_reward"]
+    says_nothing = {
+        "mean_return": not (result["has_reward"] or theirs["has_reward"]),
+        "mean_length": result["mean_length"] == theirs["mean_length"],
+    }
     rows = [
         row(label, result[key], theirs[key], difference[key])
         for key, label in _MEANS.values()
-        if key in result and (has_reward or key != "mean_return")
+        if key in result and not says_nothing.get(key)
     ]
     rows += [
         row(f"info: {k}", x, theirs["info"][k], difference["info"][k])

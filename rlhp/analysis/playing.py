@@ -11,7 +11,6 @@ import numpy as np
 
 from rlhp.core.interfaces import RewardModel
 from rlhp.core.specs import EnvSpec, Frames
-from rlhp.core.trajectory import Trajectory
 from rlhp.envs import VecEnv, spaces
 from rlhp.envs.player import Act, Player
 from rlhp.run.curves import PREDICTED, TRUE, Figures, by_name
@@ -99,14 +98,6 @@ class _Progress:
             )
 
 
-def _to_an_end(player: Player, act: Act, most: int) -> Trajectory:
-    """A rollout that stops where an episode ends, so that nothing is played of the next."""
-    pieces = [player.play(act, 1)[0]]
-    while len(pieces) < most and not pieces[-1].ends.any():
-        pieces.append(player.play(act, 1)[0])
-    return Trajectory.in_turn(pieces)
-
-
 def play_episodes(
     player: Player,
     act: Act,
@@ -133,7 +124,7 @@ def play_episodes(
                 act.reset()
             sums, lengths[:], waits[:], waves = Sums(count), 0, False, waves + 1
         steps = min(ROLLOUT_STEPS, max_steps - lengths[~waits].max())
-        rollout = _to_an_end(player, act, steps) if seeds_each else player.play(act, steps)[0]
+        rollout = player.to_an_end(act, steps) if seeds_each else player.play(act, steps)[0]
         assert rollout.rewards is not None
         is_cut = np.zeros_like(rollout.ends)
         for t, ends in enumerate(rollout.ends.T):

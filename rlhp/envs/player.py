@@ -49,6 +49,13 @@ class Player:
             [group.restart(seed + start) for group, start in zip(self._groups, self._starts)]
         )
 
+    def to_an_end(self, act: Act, most: int) -> Trajectory:
+        """At most so many steps. It stops where an episode ends, so that nothing is played of the next."""
+        pieces = [self.play(act, 1)[0]]
+        while len(pieces) < most and not pieces[-1].ends.any():
+            pieces.append(self.play(act, 1)[0])
+        return Trajectory.in_turn(pieces)
+
     def play(
         self, act: Act, steps: int, film: Director | None = None
     ) -> tuple[Trajectory, StepPictures]:

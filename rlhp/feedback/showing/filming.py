@@ -12,7 +12,6 @@ import numpy as np
 from rlhp import envs
 from rlhp.core.interfaces import RewardModel
 from rlhp.core.specs import EnvSpec, select
-from rlhp.core.trajectory import Trajectory
 from rlhp.envs.camera import MAX_STEPS
 from rlhp.envs.player import Act, Player
 from rlhp.feedback.clips import Clip
@@ -28,11 +27,7 @@ def episode(
 ) -> Clip:
     """Of a long one, only the beginning."""
     with contextlib.closing(envs.make(spec, 1, seed, False, timeout, check=check)) as env:
-        player = Player([env], check)
-        steps = [player.play(act, 1)[0]]
-        while len(steps) < MAX_STEPS and not steps[-1].ends.any():
-            steps.append(player.play(act, 1)[0])
-    return Clip(Trajectory.in_turn(steps))
+        return Clip(Player([env], check).to_an_end(act, MAX_STEPS))
 
 
 def film_of(
