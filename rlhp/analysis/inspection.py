@@ -23,7 +23,7 @@ from rlhp.run import folder as folders
 from rlhp.system.errors import UsageError
 from rlhp.system.files import write_atomically
 from rlhp.system.printing import counted
-from rlhp.teaching.doubts import Tally
+from rlhp.teaching.answer_problems import Tally
 from rlhp.teaching.stored import Fitter, Rewards
 from rlhp.web import address
 

@@ -9,6 +9,7 @@ from typing import Callable, Sequence
 import numpy as np
 
 from rlhp.core.bundle import Bundle
+from rlhp.core.parts import Part
 from rlhp.feedback.answers import AnswerModel
 from rlhp.feedback.choosing.chooser import Chooser
 from rlhp.feedback.clips import Clip
@@ -21,14 +22,14 @@ from rlhp.feedback.teachers import Teacher
 from rlhp.reward.model import RewardVersion
 from rlhp.reward.trainer import RewardTrainer
 from rlhp.teaching import verdict
-from rlhp.teaching.doubts import Doubts
+from rlhp.teaching.answer_problems import AnswerProblems
 
 POLL_SECONDS = 0.02
 SCORING_SHARE = 0.02  # of the time, at most
 TIE_WINDOW = 200
 
 
-class Teaching:
+class Teaching(Part):
     """It is the same for training, `LiveReward` and `label`. Without a `trainer` it only collects
     labels, and without a `teacher` people give them, through the `collector`.
 
@@ -42,6 +43,11 @@ class Teaching:
 
     JUDGED, CONCLUDED = 300, 1000  # of the newest clips or labels, on the way and at the end
     USUAL_DOUBT, WORST_DOUBT, SETTLED_LOSS = 0.02, 0.15, 0.6
+    WORST_CLIPS, LABELS_PER_CLIP = (
+        5,
+        5,
+    )  # for the worst doubt; and for each clip that sets its scale
+    PROBLEMS, JUDGE = AnswerProblems, verdict.Judge
 
     def __init__(
         self,
@@ -103,10 +109,11 @@ class Teaching:
         if not (self.trainer and self.reward):
             return False
         newest = [clip_id for clip_id, _ in self.store.newest_clips(self.JUDGED)]
-        labelled = [label.left for label in self.store.window(self.JUDGED)][::5]
+        labelled = [label.left for label in self.store.window(self.JUDGED)][:: self.LABELS_PER_CLIP]
         doubts = np.sort(verdict.doubt(self.trainer.returns_of(newest + labelled))[: len(newest)])
         loss = self.trainer.metrics().get("predictor/validation_loss", np.inf)
-        is_sure = doubts.mean() < self.USUAL_DOUBT and doubts[-5:].mean() < self.WORST_DOUBT
+        worst = doubts[-self.WORST_CLIPS :].mean()
+        is_sure = doubts.mean() < self.USUAL_DOUBT and worst < self.WORST_DOUBT
         return bool(is_sure and loss < self.SETTLED_LOSS)
 
     def compare(self, pairs: Sequence[tuple[Clip, Clip]], step: int) -> list[int]:
@@ -194,31 +201,31 @@ class Teaching:
         return {**found, **(self.trainer.metrics() if self.trainer else {})}
 
     def watch(self) -> None:
-        """Renew the doubts about the answers, if they have changed and there is time for that."""
+        """Look again for problems with the answers, if they have changed and there is time for that."""
         began, now = time.monotonic(), (self.store.revision, self.reward and self.reward.number)
         if now != self._watched and began > self._watch_at:
-            self.judgement = verdict.so_far(self._doubts(self.JUDGED)[1])
+            self.judgement = verdict.so_far(self._problems(self.JUDGED)[1])
             self._watched = now
             self._watch_at = began + (time.monotonic() - began) / SCORING_SHARE
 
-    def _doubts(self, count: int, is_quick: bool = False) -> tuple[list[Label], Doubts]:
+    def _problems(self, count: int, is_quick: bool = False) -> tuple[list[Label], AnswerProblems]:
         labels = self.store.window(count, given_only=True)
         trainer = self.trainer if self.reward and not is_quick else None
         margins = np.full(len(labels), np.nan)
         if trainer and labels:
             with self._reading:
                 margins = trainer.unseen_margins(labels)
-        return labels, Doubts.about(labels, margins, trainer.focus if trainer else 0)
+        return labels, self.PROBLEMS.about(labels, margins, trainer.focus if trainer else 0)
 
     def conclude(self, ways: verdict.Ways, course: verdict.Course | None = None) -> None:
         """Give the verdict on a lesson that has come to its end."""
-        labels, doubts = self._doubts(self.CONCLUDED)
+        labels, problems = self._problems(self.CONCLUDED)
         trainer, tasks = self.trainer if self.reward else None, len(labels_by_task(self.store))
-        self.judgement = verdict.judge(labels, doubts, trainer, course, ways, tasks)
+        self.judgement = self.JUDGE().judge(labels, problems, trainer, course, ways, tasks)
 
     def break_off(self, ways: verdict.Ways) -> None:
         """And on one that has not. It keeps nobody waiting."""
-        self.judgement = verdict.unfinished(self._doubts(self.JUDGED, is_quick=True)[1], ways)
+        self.judgement = verdict.unfinished(self._problems(self.JUDGED, is_quick=True)[1], ways)
 
     def end(self) -> None:
         """Ask nothing more, until another lesson begins."""

@@ -7,19 +7,12 @@ from typing import NamedTuple, Sequence
 
 import numpy as np
 
+from rlhp.core.parts import Part
 from rlhp.feedback.labels import Label, labelled_clips
 from rlhp.reward.trainer import RewardTrainer
-from rlhp.teaching.doubts import Doubts
+from rlhp.teaching.answer_problems import AnswerProblems
 
 LEARNED, UNSURE, FAILED = "learned", "unsure", "failed"
-ROUGH = 0.7  # an accuracy
-AGREED = 0.85  # of the differences between clips, that the members have in common
-PROVEN = 0.85  # an accuracy that makes up for less of that
-SURE_GAIN = 2.0  # in the members' deviations
-LATE_GAIN = 0.3  # of the whole gain
-REACH = 0.5  # of the way from the first clips to the best labelled ones
-BEST_CLIPS = 0.97  # a quantile
-RECENT_CLIPS, LABELLED_CLIPS, FEWEST_CLIPS = 40, 300, 10
 
 
 class Judgement(NamedTuple):
@@ -49,128 +42,142 @@ class Course(NamedTuple):
     kept: np.ndarray
 
 
-def so_far(doubts: Doubts) -> Judgement:
+def so_far(problems: AnswerProblems) -> Judgement:
     """While answers still come."""
     coin = (
         "So far the reward predicts the answers no better than a tossed coin. If they are not random, "
         'judge every pair by the same thing, and say "can\'t tell" when in doubt.'
     )
-    return Judgement(None, doubts.sentences() + [coin] * doubts.tally.is_like_a_coin)
+    return Judgement(None, problems.sentences() + [coin] * problems.tally.is_like_a_coin)
 
 
-def unfinished(doubts: Doubts, ways: Ways) -> Judgement:
+def unfinished(problems: AnswerProblems, ways: Ways) -> Judgement:
     sentence = f"The run ended before its teaching was done. To go on, {ways.carry_on}."
-    return Judgement(UNSURE, [sentence, *so_far(doubts).advice])
+    return Judgement(UNSURE, [sentence, *so_far(problems).advice])
 
 
-def judge(
-    labels: Sequence[Label],
-    doubts: Doubts,
-    trainer: RewardTrainer | None,
-    course: Course | None,
-    ways: Ways,
-    tasks: int = 1,
-) -> Judgement:
-    """At the end of a lesson. The answers are judged first, then the reward, then the agent."""
-    notes = doubts.sentences()
-    if doubts.conflict:
-        notes.append(
-            "The newer answers conflict with those of earlier lessons. Both are kept, and the newer "
-            f"count for more. If you now want something else, {ways.new_goal}."
+class Judge(Part):
+    ROUGH = 0.7  # an accuracy
+    AGREED = 0.85  # of the differences between clips, that the members have in common
+    PROVEN = 0.85  # an accuracy that makes up for less of that
+    SURE_GAIN = 2.0  # in the members' deviations
+    LATE_GAIN = 0.3  # of the whole gain
+    REACH = 0.5  # of the way from the first clips to the best labelled ones
+    BEST_CLIPS = 0.97  # a quantile
+    RECENT_CLIPS, LABELLED_CLIPS, FEWEST_CLIPS = 40, 300, 10
+
+    def judge(
+        self,
+        labels: Sequence[Label],
+        problems: AnswerProblems,
+        trainer: RewardTrainer | None,
+        course: Course | None,
+        ways: Ways,
+        tasks: int = 1,
+    ) -> Judgement:
+        """At the end of a lesson. The answers are judged first, then the reward, then the agent."""
+        notes = problems.sentences()
+        if problems.conflict:
+            notes.append(
+                "The newer answers conflict with those of earlier lessons. Both are kept, and the newer "
+                f"count for more. If you now want something else, {ways.new_goal}."
+            )
+        if problems.one_sided and not problems.tally.judged:
+            sentence = f"The answers do not depend on the clips. To give others, {ways.new_goal}."
+            return Judgement(FAILED, [sentence, *notes])
+        if trainer is None:
+            sentence = f"No reward has been fitted to the answers yet. To go on, {ways.carry_on}."
+            return Judgement(UNSURE, [sentence, *notes])
+        ids = labelled_clips(labels)
+        ids = ids[:: len(ids) // self.LABELLED_CLIPS + 1]
+        verdict, sentence = (
+            self._of_the_reward(trainer, ids, problems, ways, tasks)
+            or (self._of_the_agent(trainer, ids, course, ways) if ways.train_longer else None)
+            or _success(problems, ways)
         )
-    if doubts.one_sided and not doubts.tally.judged:
-        sentence = f"The answers do not depend on the clips. To give others, {ways.new_goal}."
-        return Judgement(FAILED, [sentence, *notes])
-    if trainer is None:
-        sentence = f"No reward has been fitted to the answers yet. To go on, {ways.carry_on}."
-        return Judgement(UNSURE, [sentence, *notes])
-    ids = labelled_clips(labels)
-    ids = ids[:: len(ids) // LABELLED_CLIPS + 1]
-    verdict, sentence = (
-        _of_the_reward(trainer, ids, doubts, ways, tasks)
-        or (_of_the_agent(trainer, ids, course, ways) if ways.train_longer else None)
-        or _success(doubts, ways)
-    )
-    return Judgement(verdict, [sentence, *notes])
+        return Judgement(verdict, [sentence, *notes])
+
+    def _of_the_reward(
+        self,
+        trainer: RewardTrainer,
+        ids: list[int],
+        problems: AnswerProblems,
+        ways: Ways,
+        tasks: int,
+    ) -> tuple[str, str] | None:
+        tally, more = problems.tally, f"To give more, {ways.label_more}."
+        if tasks > 1 and tally.accuracy < self.ROUGH:
+            return (
+                UNSURE,
+                f"One reward does not fit all {tasks} tasks. To judge each by its own, {ways.look}.",
+            )
+        if tally.is_like_a_coin:
+            return FAILED, (
+                "The reward predicts the answers no better than a tossed coin. Either they are random, or "
+                f"they depend on something that the agent does not observe. To answer afresh, {ways.new_goal}."
+            )
+        if not tally.is_above(0.5):
+            return UNSURE, (
+                "Too few answers name a winner to show that the reward follows them. Prefer any small sign "
+                f"of progress to a tie. {more}"
+            )
+        if tally.accuracy < self.ROUGH:
+            return (
+                UNSURE,
+                f"The reward predicts only {_in_ten(problems)}, so it has part of the goal at best. {more}",
+            )
+        if not tally.is_above(self.PROVEN) and agreement(trainer.returns_of(ids)) < self.AGREED:
+            return UNSURE, f"The answers still allow rewards that differ widely. {more}"
+        return None
+
+    def _of_the_agent(
+        self, trainer: RewardTrainer, ids: list[int], course: Course | None, ways: Ways
+    ) -> tuple[str, str] | None:
+        store = trainer.store
+        newest = [clip_id for clip_id, step in store.newest_clips(self.RECENT_CLIPS) if step]
+        steps = np.array([store.outline(clip_id).step for clip_id in ids])
+        if len(newest) < self.FEWEST_CLIPS:
+            return (
+                UNSURE,
+                f"The agent has practised too little to be judged. To train it more, {ways.train_longer}.",
+            )
+        labelled, recent = (_per_clip(trainer, some) for some in (ids, newest))
+        first = labelled[:, steps == steps.min()]
+        course = course or Course(first.mean(axis=1), recent.mean(axis=1), recent.mean(axis=1))
+        gains, more = course.kept - course.untrained, f"To teach it more, {ways.label_more}."
+        if gains.mean() <= 0:
+            return (
+                FAILED,
+                f"By the reward that you taught, the agent is no better than an untrained one. {more}",
+            )
+        if gains.mean() < self.SURE_GAIN * gains.std():
+            return (
+                UNSURE,
+                f"The answers do not settle whether the agent is better than an untrained one. {more}",
+            )
+        best = np.quantile(labelled.mean(axis=0), self.BEST_CLIPS)
+        if recent.mean(axis=0).max() - first.mean() < self.REACH * (best - first.mean()):
+            return (
+                UNSURE,
+                f"Even at its best, the agent falls far short of the clips that you liked most. {more}",
+            )
+        if (course.kept - course.early).mean() > self.LATE_GAIN * gains.mean():
+            return UNSURE, f"The agent was still improving quickly at the end. {more}"
+        return None
 
 
-def _in_ten(doubts: Doubts) -> str:
-    tenths = round(10 * doubts.tally.accuracy)
+def _in_ten(problems: AnswerProblems) -> str:
+    tenths = round(10 * problems.tally.accuracy)
     share = f"about {tenths} in 10" if tenths < 10 else "nearly all"
     return f"{share} of the answers that it has not seen"
 
 
-def _success(doubts: Doubts, ways: Ways) -> tuple[str, str]:
+def _success(problems: AnswerProblems, ways: Ways) -> tuple[str, str]:
     agent = ", and the agent does well by it" * bool(ways.train_longer)
     return LEARNED, (
-        f"The reward predicts {_in_ten(doubts)}{agent}. Only you can tell whether that is all you "
+        f"The reward predicts {_in_ten(problems)}{agent}. Only you can tell whether that is all you "
         f"meant: {ways.look}."
     )
-
-
-def _of_the_reward(
-    trainer: RewardTrainer, ids: list[int], doubts: Doubts, ways: Ways, tasks: int
-) -> tuple[str, str] | None:
-    tally, more = doubts.tally, f"To give more, {ways.label_more}."
-    if tasks > 1 and tally.accuracy < ROUGH:
-        return (
-            UNSURE,
-            f"One reward does not fit all {tasks} tasks. To judge each by its own, {ways.look}.",
-        )
-    if tally.is_like_a_coin:
-        return FAILED, (
-            "The reward predicts the answers no better than a tossed coin. Either they are random, or "
-            f"they depend on something that the agent does not observe. To answer afresh, {ways.new_goal}."
-        )
-    if not tally.is_above(0.5):
-        return UNSURE, (
-            "Too few answers name a winner to show that the reward follows them. Prefer any small sign "
-            f"of progress to a tie. {more}"
-        )
-    if tally.accuracy < ROUGH:
-        return (
-            UNSURE,
-            f"The reward predicts only {_in_ten(doubts)}, so it has part of the goal at best. {more}",
-        )
-    if not tally.is_above(PROVEN) and agreement(trainer.returns_of(ids)) < AGREED:
-        return UNSURE, f"The answers still allow rewards that differ widely. {more}"
-    return None
-
-
-def _of_the_agent(
-    trainer: RewardTrainer, ids: list[int], course: Course | None, ways: Ways
-) -> tuple[str, str] | None:
-    store = trainer.store
-    newest = [clip_id for clip_id, step in store.newest_clips(RECENT_CLIPS) if step]
-    steps = np.array([store.outline(clip_id).step for clip_id in ids])
-    if len(newest) < FEWEST_CLIPS:
-        return (
-            UNSURE,
-            f"The agent has practised too little to be judged. To train it more, {ways.train_longer}.",
-        )
-    labelled, recent = (_per_clip(trainer, some) for some in (ids, newest))
-    first = labelled[:, steps == steps.min()]
-    course = course or Course(first.mean(axis=1), recent.mean(axis=1), recent.mean(axis=1))
-    gains, more = course.kept - course.untrained, f"To teach it more, {ways.label_more}."
-    if gains.mean() <= 0:
-        return (
-            FAILED,
-            f"By the reward that you taught, the agent is no better than an untrained one. {more}",
-        )
-    if gains.mean() < SURE_GAIN * gains.std():
-        return (
-            UNSURE,
-            f"The answers do not settle whether the agent is better than an untrained one. {more}",
-        )
-    best = np.quantile(labelled.mean(axis=0), BEST_CLIPS)
-    if recent.mean(axis=0).max() - first.mean() < REACH * (best - first.mean()):
-        return (
-            UNSURE,
-            f"Even at its best, the agent falls far short of the clips that you liked most. {more}",
-        )
-    if (course.kept - course.early).mean() > LATE_GAIN * gains.mean():
-        return UNSURE, f"The agent was still improving quickly at the end. {more}"
-    return None
 
 
 def _per_clip(trainer: RewardTrainer, ids: Sequence[int]) -> np.ndarray:

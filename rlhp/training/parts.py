@@ -8,12 +8,14 @@ from typing import Any, Iterable
 from rlhp import envs
 from rlhp.agents.learners import LEARNERS, learner_named
 from rlhp.config import PRETRAIN, WITH_PREFERENCES, ChartSettings, ClusterSettings, Config
+from rlhp.core.memory import Memory
 from rlhp.core.parts import Part
 from rlhp.core.specs import EnvSpec
 from rlhp.feedback.choosing import CHOOSERS, chooser_named
 from rlhp.feedback.teachers import TEACHERS, teacher_named
 from rlhp.reward.kinds import TRAINERS, trainer_named
 from rlhp.system.errors import UsageError
+from rlhp.teaching import Teaching
 from rlhp.training.finals import Finals
 from rlhp.training.pacing import Pacing
 from rlhp.training.rollouts.actor import Actor
@@ -52,6 +54,8 @@ def chosen(config: Config) -> dict[str, type[Part]]:
         parts.update(learner=learner_named(config.algo), actor=Actor)
     if config.learns_reward:
         parts["reward"] = trainer_named(config.reward_model)
+    if config.has_labels:
+        parts.update(teaching=Teaching, memory=Memory)
     if config.has_labels and config.mode != PRETRAIN:
         parts.update({"finals": Finals} if config.trains_policy else {})
         parts.update(chooser=chooser_named(config.pair_selection), pacing=Pacing)

@@ -13,7 +13,7 @@ from rlhp.analysis.explaining.vectors import Part
 from rlhp.feedback.showing.naming import names_in
 from rlhp.reward.encoded.predictors import EncodedPredictors
 from rlhp.reward.trainer import RewardTrainer
-from rlhp.teaching.doubts import Tally
+from rlhp.teaching.answer_problems import Tally
 
 SURE, LIKELY, UNSURE = "sure", "likely", "unsure"
 SURE_AGREEMENT, LIKELY_AGREEMENT = 0.95, 0.8

@@ -17,7 +17,7 @@ from rlhp.reward.kinds import make_trainer
 from rlhp.reward.model import Predictors
 from rlhp.reward.scale import Scale
 from rlhp.reward.trainer import score
-from rlhp.teaching.doubts import Tally
+from rlhp.teaching.answer_problems import Tally
 from tests.rlhp.fakes import fitted, random_clip
 
 STEPS = 10

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from rlhp.feedback.labels import Label
-from rlhp.teaching.doubts import Doubts, Tally
+from rlhp.teaching.answer_problems import AnswerProblems, Tally
 
 
 def answers(name, count, accuracy, rng, first=0, side=None, origin="asked"):
@@ -16,23 +16,25 @@ def answers(name, count, accuracy, rng, first=0, side=None, origin="asked"):
     return labels, np.where(is_right, 1.0, -1.0) * [label.side for label in labels]
 
 
-def doubts_about(*groups, focus=0):
+def problems_about(*groups, focus=0):
     labels, margins = zip(*groups)
-    return Doubts.about([x for some in labels for x in some], np.concatenate(margins), focus)
+    return AnswerProblems.about(
+        [x for some in labels for x in some], np.concatenate(margins), focus
+    )
 
 
 def test_a_careless_labeller_is_named_and_does_not_count_against_the_others():
     rng = np.random.default_rng(0)
-    doubts = doubts_about(answers("Ann", 100, 0.9, rng), answers("`Bo`", 60, 0.5, rng))
-    assert doubts.careless == ["`Bo`"] and doubts.tally == Tally(90, 100)
-    (sentence,) = doubts.sentences()
+    problems = problems_about(answers("Ann", 100, 0.9, rng), answers("`Bo`", 60, 0.5, rng))
+    assert problems.careless == ["`Bo`"] and problems.tally == Tally(90, 100)
+    (sentence,) = problems.sentences()
     assert "'Bo'" in sentence and "`" not in sentence
 
 
 def test_nobody_is_blamed_for_a_reward_that_fits_nobody_or_for_a_few_slips():
     rng = np.random.default_rng(0)
-    assert not doubts_about(answers("Ann", 100, 0.5, rng), answers("Bo", 60, 0.5, rng)).careless
-    assert not doubts_about(answers("Ann", 100, 0.8, rng), answers("Bo", 4, 0.5, rng)).careless
+    assert not problems_about(answers("Ann", 100, 0.5, rng), answers("Bo", 60, 0.5, rng)).careless
+    assert not problems_about(answers("Ann", 100, 0.8, rng), answers("Bo", 4, 0.5, rng)).careless
 
 
 @pytest.mark.parametrize(
@@ -42,17 +44,17 @@ def test_nobody_is_blamed_for_a_reward_that_fits_nobody_or_for_a_few_slips():
 def test_one_side_is_named_once_luck_cannot_explain_it(count, origin, found):
     """A fair labeller names one side n times running with the chance 2 ** (1 - n)."""
     group = answers("Ann", count, 0.5, None, side="left", origin=origin)
-    assert doubts_about(group).one_sided == found
+    assert problems_about(group).one_sided == found
 
 
 def test_fair_labellers_are_never_called_one_sided():
     rngs = map(np.random.default_rng, range(200))
-    assert not any(doubts_about(answers("Ann", 60, 0.8, rng)).one_sided for rng in rngs)
+    assert not any(problems_about(answers("Ann", 60, 0.8, rng)).one_sided for rng in rngs)
 
 
 @pytest.mark.parametrize("earlier, conflict", [(0.85, False), (0.3, True)])
 def test_a_conflict_between_lessons_is_seen(earlier, conflict):
     rng = np.random.default_rng(0)
     groups = answers("Ann", 40, 0.9, rng, first=100), answers("Ann", 100, earlier, rng)
-    doubts = doubts_about(*groups, focus=100)
-    assert doubts.conflict == conflict and doubts.tally.accuracy > 0.85
+    problems = problems_about(*groups, focus=100)
+    assert problems.conflict == conflict and problems.tally.accuracy > 0.85
