@@ -19,7 +19,9 @@ from rlhp.feedback.store import database
 from rlhp.feedback.store.label_store import LabelStore
 from rlhp.feedback.store.task_view import TaskView
 from rlhp.reward.trainer import Margins, RewardTrainer, score
+from rlhp.run import checkpoints
 from rlhp.run import folder as folders
+from rlhp.run.checkpoints import REWARD
 from rlhp.system.errors import UsageError
 from rlhp.system.files import write_atomically
 from rlhp.system.printing import counted
@@ -65,6 +67,9 @@ def write_report(
 ) -> tuple[dict[str, Any], dict[str, Any]]:
     """Its figures, and the part of it that the page shows."""
     fitter = Fitter(folder, device, debug)
+    config = folders.read_metadata(folder).config
+    if config.trains_policy and config.has_labels and not checkpoints.has_some(folder, REWARD):
+        raise UsageError(f"The reward of {folder} has not been fitted yet. Give its first labels.")
     rewards = fitter.rewards()
     meta, summary = rewards.shared.meta, folders.read_summary(folder) or {}
     with _Snapshot(folder) as store:

@@ -1,5 +1,4 @@
-"""`inspect` as a run's page starts it: behind all other work, and with the page's part of the report
-as its last line."""
+"""`inspect` as a run's page starts it. Its last line is the page's part of the report."""
 
 from __future__ import annotations
 
@@ -10,8 +9,6 @@ from pathlib import Path
 
 from rlhp.cli.outcome import report
 from rlhp.system import runtime, threads
-
-NICENESS = 5
 
 
 def _exit_with_page() -> None:
@@ -28,7 +25,5 @@ def _write(folder: Path) -> int:
 
 if __name__ == "__main__":
     threads.started("watcher", _exit_with_page)
-    if hasattr(os, "nice"):
-        os.nice(NICENESS)
     runtime.owns_process = True
     sys.exit(report(lambda: _write(Path(sys.argv[1])), debug=False, keep_stdout_clear=True))

@@ -5,9 +5,10 @@ from __future__ import annotations
 from typing import Any, Mapping, Sequence
 
 from rlhp.config import Config
+from rlhp.core.trajectory import SUCCESS_KEYS
 
 Points = Sequence[Mapping[str, float]]
-INFO = "info/"
+INFO, PER_STEP = "info/", "_per_step"
 MOST_SITTINGS = 30  # with more, labels came all the time, and marks would hide the curve
 
 
@@ -39,10 +40,23 @@ def of_agent(points: Points, config: Config) -> list[dict[str, Any]]:
             True,
         ),
     ]
-    names = dict.fromkeys(name for point in points for name in point if name.startswith(INFO))
-    text = "From the environment's info: its sum over an episode, as a mean of the recent ones."
-    cards += [_card(name, name[len(INFO) :], text, _line(points, name)) for name in names]
+    cards += _of_info(points)
     return [card for card in cards if card["points"]] + _of_true_reward(points, config)
+
+
+def _of_info(points: Points) -> list[dict[str, Any]]:
+    """Until an episode has ended, a number may have a curve for a step."""
+    names = dict.fromkeys(name for point in points for name in point if name.startswith(INFO))
+    cards = []
+    for name in names:
+        key, text = name[len(INFO) :], "its sum over an episode, as a mean of the recent ones"
+        if name.endswith(PER_STEP) and not any("return/true" in x and name in x for x in points):
+            key, text = key[: -len(PER_STEP)], "its mean over the newest steps"
+        if key not in SUCCESS_KEYS and (name == INFO + key or INFO + key not in names):
+            cards.append(
+                _card(name, key, f"From the environment's info: {text}.", _line(points, name))
+            )
+    return cards
 
 
 def _of_true_reward(points: Points, config: Config) -> list[dict[str, Any]]:

@@ -41,7 +41,7 @@ def report() -> Any:
     making = reports.latest
     is_awaited = bool(making and request.args.get("for") == str(making.number))
     if not (making and is_awaited and not making.is_delivered):
-        making = reports.want(tries_again=True)
+        making = reports.want()
     if "text/html" not in request.headers.get("Accept", ""):  # a program follows no `Refresh`
         reports.wait_for(making)
     if not making.is_over.is_set():
@@ -61,8 +61,9 @@ def report() -> Any:
 def words() -> Any:
     """With `?make`, a report is begun if the last is out of date."""
     reports = _reports()
-    making = reports.want() if "make" in request.args else reports.latest
-    state = reports.state
+    if "make" in request.args:
+        reports.keep_up()
+    making, state = reports.latest, reports.state
     digest = making.digest if making and state == CURRENT else None
     about = {"number": making.number, "news": _cause(making)} if making else {"number": 0}
     return {"state": state, **about, **(digest or {})}

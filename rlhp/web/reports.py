@@ -45,6 +45,7 @@ class Reports:
         self._folder, self._revision = folder, revision
         self.path, self._lock = folder / REPORT_FILE, threading.Lock()
         self.latest: Making | None = None
+        self._rests_until = float("-inf")
         self._process: subprocess.Popen[bytes] | None = None
         self._is_closed, self._waiters = False, threading.Semaphore(WAITERS)
 
@@ -71,14 +72,20 @@ class Reports:
     def number(self) -> int:
         return self.latest.number if self.latest else 0
 
-    def want(self, tries_again: bool = False) -> Making:
-        """Begin a report, unless one is current or under way, or has failed on the run as it is."""
+    def want(self) -> Making:
+        """Begin a report, unless one is current or under way."""
         with self._lock:
-            if self.state == STALE or (tries_again and self.state == FAILED):
+            if self.state in (STALE, FAILED):
                 self.latest = Making(self.number + 1, self._stamp())
                 threads.started("reporter", self._make, self.latest)
             assert self.latest
             return self.latest
+
+    def keep_up(self) -> None:
+        """As `want`, where nobody is waiting. A failure is not tried again on the same run, and if that
+        changes all the time, there is a rest for as long as the last report took."""
+        if self.state == STALE and time.monotonic() > self._rests_until:
+            self.want()
 
     def wait_for(self, making: Making) -> None:
         """For a while, unless that would take the threads that labellers need."""
@@ -103,6 +110,7 @@ class Reports:
         except OSError as error:
             making.news = str(error)
         finally:
+            self._rests_until = 2 * time.monotonic() - making.began
             making.is_over.set()
 
     def _started(self, printed: Any) -> subprocess.Popen[bytes]:
@@ -115,7 +123,7 @@ class Reports:
                 stdin=subprocess.PIPE,
                 stdout=printed,
                 stderr=subprocess.PIPE,
-                env=child_environment(),
+                env={**child_environment(), "OPENBLAS_NUM_THREADS": "1"},
             )
             return self._process
 

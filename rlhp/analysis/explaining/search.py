@@ -196,10 +196,8 @@ def _best_stretch(reading: Reading, by: Reading, rest: np.ndarray) -> np.ndarray
     if not len(stretches):
         return None
     gains = np.zeros(len(stretches))
+    ridge = RIDGE * (np.trace(grams.mean(axis=0)) or 1) * np.eye(len(grams[0]))
     for sides in (stretches.astype(float), 1.0 - stretches):
-        gram = np.tensordot(sides, grams, 1) + RIDGE * np.trace(grams.mean(0)) * np.eye(
-            len(grams[0])
-        )
-        lead = sides @ leads
+        gram, lead = np.tensordot(sides, grams, 1) + ridge, sides @ leads
         gains += (lead * np.linalg.solve(gram, lead[:, :, None])[:, :, 0]).sum(axis=1)
     return stretches[np.argmax(gains)][bins]

@@ -123,11 +123,7 @@ def _of_endings(
         return _Found(text, [], np.outer(counts, worths), plot)
 
     going = "likes the episode to go on" if usual.mean() > 0 else "likes the episode to be short"
-    over = f"{'likes' if ending.mean() > 0 else 'dislikes'} the usual ending"
-    found = [
-        constant(going, "a usual step", lengths, usual),
-        constant(over, "the usual ending", has_ended > 0, ending),
-    ]
+    found = [constant(going, "a usual step", lengths, usual)]
     last = [dataclasses.replace(x, values=x.values[ends], before=None) for x in seen]
     ways = readings.levels(_most_telling(last, endings.mean(axis=0)))
     for fitted in Search(endings, np.arange(ends.sum()), squares).run(ways):
@@ -136,7 +132,8 @@ def _of_endings(
         plot = plot._replace(up="reward for the ending") if isinstance(plot, Curves) else plot
         sums = np.add.reduceat(worths, sample.starts)
         found.append(_Found(f"at an ending, {text}", fitted.term.features, sums, plot))
-    return found
+    over = f"{'likes' if ending.mean() > 0 else 'dislikes'} an ending{', on average' * (len(found) > 1)}"
+    return [*found, constant(over, "an ending", has_ended > 0, ending)]
 
 
 def _weighed(found: list[_Found], returns: np.ndarray) -> list[Part]:

@@ -6,8 +6,11 @@ import { onUpdate, state, update } from "./state.js";
 
 const BUSY = ["starting", "gathering", "pretraining", "stopping"]; // phases in which the reward is about to change
 
+// A run that fits no reward itself has one fitted for the report.
+const isReady = ({ labels, batches, learns_reward: learns, phase }) => labels > 0 && (batches > 0 || !learns) && !BUSY.includes(phase);
+
 // A report on images takes long enough to hold training up, so it is made only when it is opened.
-const isWanted = ({ report, labels, phase, sees_images: seesImages }) => report === "stale" && labels > 0 && !seesImages && !BUSY.includes(phase);
+const isWanted = (status) => status.report === "stale" && isReady(status) && !status.sees_images;
 
 // Words that the run has moved on from are never shown.
 export const current = () => (state.status?.report === "current" && state.report?.state === "current" && state.report.number === state.status.report_number ? state.report : null);
@@ -41,7 +44,7 @@ const draw = whenChanged((report) => {
 function reasonForNone(status, report) {
   if (status.report === "failed") return `There is no report. ${report?.news ?? ""}`;
   if (status.report !== "stale" || isWanted(status)) return `Working out what the reward likes… ${status.report === "making" ? report?.news ?? "" : ""}`;
-  if (!status.labels || BUSY.includes(status.phase)) return "This follows once the reward has been fitted to some labels.";
+  if (!isReady(status)) return "This follows once the reward has been fitted to some labels.";
   return "Open the report to see where in the frame the reward looks.";
 }
 

@@ -117,7 +117,7 @@ def test_going_on_and_the_kinds_of_ending_are_told_apart(clips):
     parts = parts_of(some, lambda s: 1 + s.ends * (5 * s.y - 8))
     assert {part.text for part in parts} == {
         "likes the episode to go on",
-        "dislikes the usual ending",
+        "dislikes an ending, on average",
         "at an ending, likes high `y`",
     }
 

@@ -74,6 +74,7 @@ def test_the_page_shows_the_words_as_text_and_never_old_ones(serve, visit, monke
     expect(tab.locator("[data-curve='info/<i>'] .mark")).to_have_count(2)
     expect(tab.locator("#words-state")).to_contain_text("once the reward has been fitted")
     run.page.label(run.page.pair())
+    run.progress.batches = 1
     expect(tab.locator("#words code")).to_have_text("<b>x</b>")
     expect(tab.locator("#words")).to_contain_text("leave out 20%")
     (run.folder / "hold").touch()
@@ -98,5 +99,10 @@ def test_only_curves_that_mean_something_have_a_card():
     taught, plain = config_for(), config_for(mode=WITH_TRUE_REWARDS)
     assert not drawn(taught, return_true=(0, 0), reward_true=(0, 0), return_predicted=(5, -3))
     assert [*drawn(taught, reward_true=(0, -1), info_cost=(0, 0))] == ["info/cost", "reward/true"]
+    endless = [{"step": 1, "info/cost_per_step": 2, "info/success_per_step": 1}]
+    (card,) = cards.of_agent(endless, taught)
+    assert card["title"] == "cost" and "newest steps" in card["text"]
+    (card,) = cards.of_agent([*endless, {"step": 2, "info/cost": 9, "return/true": 0}], taught)
+    assert card["points"] == [(2, 9)]
     assert "higher is better" not in drawn(taught, return_true=(2, 1))["return/true"]
     assert "higher is better" in drawn(plain, return_true=(2, 1))["return/true"]
