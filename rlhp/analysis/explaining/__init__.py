@@ -75,8 +75,13 @@ def explain(trainer: RewardTrainer, ids: Sequence[int], usual: int, tally: Tally
     if not tally.is_above(0.5):
         doubt = "Too few answers bear the reward out so far, so each part is only a guess."
         return Explanation(f"{doubt} {note}", parts, UNSURE, looks)
-    is_sound = version.members >= FEWEST_MEMBERS and tally.accuracy >= SOUND_ACCURACY
-    return Explanation(note, parts, SURE if is_sound else LIKELY, looks)
+    if tally.accuracy < SOUND_ACCURACY:
+        doubt = "The reward misses many of the answers, so no part counts as sure."
+    elif version.members < FEWEST_MEMBERS:
+        doubt = "The reward has too few members for any part to count as sure."
+    else:
+        return Explanation(note, parts, SURE, looks)
+    return Explanation(f"{note} {doubt}", parts, LIKELY, looks)
 
 
 def _left_out(accounted: float) -> str:

@@ -15,7 +15,7 @@ RIDGE = 0.003  # keeps terms that are alike from growing large and cancelling ou
 # Of single steps' variance beside the clips'. In the search they tell terms apart that go together. In
 # the end they hardly count, since answers are about clips, and say nothing of what cancels out there.
 STEP_WEIGHT, LAST_STEP_WEIGHT = 0.5, 0.002
-STEP_ROWS = 5000
+STEP_ROWS, STEPS_PER_CLIP = 5000, 4  # that are fitted; and that tell as much as a clip
 MOST_TERMS, MOST_ROUNDS, TRIED_READINGS, TRIED_PAIRS = 10, 24, 8, 5
 SCREENING_BINS, STRETCH_BINS, SMALLEST_STRETCH = 6, 20, 0.03
 
@@ -84,7 +84,9 @@ class Search:
                 break
             tries_pairs |= is_stuck
             chosen = self._pruned(best)
-        self._weigh_steps(LAST_STEP_WEIGHT)
+        # A few clips could be matched by any curves, so then the steps must still count.
+        crowding = sum(x.rows.shape[1] for x in chosen) / len(self._starts)
+        self._weigh_steps(np.clip(crowding**3, LAST_STEP_WEIGHT, STEP_WEIGHT))
         return self._fitted(self._pruned([self._prepared(x.term) for x in chosen]), self._rewards)
 
     def _rows(self, columns: np.ndarray) -> np.ndarray:
@@ -110,7 +112,8 @@ class Search:
 
     def _loss(self, chosen: Sequence[_Prepared]) -> float:
         """With many heights and few clips, terms fit some of the reward by luck."""
-        luck = sum(x.rows.shape[1] for x in chosen) / len(self._starts)
+        evidence = len(self._starts) + len(self._some) / STEPS_PER_CLIP
+        luck = sum(x.rows.shape[1] for x in chosen) / evidence
         costs = sum(_cost(x.term) for x in chosen)
         return float(self._rest(chosen) @ self._target) * (1 + luck) + self._dearness * costs
 

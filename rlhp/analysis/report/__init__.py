@@ -14,13 +14,15 @@ from rlhp.analysis.report import charts
 from rlhp.analysis.report.clips import Clips
 from rlhp.config import Config
 from rlhp.core.progress import read_curves
+from rlhp.envs.names import Feature, listed
+from rlhp.feedback.showing.naming import names_in
 from rlhp.feedback.store.label_store import LabelStore
 from rlhp.feedback.teachers import TEACHERS
 from rlhp.run import folder as folders
 from rlhp.system.commands import command
 from rlhp.web import address, cards
 
-MOST_CARDS = 12
+MOST_CARDS, MOST_NAMES = 12, 16
 
 
 def digest(
@@ -53,6 +55,7 @@ def page(
     """`points` are the clips' true and predicted rewards per step, `[2, clips]`."""
     config, summary = folders.read_metadata(folder).config, folders.read_summary(folder)
     curves, labellers = read_curves(folder), store.labellers()
+    named = names_in(store)
     sittings = cards.sittings(curves)
     drawn = digest["cards"] + cards.of_agent(curves, config)
     # Only where the answers came from the environment's reward should the learned one follow it.
@@ -64,6 +67,9 @@ def page(
         "steps": (summary or {}).get("steps"),
         "again": command("inspect", folder),
         "signpost": address.SIGNPOST,
+        "title": folder.resolve().name if figures["env"] == "live" else figures["env"],
+        "observed": _listed(["an image"] * bool(store.spec.image_shape), named.observed),
+        "actions": _listed([], named.actions),
         "instructions": config.instructions,
         "labellers": labellers,
         "given": _given(config),
@@ -76,8 +82,13 @@ def page(
     template = jinja2.Template(
         Path(__file__).with_name("report.html").read_text("utf-8"), autoescape=True
     )
-    named = [name for part in figures["explanation"] for name in part["features"]]
-    return template.render(**figures, **about, clips=Clips(store, named))
+    read = [name for part in figures["explanation"] for name in part["features"]]
+    return template.render(**figures, **about, clips=Clips(store, read))
+
+
+def _listed(first: list[str], features: Sequence[Feature]) -> str:
+    texts = first + [feature.name for feature in features]
+    return listed(texts, MOST_NAMES) if texts else ""
 
 
 def _given(config: Config) -> list[str]:

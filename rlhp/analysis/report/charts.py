@@ -84,7 +84,7 @@ def of_looks(looks: Looks) -> str:
         tint = np.full((*heat.shape, 4), (1.0, 0.1, 0.8, 0.0))
         tint[..., 3] = 0.65 * heat / (heat.max() or 1)
         panel.imshow(tint, **box)
-        panel.set_title(f"step {at}" if at else "on average", fontsize=9)
+        panel.set_title(f"example {at}" if at else "on average", fontsize=9)
         panel.axis("off")
     return inline(plots.png(figure))
 

@@ -105,6 +105,15 @@ def test_shares_follow_the_weights_and_agreement_the_members(clips):
     assert (large.share, small.share) == pytest.approx((0.75, 0.25), abs=0.04)
 
 
+def test_a_handful_of_clips_is_enough_for_a_reward_of_several_parts(clips):
+    parts = parts_of(clips[:12], lambda s: s.warmth / 3 - s.y + 2 * s.push)
+    assert {x.text for x in parts} == {
+        "likes high `warmth`",
+        "dislikes high `y`",
+        "likes high `push`",
+    }
+
+
 def test_what_no_words_say_is_left_out_and_not_put_down_to_another_feature(clips):
     parts = parts_of(clips, lambda s: s.home + 1.5 * np.sin(40 * s.x * s.y))
     assert parts[0].text == "likes `home`" and sum(part.share for part in parts) < 0.9
