@@ -11,6 +11,7 @@ from rlhp import envs
 from rlhp.agents.learners import LEARNERS
 from rlhp.core.specs import ActionSpec, EnvSpec
 from rlhp.core.trajectory import Trajectory
+from rlhp.envs import gyms
 from rlhp.envs.gyms import masks
 from rlhp.envs.player import Player
 from rlhp.envs.spaces import Actions, describe
@@ -133,3 +134,11 @@ def test_a_run_keeps_to_the_mask_from_its_survey_to_its_export(tmp_path):
     fed["memory"] = np.zeros((4, run.spec.memory["size"]), np.float32)
     found = session.run(["action"], {x.name: fed[x.name] for x in session.get_inputs()})[0]
     assert found.tolist() == chosen
+
+
+def test_old_steps_without_masks_allow_everything_and_a_late_mask_is_refused():
+    old = Trajectory.of_episode({"vector": np.zeros((3, 1))}, np.arange(2), None, False, True)
+    assert old.with_masks(5).transitions().next_observations["mask"].sum() == 2 * 5
+    stored = dataclasses.replace(spec_of(f"{__name__}:Seats"), masked=False)
+    with pytest.raises(RunError, match="had none when it was checked"):
+        gyms.start("seats", Seats, {}, (), stored, False, 0).reset()

@@ -9,11 +9,12 @@ from numpy.testing import assert_equal
 
 import rlhp
 from rlhp import envs
+from rlhp.agents.learners import LEARNERS
 from rlhp.core.specs import select
 from rlhp.envs import gyms
 from rlhp.envs.player import Player
 from rlhp.training.rollouts.returns import Episodes
-from tests.rlhp.fakes import DOT, config_for
+from tests.rlhp.fakes import DOT, agent_settings, config_for, random_frames, random_steps
 
 gym = pytest.importorskip("gymnasium", "1.1")
 
@@ -93,3 +94,26 @@ def test_a_run_on_one_asks_about_no_idle_step_and_scores_whole_episodes(tmp_path
     assert all(len(clip) >= 3 for x in run.preferences() for clip in (x.left, x.right))
     scored = run.evaluate(7, policy=lambda seen: 1)["controller"]
     assert (scored["mean_return"], scored["info"]) == (4, {"cost": 4, "odd": 2})
+
+
+@pytest.mark.parametrize("algo", ["a2c", "dqn", "qlambda"])
+def test_what_an_idle_step_seems_to_earn_changes_no_weight(algo):
+    steps = random_steps(DOT, np.random.default_rng(0), 128, 8, end_chance=0.2)
+    steps = dataclasses.replace(steps, idle=steps.truncated & ~steps.terminated)
+    ended = steps.ends | np.roll(steps.idle, -1, 1)  # an idle step follows an end
+    final = random_frames(DOT, np.random.default_rng(1), np.count_nonzero(ended))
+    steps = dataclasses.replace(steps, terminated=ended & ~steps.idle, final=final)
+    settings, states = (
+        agent_settings(n_envs=128, n_steps=8, updates_per_step=0.004, hidden_units=16),
+        [],
+    )
+    for seeming in (0, 100):
+        with contextlib.closing(LEARNERS[algo](DOT, settings)) as learner:
+            for t in range(steps.steps):
+                learner.explore(select(steps.stacks(), np.s_[:, t]))
+            learner.observe(steps.with_rewards(steps.rewards + seeming * steps.idle))
+            before = learner.weights()
+            learner.learn(1e-3)
+            states.append(learner.state())
+    assert any((states[1][name] != x).any() for name, x in before.items())
+    assert_equal(*states)
