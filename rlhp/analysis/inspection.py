@@ -90,13 +90,15 @@ def write_report(
         points = points[:, ~np.isnan(points[0])]
         is_related = points.size and np.ptp(points, axis=1).all()
         entries = [entry for one in explanations for entry in one.entries()]
+        is_behind = meta.get("revision", store.revision) != store.revision
         figures = {
             "env": store.spec.name,
             "labels": store.n_labels,
             "set_aside": len({x.pair_id for x in others if x.choice != "skip"}),
-            "reward_is_behind": meta.get("revision", store.revision) != store.revision,
+            "reward_is_behind": is_behind,
             "verdict": summary.get("verdict"),
-            "verdict_is_behind": _is_behind(summary, folder, store),
+            "verdict_is_behind": bool(summary.get("verdict"))
+            and (is_behind or _has_newer_labels(store, summary, folder)),
             "advice": summary.get("advice", []),
             "explanation": sorted(entries, key=lambda entry: -entry["share"]),
             "explanation_note": " ".join(
@@ -116,10 +118,8 @@ def write_report(
     return figures, digest
 
 
-def _is_behind(summary: dict[str, Any], folder: Path, store: LabelStore) -> bool:
-    """Whether labels were given, changed or removed after the summary's verdict."""
-    if not summary.get("verdict"):
-        return False
+def _has_newer_labels(store: LabelStore, summary: dict[str, Any], folder: Path) -> bool:
+    """Whether any were given, changed or removed after the summary was written."""
     written = (folder / folders.SUMMARY).stat().st_mtime
     is_later = any((x.changed or x.time) > written for x in store.history())
     return is_later or summary.get("labels", store.n_labels) != store.n_labels

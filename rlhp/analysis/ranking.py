@@ -94,4 +94,5 @@ def _repeats(clip: Clip, other: Clip) -> bool:
     """Whether they share steps of one recorded episode, or show the very same."""
     if clip.episode is not None and clip.episode == other.episode:
         return clip.start < other.start + len(other) and other.start < clip.start + len(clip)
-    return all(np.array_equal(array, other.frames[part]) for part, array in clip.frames.items())
+    seen = (part for part in clip.frames if part != "memory")
+    return all(np.array_equal(clip.frames[part], other.frames[part]) for part in seen)

@@ -141,8 +141,11 @@ def _counts() -> dict[str, int]:
 
 @routes.get("/api/curves")
 def curves() -> Any:
-    points = _site().progress.curves
-    drawn = cards.of_agent(points, _site().config) + cards.of_labels(points)
+    site = _site()
+    points = known = site.progress.curves
+    if points and site.collector:  # the last labels come after the last step
+        known = [*points, {"step": points[-1]["step"], "labels/count": _counts()["labels"]}]
+    drawn = cards.of_agent(points, site.config) + cards.of_labels(known)
     return {"points": points, "cards": drawn, "sittings": cards.sittings(points)}
 
 

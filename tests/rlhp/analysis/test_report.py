@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import rlhp
+from rlhp.feedback.store.label_store import LabelStore
 from rlhp.run.folder import locked
 from tests.commands import wait_for
 from tests.rlhp.importers.recordings import write_table
@@ -69,3 +70,11 @@ def test_the_page_of_label_makes_the_report_from_the_labels_as_they_are(run, sta
     assert "&lt;i&gt;zoe (1)" in text and "changed since the last verdict" in text
     assert words["parts"][0]["text"].startswith("likes high `feature")
     assert words["parts"][0]["plot"] in text and "correlation" not in text
+
+
+def test_a_reward_of_an_earlier_goal_gets_no_words_and_its_verdict_no_longer_stands(dot_run):
+    with LabelStore(dot_run) as store:
+        store.turn_to(None)
+    figures = rlhp.Run(dot_run).inspect()
+    assert not figures["explanation"] and "goal has changed" in figures["explanation_note"]
+    assert "Verdict:" not in (dot_run / "report.html").read_text("utf-8")

@@ -77,6 +77,7 @@ def test_the_page_shows_the_words_as_text_and_never_old_ones(serve, visit, monke
     run.progress.batches = 1
     expect(tab.locator("#words code")).to_have_text("<b>x</b>")
     expect(tab.locator("#words")).to_contain_text("leave out 20%")
+    expect(tab.locator("[data-curve='labels/count'] output")).to_have_text("1")
     (run.folder / "hold").touch()
     run.page.label(run.page.pair())
     expect(tab.locator("#words-state")).to_contain_text("Scoring clip 1 of 2.")
