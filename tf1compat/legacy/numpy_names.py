@@ -112,7 +112,7 @@ def _patch() -> None:
     if int(np.__version__.split(".")[0]) >= 2:
         from tf1compat.legacy import numpy_integers
 
-        numpy_integers.patch(_is_old_code)
+        numpy_integers.patch(_is_old_code, _works_for_old_code)
     # `from numpy import *` brought these too.
     np.__all__.extend({*RENAMED} - {*_BUILTINS, "math", "unicode", "warnings", *np.__all__})
     for name in ("array", "asarray", "asanyarray"):
@@ -142,9 +142,9 @@ def _for_old_code(real: Callable[..., Any], changes: dict[str, Any]) -> Callable
     return either
 
 
-def _called_by_old_code() -> bool:
+def _works_for_old_code(frame: Any) -> bool:
     """Directly, or through a function of numpy's own, such as `np.save`."""
-    frames = (frame for frame, _ in traceback.walk_stack(sys._getframe(2)))
+    frames = (outer for outer, _ in traceback.walk_stack(frame))
     packages = map(_package_of, frames)
     return next((name for name in packages if name != "numpy"), "numpy") not in CURRENT_PACKAGES
 
@@ -157,7 +157,7 @@ def _lenient(convert: Callable[..., Any]) -> Callable[..., Any]:
         try:
             return convert(*args, **kwargs)
         except ValueError as error:
-            if not args or not _called_by_old_code():
+            if not args or not _works_for_old_code(sys._getframe(1)):
                 raise
             if "Unable to avoid copy" in str(error):  # `copy=False` meant "only if need be".
                 return lenient(*args, **{**kwargs, "copy": None})

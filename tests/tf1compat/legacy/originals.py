@@ -34,6 +34,21 @@ EXPRESSIONS = [
             "{2} {1} {0}" if operator not in ("**", "<<", ">>") else "-{2} * {0}",
         )
     ),
+    *(
+        form.format(f"np.{kind}(120)", f"np.array(120, np.{kind})")
+        for kind in ("uint8", "int8", "int16", "uint32", "uint64")
+        for form in (
+            "np.add({0}, 100), np.subtract(3, {0}), np.multiply({1}, 70_000), np.power({0}, 3)",
+            "np.maximum({0}, 0), np.minimum(300, {1}), np.divmod({0}, -7), np.hypot({0}, 50)",
+            "np.clip({0}, 0, 255), {1}.clip(-1, 100), np.where(True, {0}, 0)",
+            "{1} + 100, 3 - {1}, {1} * 100, {1} ** 3, {1} // -1, {1} % 300, {1} > -1",
+            "np.add({0}, 100, out=np.zeros((), float)), np.add({0}, {1}), np.add({0}, 1.5)",
+            "np.add({0}, 100, dtype=np.float32), np.add({1}[None], 100), np.negative({1})",
+        )
+    ),
+    "np.left_shift(np.uint8(200), 8), np.array(200, np.uint8) << 8, 256 | np.array(1, np.uint8)",
+    "np.array(200, np.int16).__iadd__(100), np.add(1, 2), np.abs(-3)",
+    "np.squeeze(np.full(1, 200, np.uint8)) + 100, np.full(2, 200, np.uint8)[..., 0] * 2",
     "sum(np.full(9, 200, np.uint8))",
     "np.full((2, 2), 200, np.uint8)[0, 0] + 100",
     "np.full(9, 200, np.uint8).sum() - 5000",

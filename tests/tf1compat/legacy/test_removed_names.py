@@ -62,6 +62,14 @@ ROWS = {
     + "result = type(np.array([1])) is np.ndarray is np.empty(1).__class__",
     "today's libraries keep today's integers": NP
     + "result = eval('np.uint8(1) + 1', {'np': np, '__name__': 'scipy.misc'}).dtype == 'uint8'",
+    "today's libraries keep today's ufuncs": NP
+    + "result = eval('np.add(np.uint8(1), 1)', {'np': np, '__name__': 'scipy'}).dtype == 'uint8'",
+    "a ufunc is still one": NP + "import pickle\n"
+    "result = type(np.add) is np.ufunc and pickle.loads(pickle.dumps(np.add)) is np.add",
+    "numpy's warnings name the program's line": NP + "import warnings\n"
+    "with warnings.catch_warnings(record=True) as said:\n"
+    "    warnings.simplefilter('always'); np.ones(2) / 0; np.uint8(200) + np.uint8(100)\n"
+    "result = [(x.filename, x.lineno) for x in said] == [('<string>', 4)] * 2",
     "sampled sets": "import random\nresult = sorted(random.sample({1, 2}, 2)) == [1, 2]",
     "scipy resizes to bytes": NP + "from scipy.misc import imresize\n"
     "result = imresize(np.eye(2), (4, 4), 'nearest')[1].tolist() == [255, 255, 0, 0]",
