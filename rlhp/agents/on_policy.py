@@ -11,7 +11,7 @@ from rlhp.agents.policy import finite
 from rlhp.core.interfaces import Learner, RewardModel
 from rlhp.core.specs import Frames, select
 from rlhp.core.trajectory import Trajectory
-from rlhp.nn import muon
+from rlhp.nn.muon import Muon
 from rlhp.system.deferred import tf
 
 
@@ -50,6 +50,7 @@ class OnPolicy(ActorCritic, Learner):
 
     reads: tuple[str, ...] = ("optimizer", "ent_fades", "value_coef", "gae_lambda")
     MAX_GRADIENT_NORM = 0.5
+    MUON = Muon
 
     def _build(self) -> None:
         super()._build()
@@ -92,7 +93,7 @@ class OnPolicy(ActorCritic, Learner):
         else:
             optimiser = tf.train.AdamOptimizer(self._rate, epsilon=1e-5)
         if self.settings.optimizer == "muon":
-            step = muon.descend_all(gradients, weights, self._rate, optimiser, ("pi/", "v/"))
+            step = self.MUON.descend_all(gradients, weights, self._rate, optimiser, ("pi/", "v/"))
         else:
             step = optimiser.apply_gradients(zip(gradients, weights))
         with tf.control_dependencies([step]):

@@ -21,8 +21,9 @@ from rlhp.core.bundle import Arrays
 from rlhp.core.interfaces import RewardModel
 from rlhp.core.specs import Frames, select
 from rlhp.core.trajectory import Trajectory
-from rlhp.nn import layers, muon
+from rlhp.nn import layers
 from rlhp.nn.model import rounded
+from rlhp.nn.muon import Muon
 from rlhp.system.deferred import tf
 from rlhp.system.errors import UsageError
 
@@ -89,6 +90,7 @@ class QLambda(QLambdaPolicy, Replaying):
 
     like, reads = "qlambda", ("gae_lambda",)
     WEIGHT_DECAY, MAX_GRADIENT_NORM = 0.3, 0.5
+    MUON = Muon
 
     HOLD_CHANCES = 0.002, 0.01
 
@@ -105,7 +107,7 @@ class QLambda(QLambdaPolicy, Replaying):
         gradients = tf.gradients(loss, [*weights.values()])
         gradients, _ = tf.clip_by_global_norm(gradients, self.MAX_GRADIENT_NORM)
         adam = tf.train.AdamOptimizer(self._rate, epsilon=1e-5)
-        self._train = muon.descend_all(
+        self._train = self.MUON.descend_all(
             gradients, [*weights.values()], self._rate, adam, ("out/",), self.WEIGHT_DECAY
         )
         self._metrics = {"value_loss": loss, "value": tf.reduce_mean(values)}

@@ -6,16 +6,19 @@ from typing import Sequence
 
 import numpy as np
 
+from rlhp.core.parts import Part
 from rlhp.feedback.clips import Clip
 from rlhp.feedback.labels import DEMONSTRATION
 from rlhp.feedback.store.label_store import LabelStore
 
-PAIRS, FEW_PAIRS = 200, 8
+
+class Demonstrations(Part):
+    PAIRS, FEW_PAIRS = 200, 8
 
 
 def pairs_missing(store: LabelStore, few: bool = False) -> int:
     made = sum(label.origin == DEMONSTRATION for label in store.history())
-    return max(0, (FEW_PAIRS if few else PAIRS) - made)
+    return max(0, (Demonstrations.FEW_PAIRS if few else Demonstrations.PAIRS) - made)
 
 
 def prefer_to(store: LabelStore, untrained: Sequence[Clip], rng: np.random.Generator) -> None:

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from rlhp.core.bundle import Arrays, Bundle
+from rlhp.core.parts import Part
 
-HORIZON = 20_000  # steps; older true rewards came from another policy
 _TINY = 1e-12
 
 
@@ -54,12 +54,14 @@ class Scale:
         return self.of_columns(raw.T).T
 
 
-class TrueRewardScale:
+class TrueRewardScale(Part):
     """An environment's own rewards can be of any size, and their zero has a meaning.
 
     Their root mean square is brought to `std`, unless that would make one of them larger than
     `std` or 1: a sparse reward has a tiny mean square, however large it is.
     """
+
+    HORIZON = 20_000  # steps; older true rewards came from another policy
 
     def __init__(self, std: float, holds_still: bool = False) -> None:
         self._std, self._holds_still = std, holds_still
@@ -71,7 +73,7 @@ class TrueRewardScale:
             self._mean_square += share * (
                 np.square(rewards, dtype=float).mean() - self._mean_square
             )
-            self._steps = min(self._steps + rewards.size, HORIZON)
+            self._steps = min(self._steps + rewards.size, self.HORIZON)
             self._largest = max(self._largest, float(np.abs(rewards).max()))
         size = max(np.sqrt(self._mean_square) / self._std, self._largest / max(self._std, 1))
         return rewards / np.float32(size or 1)

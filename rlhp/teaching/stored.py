@@ -19,6 +19,7 @@ import numpy as np
 from rlhp.config import ARCHITECTURE, RewardSettings
 from rlhp.config.declaring import suggestion
 from rlhp.core.bundle import FORMAT, Bundle, DamagedBundle
+from rlhp.core.parts import Part
 from rlhp.feedback.answers import AnswerModel, Habits
 from rlhp.feedback.labels import Label
 from rlhp.feedback.store.label_store import LabelStore
@@ -36,8 +37,6 @@ from rlhp.system.printing import REMINDER_SECONDS, Reminder, counted
 
 log = logging.getLogger(__name__)
 TASKS_FILE = "tasks.npz"  # beside the checkpoints
-SLIPS = 0.1
-SHARED_LEAD = 1.0  # nats by which the shared reward must predict a task's labels better
 MOST_NAMED = 5
 
 
@@ -69,8 +68,11 @@ class Rewards:
         return self.of(task or "")
 
 
-class Fitter:
+class Fitter(Part):
     """Makes the trainers of a run's reward, and fits them outside any training."""
+
+    SLIPS = 0.1  # that the answers are taken to have, when two rewards are compared
+    SHARED_LEAD = 1.0  # nats by which the shared reward must predict a task's labels better
 
     def __init__(self, folder: Path, device: Any = "cpu", debug: bool = False) -> None:
         self._folder, self._device, self._debug = folder, device, debug
@@ -143,12 +145,12 @@ class Fitter:
                     checkpoints.save(self._folder, checkpoints.REWARD, number, shared)
             if len(labels) < 2:
                 return Rewards(shared, {}, labels)
-            together = {task: _fit_to(trainer, some) for task, some in labels.items()}
+            together = {task: self._fit_to(trainer, some) for task, some in labels.items()}
         for task in counted(labels, len(labels), "Fitting the reward of task"):
             view = TaskView(store, task, labels[task])
             with self.trainer(view, None, shared) as trainer:
                 checkpoint = self._fit(trainer, view.n_labels)
-                if _fit_to(trainer, labels[task]) + SHARED_LEAD > together[task]:
+                if self._fit_to(trainer, labels[task]) + self.SHARED_LEAD > together[task]:
                     own[task] = checkpoint
         log.info("%d of the %d labelled tasks have a reward of their own.", len(own), len(labels))
         if may_write:
@@ -169,6 +171,11 @@ class Fitter:
             if reminder.is_due() and trainer.batches < trainer.batches_due:
                 log.info("Training on batch %d of %d.", trainer.batches, trainer.batches_due)
         return trainer.checkpoint()
+
+    def _fit_to(self, trainer: RewardTrainer, labels: list[Label]) -> float:
+        """The logarithm of the chance that it gives these labels, where it has not seen them."""
+        margins = np.nan_to_num(trainer.margins(labels).unseen)
+        return float(AnswerModel(Habits(slips=self.SLIPS)).log_likelihoods(labels, margins).sum())
 
     @property
     def _tasks_file(self) -> Path:
@@ -198,9 +205,3 @@ def _is_behind(saved: Bundle | None, store: LabelStore) -> bool:
 def _made_from(shared: Bundle, labels: dict[str, list[Label]]) -> list[Any]:
     counts = {task: len(some) for task, some in labels.items()}
     return [shared.meta.get("revision"), shared.meta["batches"], counts]
-
-
-def _fit_to(trainer: RewardTrainer, labels: list[Label]) -> float:
-    """The logarithm of the chance that it gives these labels, where it has not seen them."""
-    margins = np.nan_to_num(trainer.margins(labels).unseen)
-    return float(AnswerModel(Habits(slips=SLIPS)).log_likelihoods(labels, margins).sum())

@@ -8,12 +8,15 @@ from dataclasses import dataclass
 from typing import Any
 
 from rlhp.config import GATHER, PRETRAIN
+from rlhp.core.parts import Part
 from rlhp.feedback.schedule import Lesson
 from rlhp.feedback.store.label_store import LabelStore
 from rlhp.run.metadata import Metadata
 
-SHORTEST = 0.5  # of the first lesson's steps, for a lesson with few labels
-LEAST_EPOCHS, LEAST_FIRST_SHARE = 10, 0.25
+
+class LaterLessons(Part):
+    SHORTEST = 0.5  # of the first lesson's steps, for a lesson with few labels
+    LEAST_EPOCHS, LEAST_FIRST_SHARE = 10, 0.25
 
 
 @dataclass(frozen=True)
@@ -70,7 +73,9 @@ def carried_on(
     )
     length = changes.get("million_timesteps", old.million_timesteps)
     if has_news and now.step and "million_timesteps" not in changes:
-        share = min(max((budget - now.labels) / max(1, lesson.usual_labels), SHORTEST), 1.0)
+        share = min(
+            max((budget - now.labels) / max(1, lesson.usual_labels), LaterLessons.SHORTEST), 1.0
+        )
         length = settings["million_timesteps"] = max(
             length, round(now.step + share * lesson.usual_steps) / 1e6
         )
@@ -90,12 +95,14 @@ def carried_on(
     if not begins:
         return metadata
     config = metadata.config
-    first_share = max(LEAST_FIRST_SHARE, old.n_initial_prefs / max(1, lesson.usual_labels))
+    first_share = max(
+        LaterLessons.LEAST_FIRST_SHARE, old.n_initial_prefs / max(1, lesson.usual_labels)
+    )
     if start >= config.total_steps:
         first_share = 1.0
     to_come = (config.n_prefs - now.labels) * asks_more
     first = now.labels + math.ceil(min(1.0, first_share) * to_come)
-    epochs = max(config.n_initial_epochs, LEAST_EPOCHS) * has_news
+    epochs = max(config.n_initial_epochs, LaterLessons.LEAST_EPOCHS) * has_news
     pairs = now.pairs + epochs * min(first, config.max_prefs)
     focus = now.next_position if asks_more else lesson.focus
     later = Lesson(start, now.labels, first, pairs, focus, lesson.usual_steps, lesson.usual_labels)

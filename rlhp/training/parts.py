@@ -12,13 +12,18 @@ from rlhp.core.memory import Memory
 from rlhp.core.parts import Part
 from rlhp.core.specs import EnvSpec
 from rlhp.feedback.choosing import CHOOSERS, chooser_named
+from rlhp.feedback.demonstrations import Demonstrations
 from rlhp.feedback.teachers import TEACHERS, teacher_named
 from rlhp.reward.kinds import TRAINERS, trainer_named
+from rlhp.reward.scale import TrueRewardScale
 from rlhp.system.errors import UsageError
 from rlhp.teaching import Teaching
+from rlhp.teaching.stored import Fitter
 from rlhp.training.finals import Finals
+from rlhp.training.lessons import LaterLessons
 from rlhp.training.pacing import Pacing
 from rlhp.training.rollouts.actor import Actor
+from rlhp.training.rollouts.dispatch import Actors
 
 BUILT_IN: dict[str, dict[str, Any]] = {
     "algo": LEARNERS,
@@ -51,11 +56,14 @@ _SWITCHES: dict[str, list[Any]] = {
 def chosen(config: Config) -> dict[str, type[Part]]:
     parts: dict[str, type[Part]] = {}
     if config.trains_policy:
-        parts.update(learner=learner_named(config.algo), actor=Actor)
+        parts.update(learner=learner_named(config.algo), actor=Actor, rounds=Actors)
+        parts.update({} if config.has_labels else {"true_reward": TrueRewardScale})
     if config.learns_reward:
         parts["reward"] = trainer_named(config.reward_model)
     if config.has_labels:
-        parts.update(teaching=Teaching, memory=Memory)
+        parts.update(teaching=Teaching, memory=Memory, later_lessons=LaterLessons)
+        parts.update({"demonstrations": Demonstrations} if config.demos else {})
+        parts.update({} if config.trains_policy else {"tasks": Fitter})
     if config.has_labels and config.mode != PRETRAIN:
         parts.update({"finals": Finals} if config.trains_policy else {})
         parts.update(chooser=chooser_named(config.pair_selection), pacing=Pacing)

@@ -23,7 +23,7 @@ def looks_of(ensemble: EncodedPredictors, scale: Scale, clips: Sequence[Clip]) -
     def rewards(one: Encoded) -> np.ndarray:
         return scale(ensemble.of_steps(one.read(ensemble.basis.arrays)))
 
-    encoded = [Encoded.of(clip.trajectory.transitions(), ensemble.encoder) for clip in clips]
+    encoded = [ensemble.encoded(clip) for clip in clips]
     each = [rewards(x).mean(axis=0)[x.places[1:] - 1] for x in encoded]
     oddness = [np.abs(x - np.median(np.concatenate(each))) for x in each]
     patch = np.mean([x.tokens[:, :, 1:].mean((0, 1, 2), np.float32) for x in encoded], axis=0)

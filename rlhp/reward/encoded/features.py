@@ -11,10 +11,7 @@ from typing import Any, Sequence
 import numpy as np
 
 from rlhp.core.bundle import Arrays
-
-SCENE_FEATURES, EXEMPLARS = 16, 1024
-MOST_STRETCHES = 600  # that those are chosen from
-CHANGE_POWER = 3  # of how new a patch is, in its chance to become an exemplar
+from rlhp.core.parts import Part
 
 
 def _unit(x: np.ndarray) -> np.ndarray:
@@ -27,26 +24,34 @@ def _whole(tokens: Any, xp: Any) -> Any:
     return xp.reshape(both, [-1, int(both.shape[1]) * int(both.shape[2])])
 
 
-def chosen_for(clips: Sequence[np.ndarray], rng: np.random.Generator) -> Arrays:
-    """From the tokens of some clips' frames. Exemplars are drawn where a patch is unlike any in the
-    frame before: a moving camera only shifts patches, but what happens makes new ones."""
-    stretches = [tokens[at : at + 2] for tokens in clips for at in range(len(tokens) - 1)]
-    stretches = [stretches[i] for i in rng.permutation(len(stretches))[:MOST_STRETCHES]]
-    wholes = np.concatenate([_whole(x.astype(np.float32), np) for x in stretches])
-    middle = np.mean([x[:, :, 1:].mean((0, 1, 2), np.float32) for x in stretches], axis=0)
-    each = (_unit(x[:, :, 1:] - middle) for x in stretches)
-    changes = np.array([1 - (now @ was.swapaxes(1, 2)).max(2) for was, now in each], float)
-    chances = changes.ravel().clip(1e-3) ** CHANGE_POWER
-    drawn = rng.choice(len(chances), min(EXEMPLARS, len(chances)), False, chances / chances.sum())
-    places = zip(*np.unravel_index(drawn, changes.shape))
-    exemplars = np.array([stretches[i][1, camera, 1 + patch] for i, camera, patch in places])
-    directions = np.linalg.svd(wholes - wholes.mean(axis=0), full_matrices=False)[2]
-    return {
-        "patch_middle": middle,
-        "exemplars": _unit(exemplars - middle).T.copy(),
-        "scene_middle": wholes.mean(axis=0),
-        "scene_directions": directions[:SCENE_FEATURES].T.copy(),
-    }
+class Features(Part):
+    SCENE_FEATURES, EXEMPLARS = 16, 1024
+    MOST_STRETCHES = 600  # that those are chosen from
+    CHANGE_POWER = 3  # of how new a patch is, in its chance to become an exemplar
+
+    @classmethod
+    def chosen_for(cls, clips: Sequence[np.ndarray], rng: np.random.Generator) -> Arrays:
+        """From the tokens of some clips' frames. Exemplars are drawn where a patch is unlike any in the
+        frame before: a moving camera only shifts patches, but what happens makes new ones."""
+        stretches = [tokens[at : at + 2] for tokens in clips for at in range(len(tokens) - 1)]
+        stretches = [stretches[i] for i in rng.permutation(len(stretches))[: cls.MOST_STRETCHES]]
+        wholes = np.concatenate([_whole(x.astype(np.float32), np) for x in stretches])
+        middle = np.mean([x[:, :, 1:].mean((0, 1, 2), np.float32) for x in stretches], axis=0)
+        each = (_unit(x[:, :, 1:] - middle) for x in stretches)
+        changes = np.array([1 - (now @ was.swapaxes(1, 2)).max(2) for was, now in each], float)
+        chances = changes.ravel().clip(1e-3) ** cls.CHANGE_POWER
+        drawn = rng.choice(
+            len(chances), min(cls.EXEMPLARS, len(chances)), False, chances / chances.sum()
+        )
+        places = zip(*np.unravel_index(drawn, changes.shape))
+        exemplars = np.array([stretches[i][1, camera, 1 + patch] for i, camera, patch in places])
+        directions = np.linalg.svd(wholes - wholes.mean(axis=0), full_matrices=False)[2]
+        return {
+            "patch_middle": middle,
+            "exemplars": _unit(exemplars - middle).T.copy(),
+            "scene_middle": wholes.mean(axis=0),
+            "scene_directions": directions[: cls.SCENE_FEATURES].T.copy(),
+        }
 
 
 def described(tokens: Any, arrays: Arrays, xp: Any = np) -> tuple[Any, Any]:

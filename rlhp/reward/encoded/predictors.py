@@ -16,8 +16,6 @@ from rlhp.reward.encoded.encoder import Encoder
 from rlhp.reward.linear.basis import Steps
 from rlhp.reward.linear.predictors import LinearPredictors, joined, steps_of
 
-FRAMES_PER_SECOND = 2  # that a fit encodes; the features of those between them are interpolated
-
 
 class Encoded(NamedTuple):
     """One run of `steps`, without their images. It has the `tokens` of the frames at `places`, where
@@ -28,17 +26,17 @@ class Encoded(NamedTuple):
     tokens: np.ndarray
 
     @classmethod
-    def of(cls, run: Transitions, encoder: Encoder, is_exact: bool = False) -> Encoded:
-        """If it `is_exact`, every frame is encoded."""
+    def of(cls, run: Transitions, encoder: Encoder, fps: float | None) -> Encoded:
+        """So many frames of each second are encoded. With None, every frame is, and exactly."""
         before, after = (x["image"][0, :, -1] for x in (run.observations, run.next_observations))
-        share = 1 if is_exact else min(1, FRAMES_PER_SECOND / encoder.spec.fps)
+        share = 1 if fps is None else min(1, fps / encoder.spec.fps)
         count = math.ceil(len(after) * share)
         places = np.linspace(0, len(after), count + 1).round().astype(int)
         frames = np.concatenate([before[:1], after[places[1:] - 1]])
         return cls(
             steps_of(encoder.action, run),
             places,
-            encoder.exact(frames) if is_exact else encoder(frames),
+            encoder.exact(frames) if fps is None else encoder(frames),
         )
 
     def read(self, arrays: Arrays) -> Steps:
@@ -60,9 +58,12 @@ class EncodedPredictors(LinearPredictors):
     """`rewards` are exact, and the same however the steps are batched. Those of stored clips, which
     only rank them, are estimated as in a fit."""
 
-    def __init__(self, spec: EnvSpec, encoder: Encoder) -> None:
+    def __init__(self, spec: EnvSpec, encoder: Encoder, fps: float) -> None:
         super().__init__(spec)
-        self.encoder = encoder
+        self.encoder, self._fps = encoder, fps
+
+    def encoded(self, clip: Clip) -> Encoded:
+        return Encoded.of(clip.trajectory.transitions(), self.encoder, self._fps)
 
     def read(self, steps: Transitions) -> Steps:
         def run(index: int) -> Transitions:
@@ -71,11 +72,10 @@ class EncodedPredictors(LinearPredictors):
             return Transitions(before, steps.actions[at], after, steps.terminated[at])
 
         runs = map(run, range(len(steps.terminated)))
-        return joined(Encoded.of(x, self.encoder, True).read(self.basis.arrays) for x in runs)
+        return joined(Encoded.of(x, self.encoder, None).read(self.basis.arrays) for x in runs)
 
     def clip_rewards(self, clips: Sequence[Clip]) -> np.ndarray:
-        each = (Encoded.of(clip.trajectory.transitions(), self.encoder) for clip in clips)
-        return self.of_steps(joined(x.read(self.basis.arrays) for x in each))
+        return self.of_steps(joined(self.encoded(x).read(self.basis.arrays) for x in clips))
 
     def close(self) -> None:
         self.encoder.close()

@@ -12,8 +12,8 @@ from rlhp.core.bundle import Bundle
 from rlhp.core.specs import EnvSpec
 from rlhp.feedback.labels import Label, labelled_clips
 from rlhp.feedback.schedule import Lesson
-from rlhp.reward.encoded import features
 from rlhp.reward.encoded.encoder import Encoder
+from rlhp.reward.encoded.features import Features
 from rlhp.reward.encoded.predictors import Encoded, EncodedPredictors
 from rlhp.reward.linear.basis import Basis, Steps
 from rlhp.reward.linear.trainer import LinearTrainer
@@ -26,6 +26,8 @@ KEPT_FRAMES = 4000  # of one camera, in memory; they take 450 MB
 
 class EncodedTrainer(LinearTrainer):
     like, needs_tensorflow = ENCODER, True
+    FEATURES = Features
+    FRAMES_PER_SECOND = 2  # that a fit encodes; the features of those between them are interpolated
 
     @classmethod
     def require_fit(cls, settings: Any, spec: EnvSpec) -> None:
@@ -35,7 +37,7 @@ class EncodedTrainer(LinearTrainer):
     def predictors(
         cls, spec: EnvSpec, architecture: Architecture, device: Any
     ) -> EncodedPredictors:
-        return EncodedPredictors(spec, Encoder(spec, device))
+        return EncodedPredictors(spec, Encoder(spec, device), cls.FRAMES_PER_SECOND)
 
     def _begin(self, saved: Bundle | None) -> None:
         store = self.store
@@ -46,10 +48,11 @@ class EncodedTrainer(LinearTrainer):
         self._arrays = self.ensemble.basis.arrays if self.has_scale else {}
 
     def _encode(self, clip_id: int) -> Encoded:
-        return Encoded.of(self.store.clip(clip_id).trajectory.transitions(), self._encoder)
+        steps = self.store.clip(clip_id).trajectory.transitions()
+        return Encoded.of(steps, self._encoder, self.FRAMES_PER_SECOND)
 
     def _new_predictors(self) -> EncodedPredictors:
-        return EncodedPredictors(self.store.spec, self._encoder)
+        return EncodedPredictors(self.store.spec, self._encoder, self.FRAMES_PER_SECOND)
 
     def _read_steps(self, clip_id: int) -> Steps:
         return self._encoded(clip_id).read(self._arrays)
@@ -68,9 +71,9 @@ class EncodedTrainer(LinearTrainer):
     def _new_basis(self, labels: Sequence[Label], rng: np.random.Generator) -> Basis:
         ids = rng.permutation(self._typical_clips(10**9)).tolist()
         clips: list[np.ndarray] = []
-        while ids and sum(len(x) - 1 for x in clips) < features.MOST_STRETCHES:
+        while ids and sum(len(x) - 1 for x in clips) < self.FEATURES.MOST_STRETCHES:
             tokens = self._encoded(ids.pop()).tokens
             clips.append(tokens[rng.integers(max(1, len(tokens) - 3)) :][:4].copy())
-        self._arrays = features.chosen_for(clips, rng)
+        self._arrays = self.FEATURES.chosen_for(clips, rng)
         self._steps.cache_clear()
         return Basis({**super()._new_basis(labels, rng).arrays, **self._arrays})

@@ -14,15 +14,14 @@ from rlhp.feedback.store.label_store import LabelStore
 from rlhp.reward.network.loss import Batch, TrainableEnsemble
 
 CACHE_BYTES = {False: 48 * 2**20, True: 192 * 2**20}  # by whether a GPU would wait for the store
-MOST_STEPS = 200  # of a whole episode; a longer one is stood in for by evenly spread steps
 
 
 class Batcher:
     def __init__(
-        self, store: LabelStore, ensemble: TrainableEnsemble, answers: AnswerModel
+        self, store: LabelStore, ensemble: TrainableEnsemble, answers: AnswerModel, most_steps: int
     ) -> None:
         self._answers = answers
-        self._cache, self._most_steps = ensemble.cache, max(MOST_STEPS, store.clip_steps)
+        self._cache, self._most_steps = ensemble.cache, max(most_steps, store.clip_steps)
         self._clip_steps = store.clip_steps
         frame_bytes = sum(array.nbytes for array in store.spec.empty_frames().values())
         clip_bytes = 2000 + frame_bytes * (store.longest_clip() + store.spec.stack)

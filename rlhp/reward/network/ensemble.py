@@ -8,6 +8,7 @@ import numpy as np
 
 from rlhp.core import specs
 from rlhp.core.bundle import Arrays
+from rlhp.core.parts import Part
 from rlhp.core.specs import EnvSpec
 from rlhp.core.trajectory import Transitions
 from rlhp.feedback.clips import Clip
@@ -17,11 +18,17 @@ from rlhp.reward.model import Architecture, Predictors
 from rlhp.system.deferred import tf
 from rlhp.system.errors import RunError
 
-UNITS = 64
-PLACE_GAIN = 0.04  # a clip sums the worth of its places, but its progress cancels out
-GOING_ON_GAIN, ENDING_GAIN = 0.1, 3.0  # the one counts at every step, and the other once
 # In one call, which bounds its memory. On a card, small calls spend their time in starting.
 PIXELS_AT_ONCE, ROWS_AT_ONCE = {"cpu": 2_000_000, "gpu": 16_000_000}, 16_384
+
+
+class Layout(Part):
+    """Of each member's network. A checkpoint has to be loaded with the one that it was trained with."""
+
+    TORSOS, PATCHES = torsos.REWARD_TORSOS, patches.PatchTorso
+    UNITS, LEAK = 64, 0.01  # of the layers that read vectors
+    PLACE_GAIN = 0.04  # a clip sums the worth of its places, but its progress cancels out
+    GOING_ON_GAIN, ENDING_GAIN = 0.1, 3.0  # the one counts at every step, and the other once
 
 
 class Prediction(NamedTuple):
@@ -47,9 +54,10 @@ class Ensemble(Model, Predictors):
         device: Any = "cpu",
         seed: int = 0,
         debug: bool = False,
+        layout: type[Layout] = Layout,
     ) -> None:
         self.architecture, self.n_members = architecture, architecture.n_preds
-        self._torso = torsos.REWARD_TORSOS[architecture.reward_torso]
+        self._layout, self._torso = layout, layout.TORSOS[architecture.reward_torso]
         self._frames = min(spec.stack, self._torso.frames or spec.stack)
         super().__init__(spec, device, seed, debug)
 
@@ -96,7 +104,7 @@ class Ensemble(Model, Predictors):
                 self, self._torso, inputs["image"], self.architecture.center_frames
             )
             if not self._torso.convolutions:
-                image = patches.changed(inputs["image"], image)
+                image = self._layout.PATCHES.changed(inputs["image"], image)
         if "vector" in inputs:
             parts.append(layers.flatten(inputs["vector"]))
         if "actions" in inputs:
@@ -121,7 +129,7 @@ class Ensemble(Model, Predictors):
         dropout: float = 0.0,
     ) -> Prediction:
         """It is in training if it is told how many steps the clips of its batch have."""
-        scope, settings = f"pred_{member}/", self.architecture
+        scope, settings, layout = f"pred_{member}/", self.architecture, self._layout
         image, vector, ends, terminated = features
         is_training, last = training_steps is not None, f"c{len(self._torso.convolutions)}"
         updates: list[Callable[[], Any]] = []
@@ -136,9 +144,9 @@ class Ensemble(Model, Predictors):
             x = tf.nn.leaky_relu(x, self._torso.leak)
             return x if name.endswith(last) else drop(x)
 
-        parts, units, leak, events = [], UNITS, 0.01, None
+        parts, units, leak, events = [], layout.UNITS, layout.LEAK, None
         if isinstance(image, patches.Patches):
-            events = patches.worth(self, scope, image, dropout)
+            events = layout.PATCHES.worth(self, scope, image, dropout)
         elif image is not None:
             parts.append(
                 layers.flatten(torsos.convolve(self, self._torso, scope, image, finish)[-1])
@@ -147,7 +155,11 @@ class Ensemble(Model, Predictors):
         if self.spec.vector_size:
             x, update = layers.standardise(self, f"{scope}input", vector)
             updates.append(update)
-            parts.append(drop(tf.nn.leaky_relu(layers.dense(self, f"{scope}d0", x, UNITS), 0.01)))
+            parts.append(
+                drop(
+                    tf.nn.leaky_relu(layers.dense(self, f"{scope}d0", x, layout.UNITS), layout.LEAK)
+                )
+            )
         elif vector is not None and events is None:
             parts.append(vector)
         if parts:
@@ -160,18 +172,19 @@ class Ensemble(Model, Predictors):
         rewards = direct = tf.tanh(direct) if settings.reward_tanh else direct
         if terminated is not None:
             ending = layers.dense(self, f"{scope}ending", x, 1, layers.orthogonal(0.01))[:, 0]
-            rewards += GOING_ON_GAIN * self.variable(f"{scope}going_on", [], 0.0)
-            rewards += ENDING_GAIN * tf.cast(terminated, tf.float32) * ending
+            rewards += layout.GOING_ON_GAIN * self.variable(f"{scope}going_on", [], 0.0)
+            rewards += layout.ENDING_GAIN * tf.cast(terminated, tf.float32) * ending
         if ends is not None and settings.progress_gain:
             rewards += settings.progress_gain * self._progress(f"{scope}place", ends)
         return Prediction(rewards, direct, updates)
 
     def _progress(self, scope: str, ends: Any) -> Any:
         """The part of a stored network that pays for being in a good place, and for getting to one."""
+        layout = self._layout
         x, _ = layers.standardise(self, f"{scope}/input", ends)
-        x = tf.nn.leaky_relu(layers.dense(self, f"{scope}/d1", x, UNITS), 0.01)
+        x = tf.nn.leaky_relu(layers.dense(self, f"{scope}/d1", x, layout.UNITS), layout.LEAK)
         before, after = tf.split(layers.dense(self, f"{scope}/d2", x, 2), 2)
-        return PLACE_GAIN * after[:, 0] + after[:, 1] - before[:, 1]
+        return layout.PLACE_GAIN * after[:, 0] + after[:, 1] - before[:, 1]
 
     def rewards(self, steps: Transitions) -> np.ndarray:
         count, arrays = steps.terminated.size, self.arrange(steps)

@@ -12,7 +12,7 @@ from rlhp.core.specs import EnvSpec
 from rlhp.feedback.answers import Habits
 from rlhp.reward.model import Architecture
 from rlhp.reward.network.device_cache import DeviceCache
-from rlhp.reward.network.ensemble import Ensemble, Prediction
+from rlhp.reward.network.ensemble import Ensemble, Layout, Prediction
 from rlhp.system.deferred import tf
 from rlhp.system.errors import RunError
 
@@ -43,11 +43,14 @@ class TrainableEnsemble(Ensemble):
         architecture: Architecture,
         settings: RewardSettings,
         events: bool,
-        *how: Any,
+        device: Any = "cpu",
+        seed: int = 0,
+        debug: bool = False,
         clip_steps: int | None = None,
+        layout: type[Layout] = Layout,
     ) -> None:
         self.settings, self._events, self._clip_steps = settings, events, clip_steps
-        super().__init__(spec, architecture, *how)
+        super().__init__(spec, architecture, device, seed, debug, layout)
 
     def _build(self) -> None:
         super()._build()

@@ -17,7 +17,7 @@ from rlhp.feedback.schedule import Lesson
 from rlhp.reward.model import Architecture, RewardVersion
 from rlhp.reward.network import holdout
 from rlhp.reward.network.batches import Batcher
-from rlhp.reward.network.ensemble import Ensemble
+from rlhp.reward.network.ensemble import Ensemble, Layout
 from rlhp.reward.network.loss import Batch, TrainableEnsemble
 from rlhp.reward.scale import Scale
 from rlhp.reward.trainer import Margins, RewardTrainer, differences
@@ -57,6 +57,10 @@ class NetworkTrainer(RewardTrainer):
         "patches": Recipe(2, 0, 0.7, 1e-4, 0, 0.05, Habits(1.0, 1.0, 0.1, 0.05, 0.05), events=True),
         None: Recipe(10, 0, 0, 1e-3, 0, 0.1, Habits(slips=0.05)),
     }
+    LAYOUT = Layout
+    MOST_STEPS = 200  # of a whole episode; a longer one is stood in for by evenly spread steps
+    BACKGROUND_CLIPS = 200
+    FIRST_SURPRISE = 0.5  # of a label that has not been trained on
     L2_LIMITS = (1e-6, 1.0)
     LOSS_RATIO = (1.1, 1.5)  # validation loss over training loss
     VALIDATE_EVERY = 10  # batches
@@ -84,7 +88,7 @@ class NetworkTrainer(RewardTrainer):
 
     @classmethod
     def predictors(cls, spec: EnvSpec, architecture: Architecture, device: Any) -> Ensemble:
-        return Ensemble(spec, architecture, device)
+        return Ensemble(spec, architecture, device, layout=cls.LAYOUT)
 
     @property
     def batch_pairs(self) -> int:
@@ -101,6 +105,7 @@ class NetworkTrainer(RewardTrainer):
         self.ensemble = TrainableEnsemble(
             *(spec, self.architecture, settings, recipe.events, self.device, seed, self.debug),
             clip_steps=None if store.has_episodes() else store.clip_steps,
+            layout=self.LAYOUT,
         )
         self._untrained = self.ensemble.state()
         # Recordings get no second round of labels, and a bootstrap shows best how they generalise.
@@ -113,7 +118,7 @@ class NetworkTrainer(RewardTrainer):
         self._extra_pairs, self._extra_since = (
             meta.get(f"extra_{x}", 0) for x in ("pairs", "since")
         )
-        self._batch = Batcher(store, self.ensemble, self.answers)
+        self._batch = Batcher(store, self.ensemble, self.answers, self.MOST_STEPS)
         self._rng = np.random.default_rng([seed, 1, self.batches])
         self._scale: Scale | None = None  # of the weights as they are now
         self._seen: tuple[int, int] | None = None
@@ -179,7 +184,7 @@ class NetworkTrainer(RewardTrainer):
             (x.position, x.choice): column for x, column in zip(self._labels, self._surprises.T)
         }
         self._labels = self._window()
-        unseen = np.full(self.split.members, 0.5)
+        unseen = np.full(self.split.members, self.FIRST_SURPRISE)
         columns = [known.get((label.position, label.choice), unseen) for label in self._labels]
         self._surprises = np.reshape(columns, (-1, self.split.members)).T
         self._counts = self.split.counts(self._labels)
@@ -192,7 +197,7 @@ class NetworkTrainer(RewardTrainer):
             self.ensemble.learn_background(lambda: self._some_images(self._labels))
 
     def _some_images(self, labels: Sequence[Label]) -> np.ndarray:
-        clips = (self.store.clip(label.left) for label in labels[:200])
+        clips = (self.store.clip(label.left) for label in labels[: self.BACKGROUND_CLIPS])
         return np.array([clip.next_frames["image"][len(clip) // 2] for clip in clips])
 
     def _draw(self, counts: np.ndarray) -> np.ndarray:

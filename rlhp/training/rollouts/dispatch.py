@@ -15,6 +15,7 @@ import numpy as np
 
 from rlhp.config import POLICY_ARCHITECTURE
 from rlhp.core.bundle import Arrays, Bundle
+from rlhp.core.parts import Part
 from rlhp.feedback.clips import Clip
 from rlhp.reward.model import RewardVersion
 from rlhp.run import checkpoints
@@ -25,9 +26,6 @@ from rlhp.training.rollouts.messages import Gather, Imitate, Order, Report, Star
 from rlhp.training.rollouts.pool import ActorPool
 
 log = logging.getLogger(__name__)
-MOST_UPDATES = 20  # in a round, which is how often clips and rewards are exchanged
-FEWEST_ROUNDS = 20  # of a lesson, so that its curves have points
-IMITATION_BATCHES = 1000
 SAVE_SECONDS = 8
 
 
@@ -55,9 +53,14 @@ class Watcher(abc.ABC):
         """Whether the round that ends at this step should bring the policy's weights."""
 
 
-class Actors:
+class Actors(Part):
     """All of them, as one. `state` is the policy's as last reported, at `state_step`. They begin from
     `start`, and `salt` tells a start of the run from an earlier one at the same step."""
+
+    MOST_UPDATES = 20  # in a round, which is how often clips and rewards are exchanged
+    FEWEST_ROUNDS = 20  # of a lesson, so that its curves have points
+    IMITATION_BATCHES = 1000
+    RANDOM_SHARE = 0.5  # of the clips that are gathered
 
     def __init__(
         self,
@@ -80,14 +83,15 @@ class Actors:
         return self._pool.facts()["retries"]
 
     def gather(self, count: int, all_random: bool = False) -> list[Clip]:
-        """About that many clips. They must differ, so half are random play even if there is a policy."""
+        """About that many clips. They must differ, so some are random play even if there is a policy."""
         task = Gather(
-            math.ceil(count / self._pool.size), 1.0 if all_random or not self.state else 0.5
+            math.ceil(count / self._pool.size),
+            1.0 if all_random or not self.state else self.RANDOM_SHARE,
         )
         return [clip for report in self._round(task) for clip in report.clips]
 
     def imitate(self) -> None:
-        task = Imitate(IMITATION_BATCHES // (20 if self._config.test_mode else 1))
+        task = Imitate(self.IMITATION_BATCHES // (20 if self._config.test_mode else 1))
         while not self._round(task, wants_state=True):
             pass
         self.save()
@@ -127,11 +131,11 @@ class Actors:
         """Rounds end where a checkpoint, a point on the curves or a sitting is due."""
         config, step, stride = metadata.config, self.step, self.stride
         updates = min(
-            MOST_UPDATES,
+            self.MOST_UPDATES,
             config.log_interval - step // stride % config.log_interval,
             config.policy_ckpt_interval - step // stride % config.policy_ckpt_interval,
             math.ceil((min(plan.until or math.inf, config.total_steps) - step) / stride),
-            math.ceil((config.total_steps - metadata.lesson.step) / stride / FEWEST_ROUNDS),
+            math.ceil((config.total_steps - metadata.lesson.step) / stride / self.FEWEST_ROUNDS),
         )
         end, explores = step + updates * stride, config.preset != "paper"
         rates = [metadata.learning_rate(at) for at in range(step, end, stride)]
