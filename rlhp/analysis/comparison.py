@@ -23,6 +23,7 @@ from rlhp.feedback.labels import labelled_clips
 from rlhp.feedback.store.label_store import LabelStore
 from rlhp.run import checkpoints, saved
 from rlhp.run import folder as folders
+from rlhp.run.metadata import Metadata
 from rlhp.system.errors import UsageError
 from rlhp.system.files import write_atomically, write_json
 
@@ -86,19 +87,42 @@ def _runs_in(folder: Path) -> list[Path]:
     return found
 
 
+def numbers_in(constants: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    """A run's numeric constants, under names such as "learner.MUON.MOMENTUM"."""
+    found = {}
+    for name, value in constants.items():
+        if isinstance(value, dict):
+            found.update(numbers_in(value, f"{prefix}{name}."))
+        elif '"' not in json.dumps(value):
+            found[prefix + name] = value
+    return found
+
+
+def _settings_of(runs: list[Metadata]) -> list[dict[str, Any]]:
+    """With the constants in which runs of the same settings differ, as after an edit of a part."""
+    each = [{k: v for k, v in vars(run.config).items() if k not in _NOT_COMPARED} for run in runs]
+    numbers, seen = [numbers_in(run.constants) for run in runs], collections.defaultdict(set)
+    for kind, constants in zip(map(json.dumps, each), numbers):
+        for name, value in constants.items():
+            seen[kind, name].add(json.dumps(value))
+    edited = [name for (_, name), values in seen.items() if len(values) > 1]
+    return [{**x, **{name: y.get(name) for name in edited}} for x, y in zip(each, numbers)]
+
+
 def compare(
     places: Sequence[Path], episodes: int | None = None, output: Path | None = None
 ) -> dict[str, Any]:
     """Write `comparison.csv` and `comparison.png`, in `output` or else the first place."""
     groups, skipped = collections.defaultdict(list), []
     firsts: dict[object, Path] = {}
-    for folder in {run.resolve(): run for place in places for run in _runs_in(place)}.values():
-        config, summary = folders.read_config(folder)[0], folders.read_summary(folder) or {}
+    found = {run.resolve(): run for place in places for run in _runs_in(place)}.values()
+    stored = [*map(folders.read_metadata, found)]
+    for folder, metadata, settings in zip(found, stored, map(json.dumps, _settings_of(stored))):
+        config, summary = metadata.config, folders.read_summary(folder) or {}
         if summary.get("status") != "finished" or not config.trains_policy:
             log.warning("%s is left out: it has not finished training a policy.", folder)
             skipped.append(str(folder))
             continue
-        settings = json.dumps({k: v for k, v in vars(config).items() if k not in _NOT_COMPARED})
         first = firsts.setdefault((settings, config.seed, _people_in(folder, config)), folder)
         if first != folder:
             log.warning("%s is left out: it repeats %s, with the same seed.", folder, first)
@@ -155,7 +179,11 @@ def _telling(all_settings: list[dict[str, Any]], varied: list[str]) -> list[str]
         return len({json.dumps([settings[name] for name in names]) for settings in all_settings})
 
     names = list(dict.fromkeys(["env", *varied]))
-    for name in (*_NAMED_FIRST, *(name for name in FIELDS if name not in _NOT_COMPARED)):
+    for name in (
+        *_NAMED_FIRST,
+        *(name for name in FIELDS if name not in _NOT_COMPARED),
+        *all_settings[0],
+    ):
         names += [name] * (kinds([*names, name]) > kinds(names))
     return names
 
@@ -191,7 +219,7 @@ def _differences(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
             }
             figures = dict(zip(("mean", "low", "high"), mean_and_interval(gaps)))
             found.append({"settings": shared, **change, "seeds": len(gaps), **figures})
-    return found
+    return sorted(found, key=lambda gap: [*rows[0]["settings"]].index(gap["setting"]))
 
 
 def _by_seed(row: dict[str, Any]) -> dict[int, float]:

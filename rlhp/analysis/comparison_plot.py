@@ -7,12 +7,15 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 
 from rlhp.analysis.intervals import mean_and_interval
 from rlhp.core.progress import read_curves
 from rlhp.media import plots
 
 POINTS = 100  # of a curve
+WIDTH, HEIGHT, MARGIN = 5.2, 3.8, 1.0  # inches
+COLOURS, DASHES = 10, ("-", "--", ":", "-.")
 
 
 def draw(rows: list[dict[str, Any]]) -> bytes:
@@ -20,24 +23,44 @@ def draw(rows: list[dict[str, Any]]) -> bytes:
     by_env = collections.defaultdict(list)
     for row in rows:
         by_env[row["settings"]["env"]].append(row)
-    figure, axes = plots.panels(len(by_env), 5.2, 3.8)
+    figure, axes = plots.panels(len(by_env), WIDTH, HEIGHT)
     for panel, (env, some) in zip(axes, by_env.items()):
         by_labels = len({row["settings"].get("n_prefs") for row in some}) > 1
         lines = collections.defaultdict(list)
         along, on_axes = ("labels", {"env", "n_prefs"}) if by_labels else ("steps", {"env"})
+        others = [name for name in some[0]["settings"] if name not in on_axes]
         for row in some:
-            others = (f"{k} {v}" for k, v in row["settings"].items() if k not in on_axes)
-            lines[plots.plain(", ".join(others))].append(row)
-        for name, line in lines.items():
+            lines[plots.plain(", ".join(str(row["settings"][x]) for x in others))].append(row)
+        drawn = []
+        for number, line in enumerate(lines.values()):
             points = [_end_of(row, "labels") for row in line] if by_labels else curve_of(line[0])
             x, mean, low, high = np.array(points, float).T
             marked = None if by_labels else [-1]
-            (drawn,) = panel.plot(x, mean, "o-", markevery=marked, label=name)
-            panel.fill_between(x, low, high, color=drawn.get_color(), alpha=0.15, linewidth=0)
+            colour, dashes = f"C{number % COLOURS}", DASHES[number // COLOURS % len(DASHES)]
+            drawn += panel.plot(x, mean, f"o{dashes}", color=colour, markevery=marked)
+            panel.fill_between(x, low, high, color=colour, alpha=0.15, linewidth=0)
         panel.set(title=plots.plain(env), xlabel=along, ylabel="true return")
-        if any(lines):
-            panel.legend(fontsize="small")
+        if others:
+            below = {"loc": "upper center", "bbox_to_anchor": (0.5, -0.16)}
+            panel.legend(drawn, [*lines], title=", ".join(others), fontsize="small", **below)
+    _make_room_for_legends(figure, axes)
     return plots.png(figure)
+
+
+def _make_room_for_legends(figure: Any, axes: list[Any]) -> None:
+    """The names of users' own parts are long, and would otherwise squeeze the panels."""
+    renderer = FigureCanvasAgg(figure).get_renderer()
+    legends = [panel.get_legend() for panel in axes if panel.get_legend()]
+    if not legends:
+        return
+    width, height = np.max([x.get_window_extent(renderer).size for x in legends], 0) / figure.dpi
+    height += MARGIN / 2
+    figure.set_size_inches(len(axes) * max(WIDTH, width + MARGIN), HEIGHT + height)
+    grid = figure.add_gridspec(2, len(axes), height_ratios=[HEIGHT - MARGIN, height])
+    for column, panel in enumerate(axes):
+        panel.set_subplotspec(grid[0, column])
+    for legend in legends:
+        legend.set_in_layout(False)
 
 
 def _end_of(row: dict[str, Any], along: str) -> tuple[Any, ...]:

@@ -23,7 +23,7 @@ from rlhp.system.errors import RunError, UsageError
 from rlhp.system.files import OWNER_ONLY, write_json
 from rlhp.system.printing import Reminder
 from rlhp.system.signals import Stop
-from rlhp.training import preflight
+from rlhp.training import parts, preflight
 
 log = logging.getLogger(__name__)
 MAX_RUNS, MAX_NAME, REMINDER_SECONDS = 10_000, 100, 60
@@ -110,15 +110,38 @@ def _named(
     known = files.read_mapping(index).get("runs", {}) if index.exists() else {}
     runs = {}
     for cell in cells:
-        name = next((name for name, settings in known.items() if settings == cell), None)
+        alike = [name for name, settings in known.items() if settings == cell]
+        name = next((name for name in alike if not _was_edited(folder / name)), None)
         if name is None:
-            stem = ",".join(f"{key}={cell[key]}" for key in varied)
-            stem = re.sub(r"[^\w.=,-]+", "_", stem)[:MAX_NAME] or "run"
+            if alike:
+                log.info(
+                    "A constant of your own part has changed since %s, so it is run anew.",
+                    alike[-1],
+                )
+            stem = _name_of(varied, cell)
             free = (stem + f"-{number}" * (number > 1) for number in itertools.count(1))
             name = next(name for name in free if name not in known and not (folder / name).exists())
         known[name] = runs[folder / name] = cell
     write_json(index, {"format": FORMAT, "varied": varied, "runs": known}, OWNER_ONLY)
     return runs
+
+
+def _name_of(varied: list[str], cell: dict[str, Any]) -> str:
+    """The seed comes last, and is never cut off."""
+    words = ",".join(f"{key}={cell[key]}" for key in varied if key != "seed" and key in cell)
+    seed = f"seed={cell['seed']}" if "seed" in varied else ""
+    return ",".join(filter(None, [re.sub(r"[^\w.=,-]+", "_", words)[:MAX_NAME], seed])) or "run"
+
+
+def _was_edited(run: Path) -> bool:
+    """Whether a part of the user's own now has other constants than that run stored."""
+    if not (run / folders.CONFIG).exists():
+        return False
+    stored = folders.read_metadata(run)
+    chosen = parts.chosen(stored.config).items()
+    own = {name: x.constants() for name, x in chosen if not x.__module__.startswith("rlhp.")}
+    then, now = comparison.numbers_in(stored.constants), comparison.numbers_in(own)
+    return any(then.get(name, value) != value for name, value in now.items())
 
 
 def _carry_out(run: Path, settings: dict[str, Any], stop: Stop) -> bool:

@@ -1,4 +1,5 @@
 import csv
+import dataclasses
 import json
 import shutil
 
@@ -8,9 +9,10 @@ from PIL import Image
 from scipy import stats
 
 from rlhp import Run, compare
-from rlhp.analysis import study
+from rlhp.analysis import comparison_plot, study
 from rlhp.analysis.comparison_plot import curve_of
 from rlhp.feedback.store.label_store import LabelStore
+from rlhp.parts import Disagreement
 from rlhp.run.folder import read_metadata
 from tests.commands import is_alive, summary, wait_for
 from tests.rlhp.fakes import contents
@@ -78,6 +80,45 @@ def test_a_rewards_quality_is_the_correlation_of_its_returns_with_the_true_ones(
     labels = run.preferences()
     first, second = ([label.pair_id for label in labels] for _ in range(2))
     assert first == second and len(first) == len(labels) == 16 and labels[-1].pair_id == first[-1]
+
+
+class Own(Disagreement):
+    CANDIDATES = 7
+
+
+def test_runs_from_before_and_after_an_edit_of_a_part_are_told_apart(dot_run, tmp_path):
+    folder, cell = tmp_path / "study", {"seed": 0}
+    folder.mkdir()
+    compare(dot_run, episodes=2)
+    stored = read_metadata(dot_run).with_settings(pair_selection=f"{__name__}:Own")
+    for name, candidates in (("seed=0", 5), ("seed=0-2", 7)):
+        for _ in range(2):
+            assert [*study._named(folder, ["seed"], [cell])] == [folder / name]
+        shutil.copytree(dot_run, folder / name)
+        constants = {"chooser": {"CANDIDATES": candidates}}
+        dataclasses.replace(stored, constants=constants).write(folder / name)
+    assert [*study._named(folder, ["seed"], [cell])] == [folder / "seed=0-2"]
+    (gap,) = compare(folder)["differences"]
+    assert (gap["setting"], gap["from"], gap["to"]) == ("chooser.CANDIDATES", 5, 7)
+
+
+def test_a_runs_name_ends_with_its_seed_and_lacks_what_it_does_not_read():
+    name = study._name_of(["seed", "n_prefs", "algo"], {"seed": 3, "algo": "m:" + "C" * 200})
+    assert name == "algo=m_" + "C" * 93 + ",seed=3"
+
+
+def test_a_long_legend_lies_below_its_panel_and_within_the_picture(monkeypatch, tmp_path):
+    run = {"folder": tmp_path, "steps": 9}
+    row = {"each": [run], "mean": 1, "low": 0, "high": 2}
+    rows = [{**row, "settings": {"env": "e", "algo": f"{x}:{'Long' * 30}"}} for x in range(12)]
+    monkeypatch.setattr(comparison_plot.plots, "png", lambda figure: figure)
+    figure = comparison_plot.draw(rows)
+    figure.canvas.draw()
+    (panel,) = figure.axes
+    legend = panel.get_legend().get_window_extent()
+    assert all(figure.bbox.contains(*corner) for corner in legend.corners())
+    assert legend.y1 < panel.bbox.y0 and min(panel.bbox.size) > 2.5 * figure.dpi
+    assert len({(x.get_color(), x.get_linestyle()) for x in panel.lines}) == 12
 
 
 def test_a_run_gets_only_the_settings_that_it_reads():
