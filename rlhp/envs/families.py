@@ -13,6 +13,7 @@ import numpy as np
 
 from rlhp.config import EnvSettings
 from rlhp.core.memory import Memory
+from rlhp.core.parts import Part
 from rlhp.core.specs import EnvSpec, Frames
 from rlhp.core.trajectory import Trajectory
 from rlhp.envs import gyms, moving_dot, spaces
@@ -30,8 +31,6 @@ from rlhp.system.printing import counted
 log = logging.getLogger(__name__)
 RECORDED = "recorded"  # the kind of a run that has episodes and no simulator
 TRIAL_STEPS = 10
-SURVEY_ENVS, SURVEY_STEPS, SURVEY_HOLD = 4, 300, 8
-MOST_SURVEY_ENVS = 64  # of a vector environment
 MAX_TRIALS = 10  # of one whose pictures are blank at first
 
 
@@ -155,24 +154,31 @@ def make(spec: EnvSpec, n_envs: int, seed: int, *how: Any, **more: Any) -> VecEn
     return Remembering(env, spec) if spec.memory else env
 
 
+class Survey(Part):
+    """The random play that lays a memory out."""
+
+    ENVS, STEPS, HOLD = 4, 300, 8
+    MOST_ENVS = 64  # of a vector environment
+
+
 def with_memory(spec: EnvSpec, timeout: float) -> EnvSpec:
     """It is laid out by some random play, in which each action is held for a while. That is the same
     play in every run, so that runs of one environment can share labels, rewards and policies."""
     if spec.image_shape or spec.vector_size > Memory.MOST_FEATURES:
         return spec
     # A copy must play long enough to get through an episode, so more copies would save no time.
-    rng, count = np.random.default_rng(0), min(spec.copies, MOST_SURVEY_ENVS) or SURVEY_ENVS
+    rng, count = np.random.default_rng(0), min(spec.copies, Survey.MOST_ENVS) or Survey.ENVS
     actions = spec.action.sample(rng, count)
 
     def act(_: Frames) -> np.ndarray:
-        changes = rng.random(count) < 1 / SURVEY_HOLD
+        changes = rng.random(count) < 1 / Survey.HOLD
         actions[changes] = spec.action.sample(rng, int(changes.sum()))
         return actions.copy()
 
     text = "Playing %d random steps in %d copies, to find the range of each feature."
-    log.info(text, SURVEY_STEPS, count)
+    log.info(text, Survey.STEPS, count)
     with contextlib.closing(make(spec, count, 0, timeout=timeout)) as env:
-        player, steps = Player([env]), counted(range(SURVEY_STEPS), SURVEY_STEPS, "Random step")
+        player, steps = Player([env]), counted(range(Survey.STEPS), Survey.STEPS, "Random step")
         return Memory.added_to(spec, Trajectory.in_turn([player.play(act, 1)[0] for _ in steps]))
 
 

@@ -11,6 +11,7 @@ from rlhp.config import PRETRAIN, WITH_PREFERENCES, ChartSettings, ClusterSettin
 from rlhp.core.memory import Memory
 from rlhp.core.parts import Part
 from rlhp.core.specs import EnvSpec
+from rlhp.envs.families import Survey
 from rlhp.feedback.choosing import CHOOSERS, chooser_named
 from rlhp.feedback.demonstrations import Demonstrations
 from rlhp.feedback.teachers import TEACHERS, teacher_named
@@ -61,7 +62,7 @@ def chosen(config: Config) -> dict[str, type[Part]]:
     if config.learns_reward:
         parts["reward"] = trainer_named(config.reward_model)
     if config.has_labels:
-        parts.update(teaching=Teaching, memory=Memory, later_lessons=LaterLessons)
+        parts.update(teaching=Teaching, memory=Memory, survey=Survey, later_lessons=LaterLessons)
         parts.update({"demonstrations": Demonstrations} if config.demos else {})
         parts.update({} if config.trains_policy else {"tasks": Fitter})
     if config.has_labels and config.mode != PRETRAIN:
