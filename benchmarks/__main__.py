@@ -19,6 +19,7 @@ from benchmarks import (
     footage,
     games,
     gpu,
+    knowledge,
     labelling,
     learning,
     live,
@@ -34,6 +35,7 @@ BENCHMARKS: dict[str, Benchmark] = {
     function.__name__: function
     for module in (
         suite,
+        knowledge,
         games,
         learning,
         people,

@@ -36,13 +36,20 @@ WISHES = {
         "conditions:Greenhouse": (-43.9, -9.5),
         "orders:Errand": (0, 47.1),
         "orders:Wave": (0.2, 11.1),
+        "orders:Shuttle": (-4.0, 13.7),
+        "orders:Pilgrim": (-66.1, 79.5),
         "endings:Balloon": (7.1, 42.6),
         "endings:Garden": (6.2, 26.4),
         "trades:Lift": (-80, -24.5),
         "trades:Reservoir": (-118.9, -37.5),
     }.items()
 }
-SEEDS, EPISODES, RESAMPLES = [11, 12, 13], 30, 10_000
+HELD_OUT = {
+    "benchmarks.wishes.held_out:Crab": (-17.3, 106.5),
+    "benchmarks.wishes.held_out:Temper": (21.9, 117.4),
+    "benchmarks.wishes.held_out:Diver": (-1.0, 31.2),
+}
+SEEDS, EPISODES, RESAMPLES = [21, 22, 23], 30, 10_000
 POOR_RUN, GOOD_RUN = 0.4, 0.8  # shares
 
 
@@ -58,7 +65,7 @@ def results(scratch: Path, tasks: dict[str, Any], **settings: Any) -> dict[str, 
     """Each task's runs, which are kept, so that every benchmark here shares them."""
     settings = {"env": [*tasks], "teacher": "coarse", "seed": SEEDS, **settings}
     (scratch / "study.json").write_text(json.dumps(settings))
-    kept = KEPT / f"{'wishes' if tasks is WISHES else 'suite'}_{settings['teacher']}"
+    kept = KEPT / f"{next(iter(tasks)).rpartition(':')[2]}_{settings['teacher']}"
     found: dict[str, list[Result]] = {task: [] for task in tasks}
     runs = rlhp.study(scratch / "study.json", kept, usable_cores(), EPISODES)
     for row in rlhp.compare(*runs, episodes=EPISODES, output=kept)["rows"]:
@@ -107,12 +114,17 @@ def suite(scratch: Path) -> Iterator[Figure]:
 
 
 def wishes(scratch: Path) -> Iterator[Figure]:
-    """Ten goals that are easier to see than to write, likewise; it draws wishes.png."""
+    """Twelve goals that are easier to see than to write, likewise; it draws wishes.png."""
     found = results(scratch, WISHES)
     yield from _figures("wishes", found, 0.8)
     for kind in dict.fromkeys(task.partition(":")[0] for task in WISHES):
         some = {task: x for task, x in _shares(found).items() if task.startswith(kind)}
         yield Figure(f"{kind}: share", _mean(some), at_least=0.6)
+
+
+def held_out(scratch: Path) -> Iterator[Figure]:
+    """Three more such goals, which took no part in the tuning."""
+    yield from _figures("held_out", results(scratch, HELD_OUT), 0.8)
 
 
 def hasty(scratch: Path) -> Iterator[Figure]:
@@ -152,4 +164,4 @@ def _plot(shares: dict[str, list[float]]) -> bytes:
     return plots.png(figure)
 
 
-ALL = [suite, wishes, hasty, verdicts]
+ALL = [suite, wishes, held_out, hasty, verdicts]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+import gymnasium as gym
 import numpy as np
 
 from benchmarks.wishes.world import Puck, Wish, bump, numbers
@@ -56,3 +57,48 @@ class Wave(Wish):
 
     def script(self) -> Any:
         return [self.heading]
+
+
+class Shuttle(Puck):
+    """Carry loads from a pile to a bay, again and again. Only an arrival at the right end counts."""
+
+    steps = 200
+    ends = np.array([-0.5, -0.3]), np.array([0.45, 0.2])
+
+    def begin(self, rng: np.random.Generator) -> None:
+        super().begin(rng)
+        self.is_loaded = False
+
+    def move(self, action: Any) -> float:
+        self.slide(action)
+        has_arrived = self.gap_to(self.ends[self.is_loaded]) < 0.35
+        self.is_loaded ^= has_arrived
+        return has_arrived - 0.02 * self.gap_to(self.ends[self.is_loaded])
+
+    def script(self) -> Any:
+        return self.push_for(self.ends[self.is_loaded] - self.place)
+
+
+class Pilgrim(Wish):
+    """Walk to a well, and after that to a camp. The choices are the four ways and rest."""
+
+    observation_space, action_space, steps = numbers(2), gym.spaces.Discrete(5), 80
+    ways = 0.07 * np.array([[1, 0], [-1, 0], [0, 1], [0, -1], [0, 0]])
+    well, camp = np.array([0.6, 0.55]), np.array([-0.3, -0.5])
+
+    def begin(self, rng: np.random.Generator) -> None:
+        self.place, self.has_drunk = rng.uniform(-0.7, 0.7, 2), False
+
+    def seen(self) -> Any:
+        return self.place
+
+    def _way(self) -> np.ndarray:
+        return (self.camp if self.has_drunk else self.well) - self.place
+
+    def move(self, action: Any) -> float:
+        self.place = np.clip(self.place + self.ways[int(action)], -1, 1)
+        self.has_drunk = self.has_drunk or np.hypot(*self._way()) < 0.2
+        return 1.5 * self.has_drunk - float(np.hypot(*self._way()))
+
+    def script(self) -> Any:
+        return int(np.square(self.ways - self._way()).sum(axis=1).argmin())

@@ -8,6 +8,7 @@ import numpy as np
 
 from rlhp.config import AgentSettings
 from rlhp.core import specs
+from rlhp.core.memory import Recall, readers
 from rlhp.core.parts import Part
 from rlhp.core.specs import EnvSpec, Frames
 from rlhp.core.trajectory import Trajectory
@@ -29,7 +30,7 @@ class Policy(Model, Part):
     reads: tuple[str, ...] = ("gamma", "ent_coef")
     reads_for_images = ("policy_torso",)
     IMITATION_BATCH = 128
-    SLOTS, RECALL_GAIN = 8, 2.0  # columns of the memory that it can see, and their size
+    SLOTS, RECALL_GAIN = 8, 2.0  # readings of the memory that it can see, and their size
     RECALL_RATE, FORGETTING_RATE = 0.25, 0.125  # in a round
     TORSOS = torsos.POLICY_TORSOS
 
@@ -97,26 +98,32 @@ class Policy(Model, Part):
             return vectors
         memory = layers.flatten(inputs["memory"])
         recall = self.variable("recall", [int(memory.shape[1]), self.SLOTS], 0.0, trainable=False)
-        return tf.concat([vectors, self.RECALL_GAIN * (memory @ recall)], 1)
+        bounds = self.variable("recall_bounds", [self.SLOTS], 0.0, trainable=False)
+        slots = tf.minimum(tf.maximum(memory @ recall, -bounds), bounds)
+        return tf.concat([vectors, self.RECALL_GAIN * slots], 1)
 
     @property
     def recalls(self) -> bool:
         return "recall" in self._weights and bool(self.session.run(self._weights["recall"]).any())
 
-    def follow(self, gamma: float, recalled: Sequence[int]) -> None:
-        """A column of the memory fades into a free slot, and out again once the reward has long done
+    def follow(self, gamma: float, recalled: Sequence[Recall]) -> None:
+        """A reading of the memory fades into a free slot, and out again once the reward has long done
         without it. A sudden change of input would upset all that the networks have learned."""
         self.gamma = gamma
         if not (recalled or self.recalls):
             return
-        recall = np.array(self.session.run(self._weights["recall"]))
-        free = np.flatnonzero(~recall.any(axis=0)).tolist()
-        recall -= self.FORGETTING_RATE * ~np.isin(np.arange(len(recall)), recalled)[:, None]
-        for column in recalled:
-            if recall[column].any() or free:
-                slot = recall[column].argmax() if recall[column].any() else free.pop(0)
-                recall[column, slot] += self.RECALL_RATE
-        self.assign({"recall": recall.clip(0, 1)})
+        held, bounds = self.session.run([self._weights[x] for x in ("recall", "recall_bounds")])
+        shares, held = held.max(axis=0), np.sign(held)
+        bounds, free = bounds / np.maximum(shares, 1e-9), np.flatnonzero(shares == 0).tolist()
+        changes = np.full(self.SLOTS, -self.FORGETTING_RATE)
+        wanted, their_bounds = readers(len(held), recalled)
+        for reader, bound in zip(wanted.T, their_bounds):
+            slots = np.flatnonzero((reader == held.T).all(axis=1)).tolist() or free
+            if slots:
+                slot = slots.pop(0)
+                held[:, slot], bounds[slot], changes[slot] = reader, bound, self.RECALL_RATE
+        shares = (shares + changes).clip(0, 1)
+        self.assign({"recall": held * shares, "recall_bounds": bounds * shares})
 
     def _see_background(self, trajectory: Trajectory) -> bool:
         """Return whether this changed what the network sees."""

@@ -240,18 +240,20 @@ class Run:
         terminated: Any = None,
         task: str | None = None,
         memory: Any = None,
+        rewards: Any = None,
     ) -> np.ndarray:
         """Each member's reward for a batch of steps, `[members, batch]`. The reward is their mean.
 
         A step that is `terminated` also gets what its ending is worth. Recordings of several tasks
-        need the `task`'s text, and a reward that reads the past needs each step's `memory`.
+        need the `task`'s text, and a reward that reads the past needs each step's `memory`. One with
+        `base_reward="env"` needs the environment's own `rewards`.
         """
         if task not in self._rewards:
             reader = BatchReader(plan.spec_of(self.folder, self._named))
             self._rewards[task] = self._reward("cpu", task), reader
         model, reader = self._rewards[task]
         steps = observations, actions, next_observations, terminated
-        return model.members(reader(*steps, memory, bool(model.recalled)))[:, :, 0]
+        return model.members(reader(*steps, memory, bool(model.recalled), rewards))[:, :, 0]
 
     def memory(self, observations: Any, actions: Any) -> np.ndarray:
         """What `reward` needs of the past before each of an episode's T steps, from its T + 1

@@ -25,8 +25,9 @@ from rlhp.export.batches import BatchReader
 from rlhp.export.observer import Observer, clips_of, with_infos
 from rlhp.feedback.clips import Clip
 from rlhp.feedback.collector import NO_BUDGET
+from rlhp.reward.given import Given
 from rlhp.reward.kinds import RewardLoader
-from rlhp.system import threads
+from rlhp.system import threads, user_code
 from rlhp.system.errors import RunError, UsageError
 from rlhp.system.printing import Reminder, say
 from rlhp.system.processes import Worker
@@ -49,7 +50,8 @@ def _ending(error: BaseException | None) -> tuple[str, str]:
 class _Link(RewardModel):
     """To the other process. A thread keeps `status` and the weights fresh, and passes clips on."""
 
-    def __init__(self, trainer: Any, spec: EnvSpec, folder: Path) -> None:
+    def __init__(self, trainer: Any, spec: EnvSpec, folder: Path, given: Given) -> None:
+        self._given = given
         self._spec, self._folder, self.version = spec, folder, 0
         self._requests, self._is_closed = ThreadPoolExecutor(1, "live"), threading.Event()
         self.failure: Exception | None = None
@@ -106,7 +108,7 @@ class _Link(RewardModel):
     def __call__(self, steps: Transitions) -> np.ndarray:
         self.check()
         if not self.version:
-            return np.zeros(steps.shape, np.float32)
+            return self._given.base(steps).sum(axis=1).reshape(steps.shape)
         return self._local(steps) if self._local else self.request("rewards", steps)
 
     def close(self, error: BaseException | None) -> None:
@@ -136,21 +138,21 @@ class LiveReward:
         fps: float = 30,
         **settings: Any,
     ) -> None:
-        self.folder, teacher = Path(folder), settings.get("teacher")
+        self.folder = Path(folder)
         plan, self.config = preflight.live_run(
             self.folder, observation_space, action_space, fps, as_flags(settings)
         )
         self.spec, self._reader = plan.spec, BatchReader(plan.spec)
-        trainer = functools.partial(
-            LiveTrainer, plan, self.config, teacher if callable(teacher) else None
-        )
-        self._link = _Link(trainer, plan.spec, self.folder)
+        names = self.config.teacher, self.config.terms, self.config.base_reward
+        trainer = functools.partial(LiveTrainer, plan, self.config, user_code.objects_named(names))
+        self._link = _Link(trainer, plan.spec, self.folder, Given(plan.spec, None, names[2]))
         self.url: str = self._link.status.url
         say(f"{'Label' if self.config.asks_people else 'Watch'} at {self.url}")
 
     @property
     def version(self) -> int:
-        """It rises whenever `reward` changes. At 0 nothing is known, and every reward is 0."""
+        """It rises whenever `reward` changes. At 0 nothing is known, and every reward is 0, or
+        the base reward."""
         return self._link.version
 
     @property
@@ -179,15 +181,24 @@ class LiveReward:
             raise UsageError(
                 f"The {self.config.teacher} teacher judges by true rewards. Give `rewards=`."
             )
+        if rewards is None and self.spec.pays:
+            raise UsageError('With base_reward="env", give the environment\'s own `rewards=`.')
         pictures = None if frames is None else frames[-episode.steps :]
         clips = clips_of(episode, pictures, self.config.clip_steps)
         self._link.request("add", clips, episode.steps, 1)
 
     def reward(
-        self, observations: Any, actions: Any, next_observations: Any, terminated: Any = None
+        self,
+        observations: Any,
+        actions: Any,
+        next_observations: Any,
+        terminated: Any = None,
+        rewards: Any = None,
     ) -> np.ndarray:
-        """`[batch]`, from the newest weights. A step that is `terminated` gets its ending's worth too."""
-        return self._link(self._reader(observations, actions, next_observations, terminated))[:, 0]
+        """`[batch]`, from the newest weights. A step that is `terminated` gets its ending's worth too.
+        With `base_reward="env"`, give the environment's own `rewards`."""
+        steps = self._reader(observations, actions, next_observations, terminated, rewards=rewards)
+        return self._link(steps)[:, 0]
 
     def wrap(self, env: Any) -> Any:
         """`env` with the learned reward, its episodes added as they are played. If people label, it is

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import json
 import os
+import pickle
 import sys
 from pathlib import Path
 
 from rlhp.cli.outcome import report
-from rlhp.system import runtime, threads
+from rlhp.system import runtime, threads, user_code
 
 
 def _exit_with_page() -> None:
@@ -24,6 +25,7 @@ def _write(folder: Path) -> int:
 
 
 if __name__ == "__main__":
+    user_code.know(pickle.load(sys.stdin.buffer))
     threads.started("watcher", _exit_with_page)
     runtime.owns_process = True
     sys.exit(report(lambda: _write(Path(sys.argv[1])), debug=False, keep_stdout_clear=True))

@@ -31,5 +31,8 @@ from rlhp.config.whole import (
 )
 
 # The settings that decide what a network's weights mean; its checkpoints record them.
-ARCHITECTURE = "reward_model", "n_preds", "batchnorm", "center_frames", "reward_torso", "dead_zone"
+ARCHITECTURE = (
+    *("reward_model", "n_preds", "terms", "base_reward"),
+    *("batchnorm", "center_frames", "reward_torso", "dead_zone"),
+)
 POLICY_ARCHITECTURE = "policy_torso", "hidden_units"

@@ -167,6 +167,12 @@ class RewardSettings:
     reward_model: str = setting(
         "network", "linear, for vectors; encoder, which is pretrained, for recorded videos; network; or "
         "package.module:Class", named_part("linear encoder network"), since=3)
+    terms: str | None = setting(
+        None, "package.module:function, which gives your own named quantities for the reward to favour",
+        matching("package.module:function", ".+:.+"), since=4)
+    base_reward: str | None = setting(
+        None, "a reward that is nearly right, for the labels to correct: env or package.module:function",
+        named_part("env", "function"), since=4)
     n_preds: int = setting(3, "predictors in the ensemble", between(1, 256))
     memory: bool = setting(True, "let the reward and the policy read a summary of the episode so far", since=4)
     reward_torso: str = setting(

@@ -8,6 +8,7 @@ from typing import Any, Sequence
 import numpy as np
 
 from rlhp.core.bundle import Arrays
+from rlhp.core.memory import Recall
 from rlhp.core.parts import Part
 from rlhp.core.specs import ActionSpec, EnvSpec, Frames
 from rlhp.core.trajectory import Trajectory, Transitions
@@ -18,7 +19,7 @@ class RewardModel(abc.ABC):
     """A pure function. `version` changes whenever its answers do, and its scale is part of it."""
 
     version: int
-    recalled: Sequence[int] = ()  # the columns of the memory that it rests on, the surest first
+    recalled: Sequence[Recall] = ()  # what it rests on of the memory, the surest first
 
     @abc.abstractmethod
     def __call__(self, steps: Transitions) -> np.ndarray:
@@ -90,8 +91,8 @@ class Learner(Part, abc.ABC):
         """Improve the policy; return figures for the curves. One that `replays` adds the terms of
         `reward` to an old step's own, whenever it draws that step."""
 
-    def follow(self, gamma: float, recalled: Sequence[int]) -> None:
-        """Before each round: the discount to use, and the columns of the memory that matter."""
+    def follow(self, gamma: float, recalled: Sequence[Recall]) -> None:
+        """Before each round: the discount to use, and what matters of the memory."""
 
     def imitate(self, demonstrations: Sequence[Trajectory], batches: int, rate: float) -> None:
         """Make the demonstrated actions more likely."""

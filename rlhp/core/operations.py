@@ -14,7 +14,7 @@ class Operations(NamedTuple):
     columns: Callable[[Any, np.ndarray], Any] = lambda x, which: x.take(which, 1)
     clip: Callable[[Any, float, float], Any] = np.clip
     maximum: Callable[[Any, Any], Any] = np.maximum
-    exp: Callable[[Any], Any] = np.exp
+    above_zero: Callable[[Any], Any] = lambda x: (x > 0).astype(np.float32)
     cos: Callable[[Any], Any] = np.cos
 
 

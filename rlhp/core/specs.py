@@ -11,10 +11,11 @@ import numpy as np
 from rlhp.system.errors import UsageError
 
 # Observations by part: "image" (uint8) and/or "vector" (float32), with equal leading axes.
-# Beside a vector there may be a "memory" (float32). What a policy acts on may have a "mask" (bool), which
+# Beside a vector there may be a "memory", and what the step to the frame "paid" (float32).
+# What a policy acts on may have a "mask" (bool), which
 # marks the legal options of each choice.
 Frames = Dict[str, np.ndarray]
-DTYPES = {"image": np.uint8, "vector": np.float32, "memory": np.float32}
+DTYPES = {"image": np.uint8, "vector": np.float32, "memory": np.float32, "paid": np.float32}
 
 
 @dataclass(frozen=True)
@@ -91,7 +92,8 @@ class EnvSpec:
     With `signs_only`, learners and teachers get the sign of the true reward. `kwargs` are the
     environment's arguments, and `spaces` describes its own observations and actions, by part.
     `memory` is the layout of a `Memory`, if its frames have one. A `masked` environment says which actions
-    are legal. One that is a vector environment has so many `copies` of its own.
+    are legal. One that is a vector environment has so many `copies` of its own. Only if it `pays` do its
+    frames hold its own reward, which the user has then named as the base reward.
     """
 
     name: str
@@ -111,6 +113,7 @@ class EnvSpec:
     memory: dict[str, Any] = field(default_factory=dict, compare=False, repr=False)
     masked: bool = field(default=False, compare=False)
     copies: int = field(default=0, compare=False)
+    pays: bool = field(default=False, compare=False)
 
     def __post_init__(self) -> None:
         for name in ("image_shape", "choices"):  # JSON has made lists of them
@@ -135,8 +138,13 @@ class EnvSpec:
     def shapes(self) -> dict[str, tuple[int, ...]]:
         """The shape of one frame, by part. A mask is no part of what is observed."""
         parts = {"image": self.image_shape, "vector": (self.vector_size,)}
-        parts["memory"] = (self.memory.get("size", 0),)
+        parts.update(memory=(self.memory.get("size", 0),), paid=(int(self.pays),))
         return {part: shape for part, shape in parts.items() if shape and all(shape)}
+
+    @property
+    def bare(self) -> EnvSpec:
+        """With only the parts that the environment itself shows."""
+        return dataclasses.replace(self, memory={}, pays=False)
 
     def empty_frames(self, *leading: int) -> Frames:
         return {part: np.zeros(leading + x, DTYPES[part]) for part, x in self.shapes.items()}
@@ -161,10 +169,12 @@ class EnvSpec:
         if all_discrete and stored.action == ActionSpec((int(np.prod(self.choices, dtype=float)),)):
             spec = dataclasses.replace(spec, choices=(), n_actions=stored.n_actions)
         shows_score = self.shows_score or stored.shows_score
-        return dataclasses.replace(spec, shows_score=shows_score, memory=stored.memory)
+        return dataclasses.replace(
+            spec, shows_score=shows_score, memory=stored.memory, pays=stored.pays
+        )
 
     def describe(self) -> str:
-        shapes = dataclasses.replace(self, memory={}).shapes
+        shapes = self.bare.shapes
         seen = " and ".join(f"{part} {list(shape)}" for part, shape in shapes.items())
         seen += f" in stacks of {self.stack}" * (self.stack > 1)
         return f"{self.name} (observation: {seen}; {self.action})"

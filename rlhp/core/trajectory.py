@@ -35,6 +35,11 @@ class Transitions(NamedTuple):
     def shape(self) -> tuple[int, ...]:
         return self.terminated.shape
 
+    def paying(self, rewards: Any) -> Transitions:
+        """With the environment's own `rewards`, for a reward that builds on them."""
+        paid = np.asarray(rewards, np.float32).reshape(*self.shape, 1, 1)
+        return self._replace(next_observations={**self.next_observations, "paid": paid})
+
 
 @dataclass(frozen=True, eq=False)
 class Trajectory:
@@ -171,6 +176,17 @@ class Trajectory:
         final = select(self.final, truncated[self.ends])
         return dataclasses.replace(
             self, terminated=never, truncated=truncated, final=final, idle=None
+        )
+
+    def paying(self, first: np.ndarray | None = None) -> Trajectory:
+        """With each step's reward in the frame that it led to. `first`, `[runs, stack, 1]`, has those
+        of the steps before."""
+        assert self.rewards is not None, "a run checks that a base reward is there"
+        rewards = self.rewards.astype(np.float32)[..., None]
+        first = np.zeros((self.runs, self.stack, 1), np.float32) if first is None else first
+        frames = {**self.frames, "paid": np.concatenate([first, rewards], 1)}
+        return dataclasses.replace(
+            self, frames=frames, final={**self.final, "paid": rewards[self.ends]}
         )
 
     def with_masks(self, size: int) -> Trajectory:

@@ -10,6 +10,7 @@ import numpy as np
 
 from rlhp.core.specs import EnvSpec, Frames, select
 from rlhp.core.trajectory import Info, Trajectory
+from rlhp.envs.seeds import SharedSeeds
 
 Pictures = Dict[int, np.ndarray]  # RGB images, by environment
 
@@ -20,7 +21,8 @@ class Launch:
 
     `stagger` cuts their first episodes short. Copies that run in step would show a learner one phase
     of the task at a time, and it would forget the others. `check` may raise to abandon a wait.
-    The machine's cores are shared among `groups` such launches.
+    The machine's cores are shared among `groups` such launches. With `shared` seeds, each
+    episode starts from one of those.
     """
 
     n_envs: int = 1
@@ -30,6 +32,7 @@ class Launch:
     stagger: bool = False
     check: Callable[[], None] = lambda: None
     groups: int = 1
+    shared: SharedSeeds | None = None
 
 
 class VecEnv(abc.ABC):
@@ -159,7 +162,7 @@ class Share(abc.ABC):
         """Its spec, with whatever play has shown of it so far."""
 
     @abc.abstractmethod
-    def use(self, seeds: list[int], stagger: bool) -> None:
+    def use(self, seeds: list[int], launch: Launch) -> None:
         """Call it first, with a seed for each copy."""
 
     @abc.abstractmethod

@@ -149,9 +149,8 @@ def find(settings: EnvSettings, pictures: bool = False) -> EnvSpec:
 def make(spec: EnvSpec, n_envs: int, seed: int, *how: Any, **more: Any) -> VecEnv:
     """Start `n_envs` copies; the arguments are those of `Launch`."""
     seed %= 2**31 - n_envs  # the emulator takes a 32-bit seed
-    plain = dataclasses.replace(spec, memory={})
-    env = FAMILIES[spec.kind].start(plain, Launch(n_envs, seed, *how, **more))
-    return Remembering(env, spec) if spec.memory else env
+    env = FAMILIES[spec.kind].start(spec.bare, Launch(n_envs, seed, *how, **more))
+    return Remembering(env, spec) if spec.memory or spec.pays else env
 
 
 class Survey(Part):

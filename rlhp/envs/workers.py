@@ -3,6 +3,7 @@ crashes or hangs cannot take the labels' process with it."""
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 import itertools
 import logging
@@ -39,13 +40,14 @@ class WorkerEnv(VecEnv):
 
     def _start(self, processes: int) -> None:
         make, launch = self._make, self._launch
+        told = dataclasses.replace(launch, check=Launch.check)  # the children cannot run ours
         parts = np.array_split(np.arange(self.n_envs), min(self.n_envs, processes))
         self._shares = [slice(part[0], part[-1] + 1) for part in parts]
         self._workers: list[Worker] = []
         try:
             for part in parts:
                 seeds = (launch.seed + part).tolist()
-                setup = functools.partial(_share, make, seeds, launch.stagger)
+                setup = functools.partial(_share, make, seeds, told)
                 self._workers.append(Worker(setup, "The environment", launch.timeout, launch.check))
         except BaseException:
             self.close()
@@ -118,10 +120,10 @@ class WorkerEnv(VecEnv):
             ) from None
 
 
-def _share(make: Maker, seeds: list[int], stagger: bool) -> Share:
+def _share(make: Maker, seeds: list[int], launch: Launch) -> Share:
     first = make(seeds[0])
     share = first if isinstance(first, Share) else _Singles(first, make)
-    share.use(seeds, stagger)
+    share.use(seeds, launch)
     return share
 
 
@@ -129,18 +131,20 @@ class _Singles(Share):
     def __init__(self, first: SingleEnv, make: Callable[[int], Any]) -> None:
         self._envs, self._make = [first], make
 
-    def use(self, seeds: list[int], stagger: bool) -> None:
+    def use(self, seeds: list[int], launch: Launch) -> None:
         try:
             for seed in seeds[1:]:
                 self._envs.append(self._make(seed))
         except Exception as error:
             self.close()
             raise _Crowded(f"A process cannot hold two environments ({error}).") from None
+        shared, about = launch.shared, (launch.seed, launch.n_envs)
+        self._shared = [shared.of_a_copy(*about, seed) for seed in seeds] if shared else []
         self._opened = [
-            _opened(env, seed) if stagger else None for env, seed in zip(self._envs, seeds)
+            _opened(env, seed) if launch.stagger else None for env, seed in zip(self._envs, seeds)
         ]
         self._steps_to_cut = [
-            random.Random(seed).randint(1, env.usual_steps) if stagger else math.inf
+            random.Random(seed).randint(1, env.usual_steps) if launch.stagger else math.inf
             for env, seed in zip(self._envs, seeds)
         ]
 
@@ -158,7 +162,12 @@ class _Singles(Share):
         for env, seed in zip(self._envs, seeds or ()):
             env.reseed(seed)
         opened, self._opened = self._opened, [None] * len(self._envs)
-        return _stacked([frame or env.reset() for frame, env in zip(opened, self._envs)])
+        return _stacked([frame or self._reset(at) for at, frame in enumerate(opened)])
+
+    def _reset(self, index: int) -> Frames:
+        if self._shared:
+            self._envs[index].reseed(next(self._shared[index]))
+        return self._envs[index].reset()
 
     def step(self, actions: np.ndarray, film: list[bool]) -> Stepped:
         frames, final, results, infos, pictures = [], [], [], [], {}
@@ -170,7 +179,7 @@ class _Singles(Share):
             truncated = truncated or not (terminated or self._steps_to_cut[index])
             if terminated or truncated:
                 final.append(frame)
-                frame, self._steps_to_cut[index] = env.reset(), math.inf
+                frame, self._steps_to_cut[index] = self._reset(index), math.inf
             frames.append(frame)
             results.append((reward, terminated, truncated))
             infos.append(info)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 from typing import Any
 
 import numpy as np
@@ -18,7 +17,8 @@ from rlhp.system.errors import RunError, UsageError
 class BatchReader:
     def __init__(self, spec: EnvSpec) -> None:
         self._memory = Memory(spec) if spec.memory else None
-        self._spec = spec = dataclasses.replace(spec, memory={})
+        self._pays, spec = spec.pays, spec.bare
+        self._spec = spec
         self._reader, self._actions = envs.reader(spec), spaces.Actions.of(spec)
 
     def __call__(
@@ -29,6 +29,7 @@ class BatchReader:
         terminated: Any = None,
         memory: Any = None,
         needs_memory: bool = False,
+        rewards: Any = None,
     ) -> Transitions:
         """As `[batch, 1]` transitions. A clip's frames bring their own `memory`."""
         spec = self._spec
@@ -63,7 +64,13 @@ class BatchReader:
         if self._memory:
             before["memory"] = self._remembered(self._memory.begun(before["vector"][:, -1]), memory)
         each = np.s_[:, None]
-        return Transitions(select(before, each), actions[each], select(after, each), ends[each])
+        steps = Transitions(select(before, each), actions[each], select(after, each), ends[each])
+        if self._pays and np.size(rewards) * (rewards is not None) != count:
+            raise UsageError(
+                "This reward builds on the environment's own. Give that as rewards=, with one number "
+                "for each step."
+            )
+        return steps.paying(rewards) if self._pays else steps
 
     @staticmethod
     def _remembered(begun: np.ndarray, given: Any) -> np.ndarray:
@@ -98,7 +105,7 @@ class BatchReader:
     def _is_encoded(self, batch: Any) -> bool:
         """Whether it is already what the networks see, like a clip's frames."""
         own = {part["path"][0] for part in self._spec.spaces["observation"] if part["path"]}
-        parts = set(batch) - ({"memory"} - own) if isinstance(batch, dict) else set()
+        parts = set(batch) - ({"memory", "paid"} - own) if isinstance(batch, dict) else set()
         return parts == set(self._spec.shapes) and not own & parts
 
     def _stacks(self, batch: Any) -> Frames:

@@ -46,6 +46,9 @@ def export(run_dir: Path, folder: Path, debug: bool = False) -> list[Path]:
     has_reward = has_reward and _is_a_graph(
         config.reward_model, trainer_named, (*TRAINERS.values(),)
     )
+    for flag in (x for x in ("terms", "base_reward") if has_reward and getattr(config, x)):
+        has_reward, text = False, "The reward is left out, since ONNX cannot carry its --%s %s."
+        log.warning(f"{text} Use Run.wrap or Run.reward.", flag, getattr(config, flag))
     if not (has_policy or has_reward):
         raise UsageError("Nothing is left to export. Use the run from Python, with rlhp.Run.")
     if not importlib.util.find_spec("tf2onnx"):

@@ -18,7 +18,7 @@ def operations() -> Operations:
     return Operations(
         lambda parts: tf.concat([x for x in parts if x.shape[1] != 0] or parts[:1], 1),
         lambda x, which: tf.gather(x, which, axis=1),
-        *(tf.clip_by_value, tf.maximum, tf.exp, tf.cos),
+        *(tf.clip_by_value, tf.maximum, lambda x: tf.cast(x > 0, tf.float32), tf.cos),
     )
 
 
@@ -51,7 +51,17 @@ def linear(
     past = now[:, :0]
     if spec.memory:
         past = Memory(spec).contrasts(before["memory"][:, -1], ops.join([picks, numbers]), now, ops)
-    steps = Steps(was, picks, numbers, now, None, after.get("likenesses", now[:, :0]), past)
+    steps = Steps(
+        was,
+        picks,
+        numbers,
+        now,
+        None,
+        after.get("likenesses", now[:, :0]),
+        past,
+        now[:, :0],
+        now[:, :0],
+    )
     of_step, of_ending, of_products, going_on = basis.split(ensemble.members)
     rewards = basis.of_any_step(steps, ops) @ of_step + going_on
     if len(of_products):

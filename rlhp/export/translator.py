@@ -63,6 +63,7 @@ class Translator:
         self._stack, self.actions = spec.stack, spaces.Actions.of(actual)
         self._memory = Memory(spec) if spec.memory else None
         self.frames: Frames = {}
+        self._pays = spec.pays
 
     def after(self, frames: Frames, observation: Any, action: Any = None) -> Frames:
         """The `[1, stack, ...]` observation that follows `frames`, which are empty at a start, and the
@@ -88,9 +89,11 @@ class Translator:
         actions: Sequence[Any],
         results: Sequence[Any],
         terminated: Sequence[bool],
+        rewards: Sequence[float],
     ) -> Transitions:
         """`[copies, 1]` steps of the environment, from its own actions and what they led to."""
         after = [*map(self.after, before, results, actions)]
         seen, following = (select(join(list(some)), np.s_[:, None]) for some in (before, after))
         encoded = np.stack([self.actions.encode(action) for action in actions])
-        return Transitions(seen, encoded[:, None], following, np.array(terminated, bool)[:, None])
+        steps = Transitions(seen, encoded[:, None], following, np.array(terminated, bool)[:, None])
+        return steps.paying(rewards) if self._pays else steps

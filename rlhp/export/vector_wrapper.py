@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from rlhp.core.interfaces import RewardModel
+from rlhp.core.memory import recall
 from rlhp.core.specs import join
 from rlhp.envs.gyms.vector import autoreset_mode
 from rlhp.envs.info import InfoReader
@@ -75,7 +76,7 @@ def wrap_vector(
         def _with_past(self, info: Any) -> Any:
             if not model.recalled:
                 return info
-            return _extended(info, past=join(self._frames)["memory"][:, -1, model.recalled])
+            return _extended(info, past=recall(join(self._frames)["memory"][:, -1], model.recalled))
 
         def step(self, actions: Any) -> tuple[Any, ...]:
             observations, true_rewards, terminated, truncated, info = self.env.step(actions)
@@ -87,7 +88,7 @@ def wrap_vector(
                 for index, observation in enumerate(seen)
             ]
             done = each(self.action_space, actions)
-            steps = translator.steps(self._frames, done, results, terminated)
+            steps = translator.steps(self._frames, done, results, terminated, true_rewards)
             rewards = model(steps)[:, 0].astype(float)
             if observer:
                 played = np.flatnonzero(~self._resetting).tolist()

@@ -7,6 +7,7 @@ import logging
 from typing import Any
 
 from rlhp.core.interfaces import RewardModel
+from rlhp.core.memory import recall
 from rlhp.core.specs import EnvSpec
 from rlhp.envs.gyms.adapter import Adapter
 from rlhp.envs.gyms.vector import is_vector
@@ -43,7 +44,7 @@ def with_reward(
     def with_past(info: dict[str, Any]) -> dict[str, Any]:
         if not model.recalled:
             return info
-        return {**info, "past": translator.frames["memory"][0, -1, model.recalled]}
+        return {**info, "past": recall(translator.frames["memory"][:, -1], model.recalled)[0]}
 
     class LearnedReward(library.Wrapper):  # type: ignore[name-defined]
         def reset(self, **options: Any) -> Any:
@@ -57,7 +58,9 @@ def with_reward(
 
         def step(self, action: Any) -> tuple[Any, ...]:
             observation, true_reward, terminated, truncated, info = adapter.step(action)
-            steps = translator.steps([translator.frames], [action], [observation], [terminated])
+            steps = translator.steps(
+                [translator.frames], [action], [observation], [terminated], [true_reward]
+            )
             learned = model(steps).item()
             if observer:
                 observer.see(

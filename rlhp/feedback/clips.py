@@ -28,6 +28,7 @@ class Clip:
     If it was filmed, `sheet` holds a picture after each `stride`th step: see `sheets`. A clip of a
     recorded episode has that one's name in `episode`, and begins at its step `start`. One that comes
     from a store has its `spec`, and so can give its steps in the environment's own form.
+    A played clip without images also has a `start`, and episodes that began alike have one `origin`.
     """
 
     trajectory: Trajectory
@@ -38,6 +39,7 @@ class Clip:
     episode: str | None = None
     start: int = 0
     spec: EnvSpec | None = field(default=None, repr=False)
+    origin: int | None = None
 
     def __len__(self) -> int:
         return self.trajectory.steps

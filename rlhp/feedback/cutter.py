@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import zlib
+from typing import Any
+
 import numpy as np
 
 from rlhp.core.parts import Part
@@ -19,6 +22,7 @@ class ClipCutter(Part):
     """
 
     LONGER_SHARE = 0.15  # of the recorded stretches, where longer ones are wanted
+    LATEST_START = 1000  # steps, after which it no longer matters how an episode began
 
     def __init__(self, n_envs: int, clip_steps: int, rng: np.random.Generator) -> None:
         self._clip_steps, self._rng = clip_steps, rng
@@ -27,6 +31,8 @@ class ClipCutter(Part):
         self._records = np.zeros(n_envs, bool)
         # For each step: its age, or -1 if it is not recorded, and the length of its stretch.
         self._marks: list[list[list[int]]] = [[] for _ in range(n_envs)]
+        # The origin of each present episode, and the step of the next rollout at which it began.
+        self._origins: list[tuple[int, int] | None] = [None] * n_envs
         self._pieces: list[list[Trajectory]] = [[] for _ in range(n_envs)]
         self._pictures: list[list[np.ndarray]] = [[] for _ in range(n_envs)]
 
@@ -57,7 +63,7 @@ class ClipCutter(Part):
         self._marks = [[] for _ in self._marks]
         completes = rollout.ends | (ages == lengths - 1)
         stops = (ages >= 0) & (completes | (np.arange(rollout.steps) == rollout.steps - 1))
-        clips = []
+        clips, begins = [], self._beginnings(rollout)
         for env, last in np.argwhere(stops & rollout.acted).tolist():
             steps = range(max(0, last - ages[env, last]), last + 1)
             self._pieces[env].append(rollout.cut(env, steps.start, steps.stop))
@@ -66,6 +72,22 @@ class ClipCutter(Part):
                 sheet = sheets.encode(self._pictures[env]) if self._pictures[env] else None
                 whole = Trajectory.in_turn(self._pieces[env])
                 stride = steps_per_picture(int(lengths[env, last]))
-                clips.append((env, Clip(whole, step=step, sheet=sheet, stride=stride)))
+                origin, began = next(x for x in reversed(begins[env]) if x[1] <= last)
+                start = last + 1 - whole.steps - began
+                is_placed = "image" not in whole.frames and start < self.LATEST_START
+                place: Any = {"origin": origin, "start": start} if is_placed else {}
+                clips.append((env, Clip(whole, step, sheet, stride, **place)))
                 self._pieces[env], self._pictures[env] = [], []
         return clips
+
+    def _beginnings(self, rollout: Trajectory) -> list[list[tuple[int, int]]]:
+        """For each run, the origin and the first step of each of its episodes."""
+        firsts = rollout.frames.get("vector", np.zeros((rollout.runs, 0)))[:, rollout.stack - 1 :]
+        found = []
+        for env, (known, ends) in enumerate(zip(self._origins, rollout.ends)):
+            steps = [0] * (known is None) + (np.flatnonzero(ends[:-1]) + 1).tolist()
+            new = [(zlib.crc32(firsts[env, at : at + 1].tobytes()), at) for at in steps]
+            found.append([known, *new] if known else new)
+            origin, began = found[-1][-1]
+            self._origins[env] = None if ends[-1] else (origin, began - rollout.steps)
+        return found

@@ -89,6 +89,9 @@ class Converter:
         ends = recording.terminated, recording.truncated and not recording.terminated
         trajectory = Trajectory.of_episode(select(frames, order), actions, rewards, *ends)
         trajectory = Memory(spec).through(trajectory) if spec.memory else trajectory
+        if spec.pays and rewards is None:
+            raise RunError("It has no rewards, which the run's --base_reward env builds on.")
+        trajectory = trajectory.paying() if spec.pays else trajectory
         return Clip(trajectory, episode=recording.name, stride=steps_per_picture(steps))
 
     def _frames(self, recording: Recording) -> Frames:

@@ -8,13 +8,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from rlhp.config import ARCHITECTURE, PRETRAIN, Config
+from rlhp.config import PRETRAIN, Config
 from rlhp.core.bundle import Bundle
 from rlhp.core.specs import EnvSpec
 from rlhp.feedback.labels import labelled_clips
 from rlhp.feedback.store.label_store import LabelStore
 from rlhp.importers import original_weights
 from rlhp.importers.original import open_labels
+from rlhp.reward.model import Architecture
 from rlhp.run import checkpoints
 from rlhp.run import folder as folders
 from rlhp.system import runtime
@@ -68,8 +69,7 @@ class Loaded:
                 given["load_reward_predictor_ckpt_dir"], checkpoints.REWARD, spec
             )
             loaded.reward = Bundle({**found.meta, **_untrained_here(given)}, found.arrays)
-            shape = {k: v for k, v in found.meta["architecture"].items() if k in ARCHITECTURE}
-            loaded._fix(shape, "The loaded predictors have")
+            loaded._fix(Architecture.settings_in(found), "The loaded predictors have")
         if given.get("load_prefs_dir"):
             source = given["load_prefs_dir"]
             loaded.labels = labels_in(source, spec)

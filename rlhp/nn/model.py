@@ -73,6 +73,7 @@ class Model:
         return {
             part: tf.placeholder(DTYPES[part], [None, self.spec.stack, *shape], part)
             for part, shape in self.spec.shapes.items()
+            if part != "paid"
         }
 
     def action_input(self) -> Any:

@@ -5,13 +5,14 @@ from __future__ import annotations
 import abc
 import dataclasses
 from dataclasses import dataclass
-from typing import Callable, Sequence
+from typing import Any, Callable, NamedTuple, Sequence
 
 import numpy as np
 
 from rlhp.config import ARCHITECTURE, RewardSettings
 from rlhp.core.bundle import Arrays, Bundle
 from rlhp.core.interfaces import RewardModel
+from rlhp.core.memory import Recall
 from rlhp.core.specs import EnvSpec
 from rlhp.core.trajectory import Transitions
 from rlhp.feedback.clips import Clip
@@ -22,7 +23,7 @@ STEPS_AT_ONCE = 20_000  # a clip may be a whole episode, so their number says no
 
 @dataclass(frozen=True)
 class Architecture:
-    """What a checkpoint's weights mean. The first fields are the settings of those names.
+    """What a checkpoint's weights mean. `ARCHITECTURE` names the fields that are settings.
 
     Unless it `knows_endings`, the reward is meant for a learner that never sees an episode
     terminate, as in the paper. The last three fields differ only in networks of older formats.
@@ -35,6 +36,8 @@ class Architecture:
     reward_torso: str
     dead_zone: float
     knows_endings: bool
+    terms: str | None = None
+    base_reward: str | None = None
     sees_result: bool = True
     reward_tanh: bool = False
     progress_gain: float = 0.0
@@ -45,11 +48,25 @@ class Architecture:
         named = {name: getattr(settings, name) for name in ARCHITECTURE}
         return cls(**named, knows_endings=not is_the_papers)
 
+    @classmethod
+    def settings_in(cls, checkpoint: Bundle) -> dict[str, Any]:
+        stored = cls(**checkpoint.meta["architecture"])
+        return {name: getattr(stored, name) for name in ARCHITECTURE}
+
+
+class GivenPart(NamedTuple):
+    """One of the user's terms or, without a `name`, their base reward. It has these `values`, `[steps]`,
+    for which the members give these raw `rewards`, `[members, steps]`."""
+
+    name: str | None
+    values: np.ndarray
+    rewards: np.ndarray
+
 
 class Predictors(abc.ABC):
     """Several plausible rewards, the members. They differ where the labels have not decided."""
 
-    recalled: Sequence[int] = ()  # the columns of the memory that they rest on, the surest first
+    recalled: Sequence[Recall] = ()  # what they rest on of the memory, the surest first
 
     @abc.abstractmethod
     def load(self, arrays: Arrays) -> None: ...
@@ -70,6 +87,10 @@ class Predictors(abc.ABC):
             rewards = self.clip_rewards([clips[at] for at in places])
             sums.append(np.add.reduceat(rewards, starts[places] - starts[places[0]], axis=1))
         return np.hstack(sums)
+
+    def given_parts(self, steps: Transitions) -> list[GivenPart]:
+        """Those that rest on what the user gave."""
+        return []
 
     def mean_reward(self, scale: Scale) -> Callable[[Transitions], np.ndarray]:
         """The mean of the scaled members, as they are loaded now."""

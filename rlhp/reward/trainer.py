@@ -100,6 +100,11 @@ class RewardTrainer(Part, abc.ABC):
         """For the curves."""
         return {}
 
+    @property
+    def may_settle(self) -> bool:
+        """Whether members that agree show that more answers would tell little."""
+        return True
+
     def labels_per_fit(self) -> int:
         """After so many answers within a sitting, a new fit pays for itself in better questions."""
         return 10**9

@@ -206,6 +206,7 @@ def read_config(folder: Path) -> tuple[Config, EnvSpec]:
 def summary_of(config: Config, status: str) -> dict[str, Any]:
     """The summary of a run that has done nothing yet."""
     about = {"status": status, "mode": config.mode, "env": config.env, "cluster": config.cluster}
+    about.update({name: getattr(config, name) for name in ("terms", "base_reward")})
     counts = dict.fromkeys(("steps", "labels", "wall_seconds", "steps_per_second", "retries"), 0)
     return {"format": FORMAT, **about, **counts, "devices": {}, "verdict": None, "advice": []}
 

@@ -17,7 +17,7 @@ from rlhp.system.errors import UsageError
 from rlhp.system.files import mode_for, write_json
 
 FILE_NAME = "config.json"
-LEAST_LATER_PER_LAST = 10
+LEAST_LATER_PER_LAST, DUEL_LABELS = 10, 4
 # Among the given settings, it lists those that are only there because a run's own file names them all.
 INHERITED = "inherited"
 
@@ -53,7 +53,8 @@ class Metadata:
         """Those that are kept back for that choice."""
         config = self.config
         later = (config.n_prefs - self.lesson.first) * self.has_finals * (not config.run_ahead)
-        return min(config.last_prefs, max(0, later) // LEAST_LATER_PER_LAST)
+        most = min(config.last_prefs, max(0, later) // LEAST_LATER_PER_LAST)
+        return most - most % DUEL_LABELS
 
     @property
     def schedule(self) -> LabelSchedule:

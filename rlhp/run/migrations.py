@@ -9,6 +9,7 @@ import numpy as np
 from rlhp.config import FIELDS, LINEAR, files, presets
 from rlhp.core.bundle import Bundle
 from rlhp.reward.linear import products
+from rlhp.reward.linear.basis import Basis
 
 _TINY = 1e-12
 _FIRST_PREDICTORS = {"reward_torso": "paper", "sees_result": False, "dead_zone": 0.0}
@@ -59,6 +60,8 @@ def predictors_3(old: Bundle) -> Bundle:
         return old
     new = Bundle(old.meta, {**old.arrays, "recalled": np.zeros(0, int)})
     new.put("basis", {**products.without_any(), "expected": np.array(_EXPECTED_3)})
+    outsized = np.isin(np.arange(-len(_EXPECTED_3), 0), [-4, -3, -2])
+    new.put("basis", Basis({"outsized": outsized, "base_gains": np.zeros(0)}).named([]).arrays)
     return new
 
 

@@ -89,7 +89,7 @@ class Plan:
             if labels:
                 stack.callback(labels.close)
             if (self.folder / database.FILE_NAME).exists():
-                store = LabelStore(self.folder) if demos else None
+                store = LabelStore(self.folder) if demos or self.config.has_labels else None
             elif labels:
                 store = labels.copy_to(new)
             elif self.config.has_labels or demos:
@@ -100,6 +100,7 @@ class Plan:
                 if store.spec.kwargs:
                     store.path.chmod(OWNER_ONLY)
                 stack.callback(store.close)
+                store.set_pays(self.spec.pays)
                 store.keep_demonstrations(demos)
 
 

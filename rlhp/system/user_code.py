@@ -9,7 +9,7 @@ import os
 import sys
 import traceback
 from pathlib import Path
-from typing import Any, Callable
+from typing import Any, Callable, Iterable
 
 from rlhp.system.errors import UsageError
 
@@ -35,6 +35,15 @@ def is_importable(name: str) -> bool:
 
 def given_as_object(name: str) -> Callable[..., Any] | None:
     return _NAMED.get(name)
+
+
+def objects_named(names: Iterable[str | None]) -> dict[str, Callable[..., Any]]:
+    """Those of them that were given as objects, for another process to `know`."""
+    return {name: _NAMED[name] for name in names if name in _NAMED}
+
+
+def know(functions: dict[str, Callable[..., Any]]) -> None:
+    _NAMED.update(functions)
 
 
 def import_module(name: str) -> Any:
@@ -66,7 +75,8 @@ def find(name: str) -> Callable[..., Any]:
     if not is_importable(name):
         raise UsageError(
             f"{name} was a function without a name that can be imported. Name it again: `env=` or "
-            "`teacher=` from Python, or `--env package.module:function`."
+            "`teacher=` from Python, or `--env package.module:function`. Terms and a base reward "
+            "must be defined at the top of a module to be used in another process."
         )
     module, _, attribute = name.partition(":")
     try:

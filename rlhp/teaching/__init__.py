@@ -42,7 +42,7 @@ class Teaching(Part):
     """
 
     JUDGED, CONCLUDED = 300, 1000  # of the newest clips or labels, on the way and at the end
-    USUAL_DOUBT, WORST_DOUBT, SETTLED_LOSS = 0.02, 0.15, 0.6
+    USUAL_DOUBT, WORST_DOUBT, SETTLED_LOSS = 0.02, 0.15, 0.65
     WORST_CLIPS, LABELS_PER_CLIP = (
         5,
         5,
@@ -106,11 +106,12 @@ class Teaching(Part):
     def is_settled(self) -> bool:
         """Whether more answers about the newest clips would tell the reward little. A reward that
         explains few answers is not, however sure of itself."""
-        if not (self.trainer and self.reward):
+        if not (self.trainer and self.reward and self.trainer.may_settle):
             return False
         newest = [clip_id for clip_id, _ in self.store.newest_clips(self.JUDGED)]
         labelled = [label.left for label in self.store.window(self.JUDGED)][:: self.LABELS_PER_CLIP]
-        doubts = np.sort(verdict.doubt(self.trainer.returns_of(newest + labelled))[: len(newest)])
+        doubts = verdict.doubt(self.trainer, newest + labelled)[: len(newest)]
+        doubts = np.sort(doubts[~np.isnan(doubts)])
         loss = self.trainer.metrics().get("predictor/validation_loss", np.inf)
         worst = doubts[-self.WORST_CLIPS :].mean()
         is_sure = doubts.mean() < self.USUAL_DOUBT and worst < self.WORST_DOUBT

@@ -16,7 +16,7 @@ from typing import Any, Iterator
 
 import numpy as np
 
-from rlhp.config import ARCHITECTURE, RewardSettings
+from rlhp.config import RewardSettings
 from rlhp.config.declaring import suggestion
 from rlhp.core.bundle import FORMAT, Bundle, DamagedBundle
 from rlhp.core.parts import Part
@@ -26,6 +26,7 @@ from rlhp.feedback.store.label_store import LabelStore
 from rlhp.feedback.store.task_view import TaskView, labels_by_task
 from rlhp.nn.workload import is_small
 from rlhp.reward.kinds import make_trainer, trainer_named
+from rlhp.reward.model import Architecture
 from rlhp.reward.trainer import RewardTrainer
 from rlhp.run import checkpoints
 from rlhp.run import folder as folders
@@ -84,7 +85,7 @@ class Fitter(Part):
     ) -> Iterator[RewardTrainer]:
         """It carries on from `saved`, or else starts anew with the architecture of `like`."""
         config, model, device = self._metadata.config, saved or like, self._device
-        shape = {k: model.meta["architecture"][k] for k in ARCHITECTURE} if model else {}
+        shape = Architecture.settings_in(model) if model else {}
         settings = dataclasses.replace(config.section(RewardSettings), **shape)
         if trainer_named(settings.reward_model).needs_tensorflow:
             runtime.load_tensorflow(self._debug)

@@ -8,6 +8,8 @@ from typing import NamedTuple, Sequence
 import numpy as np
 
 from rlhp.core.parts import Part
+from rlhp.feedback.choosing.chooser import Outline
+from rlhp.feedback.choosing.disagreement import among_peers, situations
 from rlhp.feedback.labels import Label, labelled_clips
 from rlhp.reward.trainer import RewardTrainer
 from rlhp.teaching.answer_problems import AnswerProblems
@@ -64,6 +66,7 @@ class Judge(Part):
     LATE_GAIN = 0.3  # of the whole gain
     REACH = 0.5  # of the way from the first clips to the best labelled ones
     BEST_CLIPS = 0.97  # a quantile
+    FEWEST_STEPS = 5000  # of an agent that is judged by its clips alone
     RECENT_CLIPS, LABELLED_CLIPS, FEWEST_CLIPS = 40, 300, 10
 
     def judge(
@@ -117,16 +120,14 @@ class Judge(Part):
                 f"they depend on something that the agent does not observe. To answer afresh, {ways.new_goal}."
             )
         if not tally.is_above(0.5):
-            return UNSURE, (
-                "Too few answers name a winner to show that the reward follows them. Prefer any small sign "
-                f"of progress to a tie. {more}"
-            )
+            ties = " Prefer any small sign of progress to a tie." * (tally.judged < len(ids) / 4)
+            return UNSURE, f"Too few answers bear the reward out so far.{ties} {more}"
         if tally.accuracy < self.ROUGH:
             return (
                 UNSURE,
                 f"The reward predicts only {_in_ten(problems)}, so it has part of the goal at best. {more}",
             )
-        if not tally.is_above(self.PROVEN) and agreement(trainer.returns_of(ids)) < self.AGREED:
+        if not tally.is_above(self.PROVEN) and 1 - np.nanmean(doubt(trainer, ids)) < self.AGREED:
             return UNSURE, f"The answers still allow rewards that differ widely. {more}"
         return None
 
@@ -136,13 +137,16 @@ class Judge(Part):
         store = trainer.store
         newest = [clip_id for clip_id, step in store.newest_clips(self.RECENT_CLIPS) if step]
         steps = np.array([store.outline(clip_id).step for clip_id in ids])
-        if len(newest) < self.FEWEST_CLIPS:
+        practice = max((step for _, step in store.newest_clips(1)), default=0)
+        if len(newest) < self.FEWEST_CLIPS or (not course and practice < self.FEWEST_STEPS):
             return (
                 UNSURE,
                 f"The agent has practised too little to be judged. To train it more, {ways.train_longer}.",
             )
         labelled, recent = (_per_clip(trainer, some) for some in (ids, newest))
         first = labelled[:, steps == steps.min()]
+        # Clips show other situations each, so some of the gain in those may be luck.
+        luck = 0 if course else sum(x.mean(axis=0).var() / x.shape[1] for x in (first, recent))
         course = course or Course(first.mean(axis=1), recent.mean(axis=1), recent.mean(axis=1))
         gains, more = course.kept - course.untrained, f"To teach it more, {ways.label_more}."
         if gains.mean() <= 0:
@@ -150,7 +154,7 @@ class Judge(Part):
                 FAILED,
                 f"By the reward that you taught, the agent is no better than an untrained one. {more}",
             )
-        if gains.mean() < self.SURE_GAIN * gains.std():
+        if gains.mean() < self.SURE_GAIN * np.sqrt(gains.var() + luck):
             return (
                 UNSURE,
                 f"The answers do not settle whether the agent is better than an untrained one. {more}",
@@ -187,13 +191,16 @@ def _per_clip(trainer: RewardTrainer, ids: Sequence[int]) -> np.ndarray:
     return trainer.returns_of(ids) / np.maximum(1, lengths)
 
 
-def agreement(returns: np.ndarray) -> float:
-    """From 0 to 1: how much of the members' differences between clips they have in common."""
-    return 1 - float(doubt(returns).mean())
-
-
-def doubt(returns: np.ndarray) -> np.ndarray:
-    """The members' variance on each clip, where each member's variance over the clips is 1."""
-    centred = returns - returns.mean(axis=1, keepdims=True)
+def doubt(trainer: RewardTrainer, ids: Sequence[int]) -> np.ndarray:
+    """The members' variance on each clip, where each member's variance over the clips is 1. Where many
+    clips have twins, each is set against those, and the others get NaN."""
+    peers, twins = situations([Outline.of(trainer.store.outline(clip_id)) for clip_id in ids])
+    counts = np.array(twins) >= 0
+    groups, counts = (twins, counts) if counts.mean() > 0.5 else (peers, np.ones_like(counts))
+    centred, doubts = (
+        among_peers(trainer.returns_of(ids), groups)[:, counts],
+        np.full(len(ids), np.nan),
+    )
     spreads = centred.std(axis=1, keepdims=True)
-    return (centred / spreads).var(axis=0) if spreads.all() else np.ones(returns.shape[1])
+    doubts[counts] = (centred / spreads).var(axis=0) if spreads.all() else 1
+    return doubts

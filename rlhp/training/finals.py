@@ -22,7 +22,7 @@ from rlhp.envs.player import Player
 from rlhp.feedback.clips import Clip
 from rlhp.feedback.cutter import ClipCutter
 from rlhp.run import checkpoints, saved
-from rlhp.run.metadata import Metadata
+from rlhp.run.metadata import DUEL_LABELS, Metadata
 from rlhp.teaching import Teaching
 from rlhp.teaching.verdict import Course
 from rlhp.training.rollouts.dispatch import Actors
@@ -33,7 +33,7 @@ log = logging.getLogger(__name__)
 class Finals(Part):
     CANDIDATES, SHORTEST_GAP = 10, 3000  # in a lesson; and the steps between two
     EPISODES, LONGEST_EPISODE = 8, 1000  # that each plays
-    DUEL_EPISODES = 4  # that are asked about, of two candidates
+    DUEL_EPISODES = DUEL_LABELS  # that are asked about, of two candidates
     WORTH_ASKING = 0.01  # the gain that a duel may bring, in the range of the candidates' returns
     SUSPECT_LEAD = 0.1  # likewise, of an older candidate over the last
     PLAIN_LEAD = 2  # answers

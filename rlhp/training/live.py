@@ -65,14 +65,17 @@ def _explaining(folder: Path) -> Iterator[None]:
 
 class LiveTrainer:
     """It answers a `Worker`'s requests at once, while a thread labels and fits. `config` says how the
-    run is taught, and `plan` how it is stored: as recordings, since it has no environment of its own."""
+    run is taught, and `plan` how it is stored: as recordings, since it has no environment of its own.
+    `functions` are those of the user's that were given as objects, by name."""
 
-    def __init__(self, plan: Plan, config: Config, teacher: Callable[..., Any] | None) -> None:
+    def __init__(
+        self, plan: Plan, config: Config, functions: dict[str, Callable[..., Any]]
+    ) -> None:
+        user_code.know(functions)
         self._folder, self._config, self._stop = plan.folder, config, Stop()
         metadata = dataclasses.replace(plan.metadata, config=config)
         self._schedule, self._phase, self._stored = metadata.schedule, "live", plan.metadata
-        name = user_code.name_of(teacher) if teacher else config.teacher
-        config = dataclasses.replace(config, sittings=0, teacher=name)
+        config = dataclasses.replace(config, sittings=0)
         device = "cpu"
         self._is_local = not trainer_named(config.reward_model).needs_tensorflow
         if not self._is_local:

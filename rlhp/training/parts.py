@@ -81,6 +81,8 @@ def announcement(config: Config) -> list[str]:
         lines.append(f"Learner: {config.algo}{way}")
     if config.learns_reward:
         lines.append(f"Reward: {config.reward_model}, with {config.n_preds} members")
+    if config.learns_reward and config.base_reward:
+        lines.append(f"Base reward: {config.base_reward}, which the labels correct")
     return lines
 
 

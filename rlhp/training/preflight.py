@@ -36,6 +36,7 @@ from rlhp.feedback.showing import naming
 from rlhp.feedback.store.label_store import LabelStore
 from rlhp.importers import into_run
 from rlhp.importers.loading import Loaded, labels_in
+from rlhp.reward import given as given_rewards
 from rlhp.reward.kinds import trainer_named
 from rlhp.run import checkpoints
 from rlhp.run import folder as folders
@@ -106,6 +107,7 @@ def _resolve(given: dict[str, Any], spec: EnvSpec) -> Metadata:
         "observation_keys": ",".join(spec.spaces.get("keys", ())) or None,
     }
     config = presets.resolve({**known, **given, "env": spec.name}, spec)
+    spec = dataclasses.replace(spec, pays=config.base_reward == given_rewards.ENV)
     return Metadata(config, spec.with_frames(config.frame_size, config.frame_stack))
 
 
@@ -157,7 +159,7 @@ def new_run(given: dict[str, Any]) -> Plan:
         config.has_labels and config.memory and trainer_named(config.reward_model).uses_memory
     )
     if uses_memory and not loaded.sources:
-        spec = envs.with_memory(spec, config.env_timeout)
+        spec = envs.with_memory(metadata.spec, config.env_timeout)
         metadata = dataclasses.replace(metadata, spec=spec)
     demos = into_run.read_demonstrations(config.demos, metadata.spec) if config.demos else []
     start = Beginning(loaded.labels, loaded.policy, loaded.reward, demos)
@@ -244,8 +246,8 @@ def _checked(metadata: Metadata, named: Iterable[str]) -> Metadata:
 def _require_users_code(config: Config) -> None:
     if ":" in config.teacher:
         user_code.find(config.teacher)
-    for name in ("env", *parts.BUILT_IN):
-        if user_code.is_importable(getattr(config, name)):
+    for name in ("env", *parts.BUILT_IN, "terms", "base_reward"):
+        if user_code.is_importable(getattr(config, name) or ""):
             continue
         problem = f"Another process cannot import the {name}, {getattr(config, name)}"
         if config.cluster != "local":

@@ -14,6 +14,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Callable
 
+import cloudpickle
+
 from rlhp.core.progress import REPORT_FILE
 from rlhp.system import threads
 from rlhp.system.commands import child_environment
@@ -39,9 +41,13 @@ class Making:
 
 
 class Reports:
-    """`revision` counts the changes to the labels. One report is made at a time."""
+    """`revision` counts the changes to the labels. One report is made at a time. The reward may rest on
+    `functions` of the user's that no other process could import."""
 
-    def __init__(self, folder: Path, revision: Callable[[], int]) -> None:
+    def __init__(
+        self, folder: Path, revision: Callable[[], int], functions: dict[str, Any]
+    ) -> None:
+        self._functions = functions
         self._folder, self._revision = folder, revision
         self.path, self._lock = folder / REPORT_FILE, threading.Lock()
         self.latest: Making | None = None
@@ -125,6 +131,9 @@ class Reports:
                 stderr=subprocess.PIPE,
                 env={**child_environment(), "OPENBLAS_NUM_THREADS": "1"},
             )
+            assert self._process.stdin
+            cloudpickle.dump(self._functions, self._process.stdin)
+            self._process.stdin.flush()
             return self._process
 
     def close(self) -> None:

@@ -14,6 +14,7 @@ from rlhp.config import Config
 from rlhp.core.progress import Progress
 from rlhp.core.specs import EnvSpec
 from rlhp.feedback.collector import Collector
+from rlhp.system import user_code
 from rlhp.web.reports import Reports
 from rlhp.web.visitors import Visitors
 
@@ -40,7 +41,8 @@ class Site:
         self.identity = self.collector.store.identity() if self.collector else secrets.token_hex(8)
         self.visitors, self.lingers, self._last_visit = Visitors(), False, float("-inf")
         store = self.collector and self.collector.store
-        self.reports = Reports(self.folder, lambda: store.revision) if store else None
+        functions = user_code.objects_named([self.config.terms, self.config.base_reward])
+        self.reports = Reports(self.folder, lambda: store.revision, functions) if store else None
         self._wanted: tuple[int, str | None] | None = None
         self._changing = threading.Lock()
         self._carried_out: collections.deque[str] = collections.deque(maxlen=REMEMBERED_REQUESTS)

@@ -17,7 +17,7 @@ from rlhp.analysis.explaining.words import Curve, Curves, Plot
 from rlhp.core.specs import EnvSpec
 from rlhp.envs.names import Names
 from rlhp.feedback.clips import Clip
-from rlhp.reward.model import Predictors
+from rlhp.reward.model import GivenPart, Predictors
 from rlhp.reward.scale import Scale
 
 MOST_QUANTITIES = 24
@@ -58,11 +58,15 @@ def parts_of(
         going_on = scale(ensemble.rewards(endless))[:, 0].astype(float)
     returns = np.add.reduceat(whole.mean(axis=0), sample.starts)
     squares = float(returns.var() * len(returns))
+    found = []
+    for part in ensemble.given_parts(steps):
+        rewards = scale.gains[:, None] * part.rewards
+        found.append(_of_given(part._replace(rewards=rewards), sample))
+        whole, going_on = whole - rewards, going_on - rewards
     seen = quantities.observed(sample, names)
     known = _most_telling(seen + quantities.actions(sample, spec, names), going_on.mean(axis=0))
     known += layout.further(sample, spec, names, ensemble)
     ways = readings.levels(known) + readings.motions(known) + readings.relations(known)
-    found = []
     probe = Probe(ensemble.mean_reward(scale), endless, names)
     for fitted in _without_stand_ins(Search(going_on, sample.starts, squares), ways, probe):
         text, plot = words.told(fitted)
@@ -72,6 +76,24 @@ def parts_of(
         endings = (whole - going_on)[:, ends]
         found += _of_endings(sample, seen, going_on.mean(axis=1), endings, squares)
     return _weighed(found, returns)
+
+
+def _of_given(part: GivenPart, sample: Sample) -> _Found:
+    ends = [part.values.argmin(), part.values.argmax()]
+    curve = Curve("", part.values[ends], part.rewards[:, ends].T)
+    name = quantities.quoted(part.name) if part.name else "the base reward"
+    verb = (
+        "dislikes"
+        if np.diff(curve.heights.mean(axis=1)) < 0
+        else "likes"
+        if part.name
+        else "follows"
+    )
+    sums, plot = (
+        np.add.reduceat(part.rewards.T, sample.starts),
+        Curves(name, "reward for a step", [curve]),
+    )
+    return _Found(f"{verb} {name}", [part.name] if part.name else [], sums, plot)
 
 
 def _without_stand_ins(search: Search, ways: list[Reading], probe: Probe) -> list[Fitted]:

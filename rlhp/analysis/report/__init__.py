@@ -18,6 +18,7 @@ from rlhp.envs.names import Feature, listed
 from rlhp.feedback.showing.naming import names_in
 from rlhp.feedback.store.label_store import LabelStore
 from rlhp.feedback.teachers import TEACHERS
+from rlhp.reward.given import ENV
 from rlhp.run import folder as folders
 from rlhp.system.commands import command
 from rlhp.web import address, cards
@@ -94,4 +95,11 @@ def _listed(first: list[str], features: Sequence[Feature]) -> str:
 def _given(config: Config) -> list[str]:
     """Sentences on what the reward had to start from, besides the answers. They open the report, with
     what stands between backticks set as code."""
-    return []
+    base = (
+        "the environment's own reward" if config.base_reward == ENV else f"`{config.base_reward}`"
+    )
+    sentences = {
+        f"This run had a base reward, {base}. The labels taught only a correction to it.": config.base_reward,
+        f"The reward was offered the terms of `{config.terms}`, and the labels chose among them.": config.terms,
+    }
+    return [sentence for sentence, holds in sentences.items() if holds]

@@ -10,7 +10,7 @@ import numpy as np
 
 from rlhp.core.specs import EnvSpec, Frames, join, select
 from rlhp.core.trajectory import Info
-from rlhp.envs.base import Pictures, Share, Stepped
+from rlhp.envs.base import Launch, Pictures, Share, Stepped
 from rlhp.envs.gyms import masks
 from rlhp.envs.gyms.simulator import Simulator
 from rlhp.envs.spaces import require_numbers
@@ -71,10 +71,10 @@ class GymVector(Simulator, Share):
     def found(self) -> EnvSpec:
         return self.spec
 
-    def use(self, seeds: list[int], stagger: bool) -> None:
+    def use(self, seeds: list[int], launch: Launch) -> None:
         """Only where the resets are left to us can one copy's episode be cut short."""
         self._used = len(seeds)
-        if stagger and self._mode == DISABLED:
+        if launch.stagger and self._mode == DISABLED:
             rng = np.random.default_rng(seeds[0])
             self._steps_to_cut[:] = 1 + rng.integers(self.usual_steps, size=self._copies)
 

@@ -14,9 +14,19 @@ from rlhp.core.trajectory import Trajectory
 from rlhp.feedback.clips import Clip
 from rlhp.feedback.store import linked_frames
 
-COLUMNS = (
-    "step, stride, episode, start, actions, rewards, terminated, truncated, image, vector, memory"
+PARTS = ("image", "vector", "memory")
+NAMES = (
+    "step",
+    "stride",
+    "episode",
+    "start",
+    "origin",
+    "actions",
+    "rewards",
+    "terminated",
+    "truncated",
 )
+COLUMNS, PLACES = ", ".join(NAMES + PARTS), ", ".join("?" * len(NAMES + PARTS))
 
 
 def pack(clip: Clip, spec: EnvSpec) -> list[Any]:
@@ -30,27 +40,26 @@ def pack(clip: Clip, spec: EnvSpec) -> list[Any]:
         return zlib.compress(data, 1)
 
     return [
-        *(clip.step, clip.stride, clip.episode, clip.start),
+        *(clip.step, clip.stride, clip.episode, clip.start, clip.origin),
         *(blob(spec.action.dtype, run.actions), blob(np.float32, run.rewards)),
         *(blob(bool, run.terminated), blob(bool, run.truncated)),
-        *(
-            blob(dtype, run.frames[k], run.final[k]) if k in run.frames else None
-            for k, dtype in DTYPES.items()
-        ),
+        *(blob(DTYPES[k], run.frames[k], run.final[k]) if k in run.frames else None for k in PARTS),
     ]
 
 
 def unpack(clip_id: int, row: Sequence[Any], spec: EnvSpec) -> Clip:
     """Raises `zlib.error` or `ValueError` for a damaged row."""
-    step, stride, episode, start, *blobs = row
-    arrays = dict(zip(("actions", "rewards", "terminated", "truncated", *DTYPES), blobs))
+    step, stride, episode, start, origin, *blobs = row
+    arrays = dict(zip(("actions", "rewards", "terminated", "truncated", *PARTS), blobs))
 
     def read(name: str, dtype: Any) -> np.ndarray:
         return np.frombuffer(zlib.decompress(arrays[name]), dtype)
 
     terminated, rewards = read("terminated", bool), read("rewards", np.float32)
     actions = read("actions", spec.action.dtype).reshape(len(terminated), *spec.action.shape)
-    frames = {k: read(k, DTYPES[k]).reshape(-1, *shape) for k, shape in spec.shapes.items()}
+    frames = {
+        k: read(k, DTYPES[k]).reshape(-1, *shape) for k, shape in spec.shapes.items() if k in PARTS
+    }
     if "image" in frames and not len(frames["image"]):
         frames["image"] = linked_frames.unread(len(actions) + spec.stack)
     if arrays["truncated"] is None:  # format 1, which kept no step's result
@@ -65,7 +74,8 @@ def unpack(clip_id: int, row: Sequence[Any], spec: EnvSpec) -> Clip:
             select(frames, np.s_[count:]),
             rewards[None] if len(rewards) else None,
         )
-    return Clip(trajectory, step, None, stride, clip_id, episode, start, spec)
+    trajectory = trajectory.paying() if spec.pays else trajectory
+    return Clip(trajectory, step, None, stride, clip_id, episode, start, spec, origin)
 
 
 def pack_info(clip: Clip) -> bytes | None:

@@ -84,6 +84,12 @@ class ClipStore:
         self.remember("clip_steps", steps)
         self.clip_steps = steps
 
+    def set_pays(self, pays: bool) -> None:
+        """Whether its clips' frames are to hold the environment's reward."""
+        if pays != self.spec.pays:
+            self.spec = dataclasses.replace(self.spec, pays=pays)
+            self.remember("spec", vars(self.spec))
+
     def add_clips(
         self, clips: Iterable[Clip], drop_before: int = 0, pooled: bool = True
     ) -> list[int]:
@@ -96,7 +102,7 @@ class ClipStore:
             for x in clips
         ]
         columns = f"{clip_rows.COLUMNS}, info, sheet, pooled, paired"
-        insert = f"INSERT INTO clips ({columns}) VALUES ({'?, ' * 14}?)"
+        insert = f"INSERT INTO clips ({columns}) VALUES ({clip_rows.PLACES}, ?, ?, ?, ?)"
         with self.transaction():
             self._db.execute("DELETE FROM clips WHERE NOT paired AND id < ?", (drop_before,))
             return [self._db.execute(insert, row).lastrowid or 0 for row in rows]
@@ -117,7 +123,7 @@ class ClipStore:
         assert video
         clip = linked_frames.filled(clip, video, side)
         if not self._read_only and side <= linked_frames.LARGEST_STORED_SIDE:
-            update = f"UPDATE clips SET ({clip_rows.COLUMNS}) = ({'?, ' * 10}?) WHERE id = ?"
+            update = f"UPDATE clips SET ({clip_rows.COLUMNS}) = ({clip_rows.PLACES}) WHERE id = ?"
             with self.transaction():
                 self._db.execute(update, [*clip_rows.pack(clip, self.spec), clip_id])
         return clip

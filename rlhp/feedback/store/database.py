@@ -56,7 +56,7 @@ _ADDED = {
         "episodes": {"video_fps REAL": "0", "cameras TEXT": "NULL", "task TEXT": "''"},
         "labels": {"imported TEXT": "NULL"},
     },
-    4: {"clips": {"memory BLOB": "NULL", "info BLOB": "NULL"}},
+    4: {"clips": {"memory BLOB": "NULL", "info BLOB": "NULL", "origin INTEGER": "NULL"}},
 }
 _TO_FORMAT_2 = f"""
 ALTER TABLE labels RENAME TO old_labels;

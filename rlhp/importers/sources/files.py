@@ -17,6 +17,7 @@ from rlhp.importers.sources.recording import MAX_BYTES, Recording, Source
 from rlhp.media.video_in import ENDINGS, Video
 
 ARRAYS, TASK = ".npz", ".txt"
+PART = "observations/"  # and then its key in a Dict
 # What each array of steps is called, in order of preference.
 _NAMES = {
     "observations": ("observations", "observation"),
@@ -106,6 +107,11 @@ def _read_arrays(path: Path) -> dict[str, Any]:
 
         found = {role: take(*names) for role, names in _NAMES.items()}
         found = {role: _steps(role, array) for role, array in found.items() if array is not None}
+        parts = [x for x in unread if x.startswith(PART) and "observations" not in found]
+        if parts:
+            found["observations"] = {x[len(PART) :]: _steps("observations", take(x)) for x in parts}
+            if len({len(x) for x in found["observations"].values()}) > 1:
+                raise ValueError(f"its arrays {', '.join(parts)} must have as many rows each.")
         if "observations" not in found:
             hint = next(filter(None, (suggestion(name, ["observations"]) for name in unread)), "")
             if "images" not in found:
@@ -116,7 +122,7 @@ def _read_arrays(path: Path) -> dict[str, Any]:
         features = {
             role: _features(word, found[role], take(f"{word}_names"), take(f"{word}_units"))
             for role, word in _FEATURES.items()
-            if role in found
+            if isinstance(found.get(role), np.ndarray)
         }
         found.update(fps=_rate(take("fps")), task=" ".join(_texts(take("task"))))
     return {**found, "features": features, "unused": [f"the array {name}" for name in unread]}

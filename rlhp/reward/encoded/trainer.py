@@ -30,6 +30,10 @@ class EncodedTrainer(LinearTrainer):
     FRAMES_PER_SECOND = 2  # that a fit encodes; the features of those between them are interpolated
 
     @classmethod
+    def settings_read(cls, settings: Any, spec: EnvSpec) -> set[str]:
+        return super().settings_read(settings, spec) - {"terms", "base_reward"}
+
+    @classmethod
     def require_fit(cls, settings: Any, spec: EnvSpec) -> None:
         """The run checks that it has footage."""
 

@@ -7,6 +7,7 @@ pick out the right ones. `products` take up what those cannot express.
 
 from __future__ import annotations
 
+import json
 import math
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -27,8 +28,8 @@ CONSTANT = 3.0  # the likely size of a constant term, in deviations of the other
 
 class Steps(NamedTuple):
     """`[steps, ...]` floats. `picks` are one-hot, and `ends`, `[steps, 1]`, is 1 at a termination.
-    Only camera footage has `likenesses`: see `encoded.features`. `past` is
-    `Memory.contrasts`."""
+    Only camera footage has `likenesses`: see `encoded.features`. `past` is `Memory.contrasts`,
+    and `terms` and `base` are what is `Given`."""
 
     before: Any
     picks: Any
@@ -37,6 +38,8 @@ class Steps(NamedTuple):
     ends: Any
     likenesses: Any
     past: Any
+    terms: Any
+    base: Any
 
     def at_most(self, count: int) -> Steps:
         """Evenly spread, with the last."""
@@ -65,11 +68,15 @@ class Basis(Part):
         "action": 0.2,
         "effort": 0.3,
         "likeness": 5.0,
+        "given": 0.3,  # unless they are favoured
+        "base": 0.0,
         "last state": 0.3,
         "kind of ending": 3.0,
         "ending": 0.9,
         "going on": 0.9,
     }
+    OUTSIZED = ("given", "last state", "kind of ending", "ending")  # may outweigh all the others
+    GIVEN_SHARE = 0.5  # of the user's own terms, while they are favoured
     KNOTS = 5  # values across a feature's range that a reward may peak at
     KINDS_OF_ENDING = 12
     MOST_PAIRED = 32  # features; the gaps between more would swamp the other terms
@@ -83,6 +90,7 @@ class Basis(Part):
         graded = np.flatnonzero(((seen != seen.min(0)) & (seen != seen.max(0))).any(axis=0))
         low, high = np.quantile(seen[:, graded], [0.002, 0.998], axis=0).reshape(2, -1)
         pairs = np.triu_indices(len(graded) * (len(graded) <= cls.MOST_PAIRED), 1)
+        expected = {**cls.GROUPS, "given": cls.GIVEN_SHARE * steps.terms.shape[1]}
         arrays = {
             "graded": graded,
             "knotted": np.tile(graded, cls.KNOTS),
@@ -92,7 +100,8 @@ class Basis(Part):
             "pairs": graded[np.array(pairs)],
             "middles": seen.mean(axis=0),
             "units": 1 / _deviations(seen),
-            "expected": np.array([*cls.GROUPS.values()]),
+            "expected": np.array([*expected.values()]),
+            "outsized": np.isin([*expected], cls.OUTSIZED),
         }
         last_states = last_states if len(last_states) else steps.after[:1]
         arrays["endings"] = _clusters(_point(last_states, arrays), cls.KINDS_OF_ENDING, rng)
@@ -102,15 +111,18 @@ class Basis(Part):
         ending, usual = (basis._of_endings(x, NUMPY) for x in (last_states, steps.after))
         terms, of_ends = NUMPY.join(going_on), NUMPY.join(ending)
         spreads = np.maximum(_deviations(usual[0]), ending[0].std(axis=0))
+        of_base = _deviations(steps.base)
         kinds = np.full(ending[1].shape[1], CONSTANT)
         scales = {
             # Medians, so that a term for a rare event is 0 on other steps, and needs no constant.
             "middle_terms": np.median(terms, axis=0),
             "gains": 1 / _deviations(terms),
+            # Its zero means something, and it also holds where these steps say nothing of it.
+            "base_gains": np.where(np.isinf(of_base), np.float32(1), 1 / of_base),
             "middle_endings": np.median(of_ends, axis=0),
             "ending_gains": np.concatenate([1 / spreads, kinds]).astype(np.float32),
             "clip_steps": np.array(clip_steps, np.float32),
-            "sizes": np.array([*(x.shape[1] for x in going_on + ending), 1, 1]),
+            "sizes": np.array([*(x.shape[1] for x in [*going_on, steps.base, *ending]), 1, 1]),
         }
         return cls({**basis.arrays, **scales})
 
@@ -122,7 +134,7 @@ class Basis(Part):
         return [x, abs(ops.columns(x, graded)), (one * one + other * other) ** 0.5, distances]
 
     def _of_steps(self, steps: Steps, ops: Operations) -> list[Any]:
-        arrays, (before, picks, numbers, after, _, likenesses, _) = self.arrays, steps
+        arrays, (before, picks, numbers, after, *_) = self.arrays, steps
         was, now = self._of_states(before, ops), self._of_states(after, ops)
         one, other = (ops.columns(after, side) for side in arrays["pairs"])
         efforts = numbers * numbers
@@ -134,7 +146,8 @@ class Basis(Part):
             ops.join([picks, numbers, efforts]),
             _summed(efforts) if int(efforts.shape[1]) else efforts,
             *(self._of_format_3(steps, ops) if "regions" in arrays else ()),
-            likenesses,
+            steps.likenesses,
+            steps.terms,
         ]
 
     def _of_format_3(self, steps: Steps, ops: Operations) -> list[Any]:
@@ -153,7 +166,8 @@ class Basis(Part):
         terms = ops.join(self._of_steps(steps, ops))
         terms -= self.arrays["middle_terms"]
         terms *= self.arrays["gains"]
-        return ops.clip(terms, -LIMIT, LIMIT)
+        terms, gains = ops.clip(terms, -LIMIT, LIMIT), self.arrays["base_gains"]
+        return ops.join([terms, steps.base * gains]) if len(gains) else terms
 
     def of_ending(self, states: Any, ops: Operations = NUMPY) -> Any:
         """The next groups, for steps that terminate in these states. One may be worth a whole clip."""
@@ -162,11 +176,26 @@ class Basis(Part):
         terms = ops.clip(terms * arrays["ending_gains"], -LIMIT, LIMIT)
         return arrays["clip_steps"] * ops.join([terms, CONSTANT + 0 * terms[:, :1]])
 
+    def unfavoured(self) -> Basis:
+        """With the user's own terms as one group like any other."""
+        is_given = np.array([*self.GROUPS]) == "given"
+        expected = np.where(is_given, self.GROUPS["given"], self.arrays["expected"])
+        return Basis(
+            {**self.arrays, "expected": expected, "outsized": self.arrays["outsized"] & ~is_given}
+        )
+
+    def named(self, names: list[str]) -> Basis:
+        """With the `names` of the user's own terms. A checkpoint's arrays hold only numbers."""
+        return Basis({**self.arrays, "names": np.frombuffer(json.dumps(names).encode(), np.uint8)})
+
     @property
-    def ending_groups(self) -> np.ndarray:
-        """Which groups are those of `of_ending`."""
-        last = len(self.arrays["sizes"]) - 1
-        return np.isin(np.arange(last + 1), [last - 3, last - 2, last - 1])
+    def names(self) -> list[str]:
+        return json.loads(self.arrays["names"].tobytes())
+
+    @property
+    def base_terms(self) -> np.ndarray:
+        """The place of the base reward among the terms, if there is one."""
+        return len(self.arrays["gains"]) + np.arange(len(self.arrays["base_gains"]))
 
     def of_products(self, steps: Steps, ops: Operations = NUMPY) -> Any:
         if not len(self.arrays["product_middles"]):
@@ -179,7 +208,7 @@ class Basis(Part):
         """`[members, terms]` as the weights of `of_any_step`, `of_ending` and `of_products`, each
         `[terms, members]`, and as the members' rewards for going on."""
         simple = self.arrays["sizes"].sum()
-        edges = [len(self.arrays["gains"]), simple - 1, simple]
+        edges = [len(self.arrays["gains"]) + len(self.arrays["base_gains"]), simple - 1, simple]
         step, ending, going_on, of_products = np.split(weights.T, edges)
         return [step, ending, of_products, CONSTANT * going_on[0]]
 
@@ -197,7 +226,7 @@ class Basis(Part):
 
 def inputs_of(steps: Steps, ops: Operations = NUMPY) -> Any:
     """What the products may read."""
-    return ops.join([_inputs(steps, ops), steps.past])
+    return ops.join([_inputs(steps, ops), steps.terms, steps.past])
 
 
 def _inputs(steps: Steps, ops: Operations) -> Any:

@@ -134,15 +134,17 @@ class _Sites:
 class Posterior(Part):
     """The simple terms come in groups of those `sizes`, in each of which so many are `expected` to be
     large, and some of which `is_outsized`. Each group learns its own mixture, and the answer `model` its
-    labellers' habits. Call `improve` before anything is read.
+    labellers' habits. The terms at `base` are expected to matter most, and to count in their own
+    direction. Call `improve` before anything is read.
 
     A lead is measured in its label's `units`: the deviation that the prior expects of it. `leads` has
     the mean and the variance of each, given all the other answers, and `chances` that of each answer.
     """
 
     WIDTHS = 10.0 ** np.arange(-4, 1)  # the variances that a simple term's weight may be drawn with
-    # An ending may outweigh everything else. These are its further widths, and their shares of the widest.
+    # An outsized term has these further widths, and their shares of the widest.
     OUTSIZED_WIDTHS, OUTSIZED_SHARES = (10.0, 100.0), (0.3, 0.1)
+    BASE_WEIGHT, BASE_SPREAD = 3.0, 1.0  # the mean and the deviation of a base reward's weight
     COMMONER = 2.0  # how many times as many weights reach a width as the next wider one
     PRIOR_STRENGTH = 2.0  # how firmly a group keeps to its first mixture
     BLOCK_WIDTHS = np.array([0.02, 0.15, 1.0, 6.0])  # of a product that matters
@@ -161,6 +163,7 @@ class Posterior(Part):
         sizes: np.ndarray,
         expected: np.ndarray,
         is_outsized: np.ndarray,
+        base: np.ndarray,
     ) -> None:
         self._model, self._labellers = model, labellers
         self._answers, self._sizes = evidence.answers, sizes
@@ -172,6 +175,7 @@ class Posterior(Part):
         outsized = np.outer(usual[:, -1] * is_outsized, self.OUTSIZED_SHARES) + 1e-30
         self._mixtures = self._first = np.hstack([usual, outsized])
         self._widths = np.concatenate([self.WIDTHS, self.OUTSIZED_WIDTHS])
+        widths[base], self._base = self.BASE_SPREAD**2, base
         # Two clips that differ in every way are also judged by much that the terms lack.
         units = np.sqrt(np.square(evidence.differences) @ widths)
         model.unit = float(np.median(units[units > 0])) if units.any() else 1.0
@@ -182,7 +186,15 @@ class Posterior(Part):
         self._of_answers = _Sites(np.zeros(len(self.units)), 0.0, self.DAMPING)
         widest = np.where(is_outsized, self._widths[-1], self.WIDTHS[-1])[self._group]
         self._of_weights = _Sites(1 / widths, 0.5 / widest, self.DAMPING)
+        self._hold_base()
         self.use([])
+
+    def _hold_base(self) -> None:
+        sites, precision = self._of_weights, self.BASE_SPREAD**-2
+        sites.precisions[self._base], sites.shifts[self._base] = (
+            precision,
+            precision * self.BASE_WEIGHT,
+        )
 
     def _first_mixtures(self, sizes: np.ndarray, expected: np.ndarray) -> np.ndarray:
         """`[groups, widths]`: the chance of each width."""
@@ -191,7 +203,7 @@ class Posterior(Part):
             0.9, widest[:, None] * self.COMMONER ** np.arange(len(self.WIDTHS))[::-1]
         )
         reach[:, 0] = 1
-        return np.maximum(-np.diff(reach, append=0), 1e-3 * reach)
+        return np.maximum(-np.diff(reach, append=0), 1e-3 * reach + 1e-30)
 
     def use(self, blocks: Sequence[Block]) -> None:
         """These products, in place of any others. `blocks` then follows their widths, and `odds` the
@@ -218,6 +230,7 @@ class Posterior(Part):
             cavity = self._of_weights.without(self.mean[simple], self._whole.variances()[simple])
             *moments, shares = _given_prior(*cavity, self._widths, self._mixtures[self._group])
             self._of_weights.move(cavity, *moments)
+            self._hold_base()
             counts = (
                 self.PRIOR_STRENGTH * self._first * np.sqrt(np.maximum(self._sizes, 1))[:, None]
             )
@@ -278,16 +291,25 @@ class Posterior(Part):
         width = math.exp(special.softmax(each) @ np.log(self.BLOCK_WIDTHS))
         return odds, max(1e-6, special.expit(odds) * width)
 
-    def residuals(self, count: int, is_plain: bool) -> tuple[np.ndarray, np.ndarray]:
+    def residuals(
+        self, count: int, is_plain: bool, without: int | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
         """For the first labels: how hard each answer pulls at its lead, and the precision with which
         they would fix a change of the leads that today's terms could not make up for. If it
-        `is_plain`, each answer is taken for a noisy reading of a lead of one size."""
+        `is_plain`, each answer is taken for a noisy reading of a lead of one size. One block may be
+        left out."""
         sites, x, units = self._of_answers, self._x[:count], self.units[:count]
         pulls = (sites.shifts - sites.precisions * (self._x @ self.mean))[:count]
         # An answer that pulls has curvature too, even where its site was allowed none.
         noises = 1 / (np.maximum(sites.precisions[:count], 0.5 * pulls**2) + 1e-6)
         noises = np.full(len(x), self.PLAIN_NOISE**2) if is_plain else noises
-        precision = np.linalg.inv(np.diag(noises) + (x * self._variances) @ x.T)
+        span, variances = (
+            np.s_[:0] if without is None else self._spans[without],
+            self._variances.copy(),
+        )
+        variances[span] = 0
+        precision = np.linalg.inv(np.diag(noises) + (x * variances) @ x.T)
+        pulls = pulls + precision @ (x[:, span] @ self.mean[span])
         if is_plain:
             pulls = precision @ (self.PLAIN_LEAD * (self._answers[:count] - 1))
         return pulls / units, precision / np.outer(units, units)

@@ -9,8 +9,9 @@ import numpy as np
 
 from rlhp.core.parts import Part
 from rlhp.reward.linear import products
+from rlhp.reward.linear.factors import Factor, Factors
 from rlhp.reward.linear.posterior import Posterior, gains
-from rlhp.reward.linear.products import Product, Products
+from rlhp.reward.linear.products import Product
 
 
 class Labelled(NamedTuple):
@@ -31,18 +32,23 @@ class Labelled(NamedTuple):
         inputs = self.inputs[rows.astype(int).ravel()]
         return Labelled(inputs, 0 * counts + steps, self.lengths[clips], sides.reshape(-1, 2))
 
-    def differences(self, factors: Products, product: Product) -> np.ndarray:
+    def terms(self, factors: Factors, some: Sequence[Product]) -> tuple[np.ndarray, np.ndarray]:
+        """`[steps, terms]`, and how many of those each product has."""
+        arrays = products.laid_out(some, factors)
+        return products.terms(arrays, self.inputs), arrays["product_sizes"]
+
+    def differences(self, factors: Factors, product: Product) -> np.ndarray:
         """`[labels, terms]`, of the clips' summed terms, each less its mean."""
-        terms = products.terms(factors.laid_out([product]), self.inputs)
-        sums = np.add.reduceat(terms - terms.mean(axis=0), np.cumsum(self.counts) - self.counts)
-        sums = sums * (self.lengths / self.counts)[:, None]
+        terms, _ = self.terms(factors, [product])
+        sums = np.add.reduceat(terms, np.cumsum(self.counts) - self.counts)
+        sums = (sums / self.counts[:, None] - sums.sum(axis=0) / len(terms)) * self.lengths[:, None]
         return sums[self.sides[:, 0]] - sums[self.sides[:, 1]]
 
 
 class Screen(Part):
-    """It tries the factors of the first of some `inputs`. `odds` gives a product's prior log odds."""
+    """It tries each factor that it is offered. `odds` gives a product's prior log odds."""
 
-    INPUTS, LABELS, STEPS = 200, 400, 16  # that it looks at
+    LABELS, STEPS = 400, 12  # that it looks at
     SKETCH = 32  # random directions that stand for all of the answers' precision
     PARENT_TERMS, CHILDREN = 16, 4  # the strongest of a product that is extended; the best it gives
     ADDED, TRIED_ODDS = 4, -4.0  # products that are tried in a round, and their least log odds
@@ -51,73 +57,91 @@ class Screen(Part):
         self,
         labelled: Labelled,
         posterior: Posterior,
-        is_plain: bool,
-        factors: Products,
-        inputs: Sequence[int],
+        factors: Factors,
         odds: Callable[[Product], float],
         rng: np.random.Generator,
     ) -> None:
-        self._labelled = labelled = labelled.thinned(self.LABELS, self.STEPS)
-        self._posterior, self._factors, self._odds = posterior, factors, odds
-        self._pulls, self._precision = posterior.residuals(self.LABELS, is_plain)
-        count, clips = len(self._pulls), len(labelled.counts)
-        sketch = rng.standard_normal((self.SKETCH, count)) @ np.linalg.cholesky(self._precision).T
-        signs = np.zeros((count, clips))
+        self._labelled = labelled.thinned(self.LABELS, self.STEPS)
+        self._posterior, self._factors, self._odds, self._rng = posterior, factors, odds, rng
+        self._offered: list[Factor] = []
+        self._values = np.zeros(
+            (len(self._labelled.counts), self._labelled.counts[0], 0), np.float32
+        )
+        self._sizes: np.ndarray = np.zeros(0, int)
+        self._differences: dict[Product, np.ndarray] = {}
+
+    def offer(self, factors: Sequence[Factor]) -> None:
+        known = set(self._offered)
+        new = [factor for factor in dict.fromkeys(factors) if factor not in known]
+        if new:
+            values, sizes = self._labelled.terms(self._factors, [(factor,) for factor in new])
+            values = values.reshape(*self._values.shape[:2], -1)
+            self._values = np.concatenate([self._values, values], 2)
+            self._offered, self._sizes = self._offered + new, np.append(self._sizes, sizes)
+        self._own_odds = np.array([self._odds((factor,)) for factor in self._offered])
+
+    def aim(self, is_plain: bool, without: int | None = None) -> None:
+        """At what the posterior now leaves unexplained, or would `without` that block."""
+        labelled = self._labelled
+        self._pulls, self._precision = self._posterior.residuals(self.LABELS, is_plain, without)
+        count = len(self._pulls)
+        sketch = self._rng.standard_normal((self.SKETCH, count))
+        sketch = sketch @ np.linalg.cholesky(self._precision).T
+        signs = np.zeros((count, len(labelled.counts)))
         signs[np.arange(count)[:, None], labelled.sides] = 1, -1
         readers = np.vstack([self._pulls, sketch / math.sqrt(self.SKETCH)]) @ signs
         readers *= labelled.lengths / labelled.counts
         # So that they read each term less its mean.
         self._readers = (readers - readers.mean(axis=1, keepdims=True)).astype(np.float32)
 
-        self._all = [x for at in inputs[: self.INPUTS] for x in factors.factors_of(at)]
-        arrays = factors.laid_out([(factor,) for factor in self._all])
-        values = products.factor_values(arrays, labelled.inputs)[:, 1:]
-        self._values = values.reshape(clips, labelled.counts[0], -1)
-        self._starts = np.cumsum(arrays["product_sizes"]) - arrays["product_sizes"]
-        self._own_odds = np.array([odds((factor,)) for factor in self._all])
-
-    def extended(self, parents: Sequence[Product]) -> dict[Product, float]:
+    def extended(self, parents: Sequence[Product], children: int = 0) -> dict[Product, float]:
         """The best that have one more factor, best first, with the log odds that they would have if
         their terms were independent."""
         found: dict[Product, float] = {}
+        starts, widths = np.cumsum(self._sizes) - self._sizes, self._posterior.BLOCK_WIDTHS[:-1]
         for parent in dict.fromkeys(parents):
-            terms = products.terms(self._factors.laid_out([parent]), self._labelled.inputs)
+            terms, _ = self._labelled.terms(self._factors, [parent])
             terms = terms[:, : self.PARENT_TERMS].reshape(*self._values.shape[:2], -1)
             sums = terms.swapaxes(1, 2) @ self._values
             read = (self._readers @ sums.reshape(len(sums), -1)).reshape(-1, *sums.shape[1:])
-            each = gains(
-                read[0], np.square(read[1:]).sum(axis=0), self._posterior.BLOCK_WIDTHS[:-1]
-            )
-            scores = np.add.reduceat(each.sum(axis=1), self._starts, 1).max(axis=0) + self._own_odds
+            each = gains(read[0], np.square(read[1:]).sum(axis=0), widths)
+            scores = np.add.reduceat(each.sum(axis=1), starts, 1).max(axis=0) + self._own_odds
             scores += self._odds(parent) if parent else 0
-            used = {factor.input for factor in parent}
-            best = [at for at in np.argsort(-scores).tolist() if self._all[at].input not in used]
-            found.update(
-                {
-                    tuple(sorted((*parent, self._all[at]))): scores[at]
-                    for at in best[: self.CHILDREN]
-                }
-            )
+            used, best = set().union(*(factor.inputs for factor in parent)), []
+            for at in np.argsort(-scores).tolist():
+                best += [at] * used.isdisjoint(self._offered[at].inputs)
+                if len(best) == (children or self.CHILDREN):
+                    break
+            found.update({tuple(sorted((*parent, self._offered[at]))): scores[at] for at in best})
         return dict(sorted(found.items(), key=lambda item: -item[1]))
 
+    def _block(self, product: Product) -> np.ndarray:
+        if product not in self._differences:
+            self._differences[product] = self._labelled.differences(self._factors, product)
+        return self._differences[product]
+
+    def weighed(self, candidates: Sequence[Product]) -> dict[Product, tuple[float, float]]:
+        """The log odds that each matters, and its width, best first."""
+        found = {}
+        for product in candidates:
+            x = self._block(product)
+            precisions, axes = np.linalg.eigh(x.T @ self._precision @ x)
+            about = self._pulls @ x @ axes, precisions.clip(0), self._odds(product)
+            found[product] = self._posterior.weigh(*about)
+        return dict(sorted(found.items(), key=lambda item: -item[1][0]))
+
     def best_of(self, candidates: Sequence[Product]) -> list[Product]:
-        """One after another, each given those before it."""
-        blocks = {x: self._labelled.differences(self._factors, x) for x in candidates}
-        pulls, precision = self._pulls, self._precision
+        """One after another, each given those before it. It must then be aimed anew."""
         found: list[Product] = []
-        while blocks and len(found) < self.ADDED:
-            weighed = {}
-            for product, x in blocks.items():
-                precisions, axes = np.linalg.eigh(x.T @ precision @ x)
-                about = pulls @ x @ axes, precisions.clip(0), self._odds(product)
-                weighed[product] = self._posterior.weigh(*about)
-            best, *others = sorted(weighed, key=weighed.__getitem__, reverse=True)
-            (odds, width), x = weighed[best], blocks[best]
+        while candidates and len(found) < self.ADDED:
+            weighed = self.weighed(candidates)
+            best, *others = weighed
+            (odds, width), x = weighed[best], self._block(best)
             if odds < self.TRIED_ODDS:
                 break
             found.append(best)
-            blocks = {product: blocks[product] for product in others[: len(others) // 2]}
-            reach = precision @ x
+            candidates, reach = others[: len(others) // 2], self._precision @ x
             gain = reach @ np.linalg.inv(np.eye(x.shape[1]) / width + x.T @ reach)
-            pulls, precision = pulls - gain @ (x.T @ pulls), precision - gain @ reach.T
+            self._pulls = self._pulls - gain @ (x.T @ self._pulls)
+            self._precision = self._precision - gain @ reach.T
         return found

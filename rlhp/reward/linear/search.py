@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from typing import Any, Dict
+from typing import Any, Dict, Sequence
 
 import numpy as np
 from scipy import special
@@ -12,8 +12,9 @@ from scipy import special
 from rlhp.core.bundle import Arrays
 from rlhp.core.parts import Part
 from rlhp.reward.linear import products
+from rlhp.reward.linear.factors import EITHER, FINE, GATES, OFF, ON, SWITCH, Factor, Factors
 from rlhp.reward.linear.posterior import Block, Posterior
-from rlhp.reward.linear.products import FINE, Product, Products
+from rlhp.reward.linear.products import Product
 from rlhp.reward.linear.screening import Labelled, Screen
 
 Widths = Dict[Product, float]
@@ -26,16 +27,26 @@ class Search(Part):
     EXPECTED = (0.5, 1.0, 0.5)  # products that matter, of one, two and three factors
     NEW_INPUTS = 5.0  # the weight of the prior's shares, against the factors that are in use
     FEWEST_ROUNDS, MOST_ROUNDS, PASSES = 2, 6, 15  # and passes over the labels after each
+    ALIKE = 3.0  # stages that differ too little for the answers to tell, so that one stands for all
     KEPT = 8  # products
     LEAST_ODDS, PROMISING_ODDS = -5.0, -1.0  # log odds for a product to stay, and for another round
     PAST_ODDS = (1.5, -0.5)  # for one that reads the past: if it is new, and if it is not
     TRIED_WIDTH = 1.0  # generous, or the terms that were standing in for a new product never let go
     WEIGHED = (6, 30, 24)  # of one, two and three factors, that are judged exactly
     FIRST_INPUTS, LEADING_INPUTS, PAIRS_EXTENDED = 10, 3, 6  # the breadth of a round
+    INPUTS, STAGES = (
+        120,
+        (300, 100),
+    )  # that are screened; and more stages, at first and in each round
+    MENDED, RIVALS, MENDING_ODDS = (
+        3,
+        8,
+        0.5,
+    )  # products in a round; for each factor; and the lead to win
 
     def __init__(
         self,
-        factors: Products,
+        factors: Factors,
         shares: np.ndarray,
         is_past: np.ndarray,
         labelled: Labelled,
@@ -43,19 +54,23 @@ class Search(Part):
     ) -> None:
         self._factors, self._labelled, self._rng = factors, labelled, rng
         self._is_past = is_past
-        self._shares = shares * factors.varies / max(shares @ factors.varies, 1e-9)
+        is_read = np.array([bool(factors.shapes_of(at)) for at in range(len(shares))])
+        self._shares = shares * is_read / max(shares @ is_read, 1e-9)
         self._chances: dict[Product, float] = {}  # that each product in use matters
 
     def run(self, posterior: Posterior, known: Widths, passes: int) -> Widths:
         """Improve the posterior, beginning with the `known` products. Return those that it ends with."""
-        chosen = [x for x in known if all(f in self._factors.factors_of(f.input) for f in x)]
+        chosen = [x for x in known if all(f.shape in self._factors.shapes_of(f.input) for f in x)]
         posterior.use([self._block(product, known[product]) for product in chosen])
         posterior.improve(passes // 2)
+        screen = self.SCREEN(self._labelled, posterior, self._factors, self._odds, self._rng)
         for done in range(self.MOST_ROUNDS if passes and self._shares.any() else 0):
             self._chances = dict(zip(chosen, special.expit(posterior.odds)))
+            screen.offer(self._offers(chosen, is_first=not done))
+            chosen = self._mended(posterior, screen, chosen)
             # A fit that lacks a product calls the answers that show it slips, and hardly feels them.
             # So every other round judges by the plain signs of the answers.
-            found = self._promising(posterior, chosen, is_plain=done % 2 == 0)
+            found = self._promising(screen, chosen, is_plain=done % 2 == 0)
             chosen = self._keep(posterior, chosen, found)
             if found:
                 posterior.reheat()
@@ -77,22 +92,21 @@ class Search(Part):
 
     def laid_out(self, found: Widths) -> Arrays:
         """The arrays of a basis with these products."""
-        arrays = self._factors.laid_out([*found])
+        arrays = products.laid_out([*found], self._factors)
         middles = products.terms(arrays, self._labelled.inputs).mean(axis=0)
         return {**arrays, "product_middles": middles, "product_widths": np.array([*found.values()])}
 
     def _odds(self, product: Product) -> float:
         """Before any answer is known. An input that other products rest on is likelier to be read again."""
-        uses = [
-            (x.input, p) for other, p in self._chances.items() if other != product for x in other
-        ]
-        total = self.NEW_INPUTS + sum(chance for _, chance in uses)
+        uses = [(x, p) for other, p in self._chances.items() if other != product for x in other]
+        total, factors = self.NEW_INPUTS + sum(chance for _, chance in uses), self._factors
         odds = self.EXPECTED[len(product) - 1] * math.factorial(len(product))
-        for factor in product:
-            used = sum(chance for at, chance in uses if at == factor.input)
-            shapes = len(self._factors.factors_of(factor.input))
-            odds *= (self.NEW_INPUTS * self._shares[factor.input] + used) / total / shapes
-        return math.log(odds)
+        for at, _, other in product:
+            used = sum(chance for x, chance in uses if (x.input, x.other) == (at, other))
+            marks = at - factors.first_mark, other - factors.first_mark
+            share = self._shares[at] * (1 if other < 0 else self.ALIKE * factors.other_marks[marks])
+            odds *= (self.NEW_INPUTS * share + used) / total / len(factors.shapes_of(at))
+        return math.log(odds + 1e-300)
 
     def _block(self, product: Product, width: float) -> Block:
         return Block(self._labelled.differences(self._factors, product), self._odds(product), width)
@@ -107,26 +121,74 @@ class Search(Part):
         posterior.use([*blocks, *(self._block(product, self.TRIED_WIDTH) for product in new)])
         return [*kept, *new]
 
-    def _promising(
-        self, posterior: Posterior, chosen: list[Product], is_plain: bool
-    ) -> list[Product]:
-        """Extending a part of a chosen product also tries others in place of one of its factors."""
-        drawn = np.argsort(self._rng.exponential(size=len(self._shares)) / (self._shares + 1e-12))
-        about = self._factors, drawn.tolist(), self._odds
-        screen = self.SCREEN(self._labelled, posterior, is_plain, *about, self._rng)
+    def _drawn(self, chances: np.ndarray, count: int) -> list[int]:
+        order = np.argsort(self._rng.exponential(size=len(chances)) / (chances + 1e-30))
+        return [at for at in order[:count].tolist() if chances[at]]
+
+    def _plain(self, inputs: Sequence[int]) -> list[Factor]:
+        plain = [at for at in inputs if at < self._factors.first_mark]
+        return [Factor(at, x) for at in plain for x in self._factors.shapes_of(at) if x != EITHER]
+
+    def _offers(self, chosen: list[Product], is_first: bool) -> list[Factor]:
+        """There are too many stages to screen them all. Those that share a mark with one in use are
+        likelier to be drawn."""
+        first, used = self._factors.first_mark, [factor for product in chosen for factor in product]
+        chances = self._factors.other_marks
+        near = np.zeros_like(chances)
+        for mark, other in ((x.input - first, x.other - first) for x in used if x.other >= 0):
+            near[[mark, other]] = near[:, [mark, other]] = 1
+        drawn = self._drawn(chances.ravel(), self.STAGES[not is_first])
+        drawn += self._drawn((near * chances).ravel(), self.STAGES[1])
+        marks = first + np.transpose(np.divmod(drawn, max(1, len(chances)))).astype(int)
+        stages = [
+            Factor(at, shape, other) for at, other in marks.tolist() for shape in (ON, OFF, SWITCH)
+        ]
+        inputs = self._drawn(self._shares[:first], self.INPUTS * is_first)
+        return used + self._plain([x.input for x in used] + inputs) + stages
+
+    def _mended(self, posterior: Posterior, screen: Screen, chosen: list[Product]) -> list[Product]:
+        """The likeliest, each with one factor replaced, added or left out if that fits the answers better.
+        Beside the product itself, a slightly better one would seem to add nothing."""
+        chosen = list(chosen)
+        for at in np.argsort(-posterior.odds)[: self.MENDED].tolist():
+            product = chosen[at]
+            if self._chances.get(product, 0) < 0.5:
+                break
+            chance = self._chances.pop(product)
+            screen.aim(is_plain=False, without=at)
+            parents = [*itertools.combinations(product, len(product) - 1)]
+            longer = [product] * (len(product) < products.MOST_FACTORS)
+            rivals = _regated([product, *screen.extended(parents + longer, self.RIVALS), *parents])
+            weighed = screen.weighed([product, *(x for x in rivals if x and x not in chosen)])
+            best = next(iter(weighed))
+            if weighed[best][0] > weighed[product][0] + self.MENDING_ODDS:
+                blocks, odds, chosen[at] = posterior.blocks, posterior.odds, best
+                blocks[at] = self._block(best, weighed[best][1])
+                posterior.use(blocks)
+                posterior.odds = odds
+                posterior.improve(posterior.SLOW_PASSES)
+            self._chances[chosen[at]] = chance
+        return chosen
+
+    def _promising(self, screen: Screen, chosen: list[Product], is_plain: bool) -> list[Product]:
+        screen.aim(is_plain)
         singles = screen.extended([()])
         used = [factor for product in chosen for factor in product]
         inputs = [*dict.fromkeys(factor.input for factor in used)][: self.FIRST_INPUTS // 2]
         inputs += [product[0].input for product in [*singles][: self.LEADING_INPUTS]]
-        inputs = [*dict.fromkeys(inputs + drawn.tolist())][: self.FIRST_INPUTS]
-        firsts = [x for at in inputs for x in self._factors.factors_of(at) if x.shape != FINE]
-        pairs = screen.extended([(factor,) for factor in firsts + used])
+        inputs += self._drawn(self._shares[: self._factors.first_mark], self.FIRST_INPUTS)
+        firsts = self._plain([*dict.fromkeys(inputs)][: self.FIRST_INPUTS])
+        pairs = screen.extended([(x,) for x in [x for x in firsts if x.shape != FINE] + used])
         parents: list[Product] = [pair for x in chosen for pair in itertools.combinations(x, 2)]
         triples = screen.extended(
             parents[: 2 * self.PAIRS_EXTENDED] + [*pairs][: self.PAIRS_EXTENDED]
         )
         each = (singles, pairs, triples)
-        new = [
-            [x for x in some if x not in chosen][:count] for some, count in zip(each, self.WEIGHED)
-        ]
-        return screen.best_of([*itertools.chain(*new)])
+        new = [x for some, count in zip(each, self.WEIGHED) for x in _regated([*some][:count])]
+        return screen.best_of([x for x in new if x not in chosen])
+
+
+def _regated(some: Sequence[Product]) -> list[Product]:
+    """These, and each with every gate read both ways, since the screen sees one side at a time."""
+    both = (tuple(f._replace(shape=EITHER) if f.shape in GATES else f for f in x) for x in some)
+    return [*dict.fromkeys([*some, *both])]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import functools
 import math
 from typing import Any, Iterator, NamedTuple, Sequence
@@ -13,11 +14,12 @@ from rlhp.core.specs import EnvSpec
 from rlhp.feedback.answers import ANSWERS, EARLIER, AnswerModel, Habits
 from rlhp.feedback.labels import Label, labelled_clips
 from rlhp.feedback.schedule import Lesson
+from rlhp.reward.given import Given
 from rlhp.reward.linear import posterior, products
 from rlhp.reward.linear.basis import Basis, Steps, inputs_of
+from rlhp.reward.linear.factors import Factors
 from rlhp.reward.linear.posterior import Block, Evidence, Posterior
 from rlhp.reward.linear.predictors import LinearPredictors, in_parts, joined
-from rlhp.reward.linear.products import Products
 from rlhp.reward.linear.screening import Labelled
 from rlhp.reward.linear.search import Search, Widths
 from rlhp.reward.model import Architecture
@@ -37,21 +39,24 @@ class LinearTrainer(RefittingTrainer):
     """A checkpoint carries its evidence. What of that is `inherited` from another run's labels counts
     in every fit, and then the terms that it was measured in are kept."""
 
-    reads, uses_memory = ("n_initial_epochs", "memory"), True
-    BASIS, PRODUCTS, SEARCH, POSTERIOR, ANSWERS = Basis, Products, Search, Posterior, AnswerModel
+    reads, uses_memory = ("n_initial_epochs", "memory", "terms", "base_reward"), True
+    BASIS, FACTORS, SEARCH, POSTERIOR, ANSWERS = Basis, Factors, Search, Posterior, AnswerModel
     # In the deviation that the prior expects of a usual pair's lead.
     HABITS = Habits(noise=0.05, tie=0.05, slips=0.1, false_ties=0.03, guesses=0.15)
     # The prior's chance that a factor reads each kind of input.
-    SHARES = {"features": 0.45, "changes": 0.2, "done": 0.1}
+    SHARES = {"features": 0.45, "changes": 0.2, "done": 0.1, "terms": 0.3}
     PAST_SHARES = {
         "action": 0.05,
-        "averages": 0.06,
-        "highs": 0.02,
-        "lows": 0.02,
-        "places": 0.08,
-        "age": 0.01,
+        "last": 0.0,
+        "averages": 0.05,
+        "highs": 0.01,
+        "lows": 0.01,
+        "age": 0.005,
+        "marks": 0.15,
+        "missed": 0.0,
     }
     EARLIER_SLIPS = 0.3
+    FAVOURED_LEAD = 1.0  # nats: see `_posterior`
     PASSES = 40  # over the labels, unless --n_initial_epochs says otherwise for a run's first fit
     BASIS_CLIPS, BASIS_STEPS, BASIS_NUMBERS = 1500, 8000, 2 * 10**6
     SCALE_STEPS, SEARCHED_NUMBERS = 20_000, 10**7
@@ -67,10 +72,11 @@ class LinearTrainer(RefittingTrainer):
                 f"--reward_model {settings.reward_model} reads no images, and {spec.name} has some. "
                 "Leave it out, or pick the vectors with --observation_keys."
             )
+        Given(spec, settings.terms, settings.base_reward)
 
     @classmethod
     def predictors(cls, spec: EnvSpec, architecture: Architecture, device: Any) -> LinearPredictors:
-        return LinearPredictors(spec)
+        return LinearPredictors(spec, architecture.terms, architecture.base_reward)
 
     def _begin(self, saved: Bundle | None) -> None:
         self._steps = functools.lru_cache(4096)(self._read_steps)
@@ -129,8 +135,7 @@ class LinearTrainer(RefittingTrainer):
         names = self._labellers(labels, answers) + [""] * (len(evidence.answers) - len(labels))
         edges = arrays["sizes"].sum() + np.cumsum([0, *arrays["product_sizes"]])
         simple, *blocks, _ = np.split(evidence.differences, edges, 1)
-        groups = arrays["sizes"], arrays["expected"], self._basis.ending_groups
-        found = self.POSTERIOR(Evidence(simple, evidence.answers), names, answers, *groups)
+        found = self._posterior(Evidence(simple, evidence.answers), names, answers)
         if self._inherited or not labels:
             found.use([Block(x, 0.0, width) for x, width in zip(blocks, arrays["product_widths"])])
             found.improve(self._passes)
@@ -143,6 +148,26 @@ class LinearTrainer(RefittingTrainer):
         whole = np.hstack([simple, *(block.differences for block in found.blocks)])
         return _Fit(weights.arrays, Evidence(whole, evidence.answers), answers, found)
 
+    def _posterior(self, evidence: Evidence, names: list[str], answers: AnswerModel) -> Posterior:
+        """The user's terms are favoured only while that predicts the answers better. Otherwise useless
+        ones would take up the questions, and mislead the policy until those had refuted them."""
+
+        def under(basis: Basis, model: AnswerModel) -> Posterior:
+            sizes, expected, outsized = (basis.arrays[x] for x in ("sizes", "expected", "outsized"))
+            return self.POSTERIOR(
+                evidence, names, model, sizes, expected, outsized, basis.base_terms
+            )
+
+        def fit_of(basis: Basis) -> float:
+            trial = under(basis, copy.deepcopy(answers))
+            trial.improve(self.PASSES)
+            return float(np.log(trial.chances).sum())
+
+        basis = self._basis
+        if basis.names and fit_of(basis) < fit_of(basis.unfavoured()) + self.FAVOURED_LEAD:
+            basis = basis.unfavoured()
+        return under(basis, answers)
+
     def _labellers(self, labels: Sequence[Label], answers: AnswerModel) -> list[str]:
         """Answers from before the present lesson count as those of someone else, who starts out less
         trusted. If they agree with the newer ones, they regain their weight; if not, the newer prevail."""
@@ -153,9 +178,10 @@ class LinearTrainer(RefittingTrainer):
         return names
 
     def _recalled(self, arrays: Arrays, odds: np.ndarray) -> np.ndarray:
-        first = 2 * len(arrays["middles"]) + self.store.spec.action.width
-        read = arrays["products"][np.argsort(-odds), :, 0].ravel()
-        return np.array([*dict.fromkeys(read[read >= first] - first)], int)
+        first = 2 * len(arrays["middles"]) + self.store.spec.action.width + len(self._basis.names)
+        read = arrays["products"][np.argsort(-odds)].reshape(-1, 3)[:, [0, 2]] - first
+        read = np.maximum(read[read[:, 0] >= 0], -1).tolist()
+        return np.array([*dict.fromkeys(map(tuple, read))], int).reshape(-1, 2)
 
     def _new_basis(self, labels: Sequence[Label], rng: np.random.Generator) -> Basis:
         ids = {*self._typical_clips(self.BASIS_CLIPS), *labelled_clips(labels)}
@@ -165,7 +191,8 @@ class LinearTrainer(RefittingTrainer):
             x.after[x.ends[:, 0] > 0] for x in map(self._steps, order[: self.BASIS_CLIPS])
         ]
         steps = self._some_steps(order, most)
-        return self.BASIS.made_for(steps, np.concatenate(last_states), self.store.clip_steps, rng)
+        basis = self.BASIS.made_for(steps, np.concatenate(last_states), self.store.clip_steps, rng)
+        return basis.named(self.ensemble.given.names)
 
     def _some_steps(self, ids: Sequence[int], most: int) -> Steps:
         """Of the first clips. A whole episode gives only as many as a clip, evenly spread."""
@@ -188,8 +215,9 @@ class LinearTrainer(RefittingTrainer):
         ids, sides = np.unique([(x.left, x.right) for x in labels], return_inverse=True)
         clips, memory = [*map(self._steps, ids.tolist())], self.ensemble.memory
         features, done = clips[0].after.shape[1], self.store.spec.action.width
-        kinds = dict(zip(self.SHARES, (features, features, done)))
+        kinds = dict(zip(self.SHARES, (features, features, done, clips[0].terms.shape[1])))
         kinds.update({name: len(x) for name, x in memory.sections.items()} if memory else {})
+        kinds.update({"missed": len(memory.kin)} if memory else {})
         names = np.repeat([*kinds], [*kinds.values()])
         shares = np.array(
             [{**self.SHARES, **self.PAST_SHARES}[name] / kinds[name] for name in names]
@@ -199,11 +227,9 @@ class LinearTrainer(RefittingTrainer):
         typical = inputs_of(
             self._some_steps(self._typical_clips(self.SCALE_CLIPS)[::-1], most * 100)
         )
-        has_neighbour = (names == np.roll(names, -1)) & np.isin(names, [*self.SHARES])
         seen = np.concatenate([typical, *inputs])
-        factors = self.PRODUCTS(
-            seen[:: len(seen) // self.BASIS_STEPS + 1], names == "places", has_neighbour
-        )
+        kin = memory.kin if memory else np.zeros(0, int)
+        factors = self.FACTORS(seen[:: len(seen) // self.BASIS_STEPS + 1], names, kin)
         counts, lengths = np.array([(len(x), len(steps.ends)) for x, steps in zip(inputs, clips)]).T
         labelled = Labelled(np.concatenate(inputs), counts, lengths, sides.reshape(-1, 2))
         return self.SEARCH(factors, shares, np.isin(names, [*self.PAST_SHARES]), labelled, rng)
@@ -227,6 +253,11 @@ class LinearTrainer(RefittingTrainer):
         if len(self._left_out) < self.FEWEST_LEFT_OUT:
             return super().unseen_margins(labels)
         return np.array([self._left_out.get((x.pair_id, x.labeller), np.nan) for x in labels])
+
+    @property
+    def may_settle(self) -> bool:
+        """The members share one choice of stages, so they cannot show how doubtful that is."""
+        return all(x.other < 0 for x in self.ensemble.recalled)
 
     def metrics(self) -> dict[str, float]:
         return self._metrics

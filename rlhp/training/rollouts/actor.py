@@ -25,6 +25,8 @@ from rlhp.core.parts import Part
 from rlhp.core.specs import Frames
 from rlhp.core.trajectory import Trajectory
 from rlhp.envs.player import Act, Player
+from rlhp.envs.seeds import SharedSeeds
+from rlhp.feedback.choosing import chooser_named
 from rlhp.feedback.clips import Clip
 from rlhp.feedback.cutter import ClipCutter
 from rlhp.reward.kinds import RewardLoader
@@ -39,7 +41,7 @@ class Actor(Part):
     raises `Interrupted` once the run should stop."""
 
     reads = ("n_steps", "lr", "lr_zero_million_timesteps")
-    HOLDS, VISITS, CUTTER = Holds, Visits, ClipCutter
+    HOLDS, VISITS, CUTTER, SEEDS = Holds, Visits, ClipCutter, SharedSeeds
     IMITATION_RATE = 1e-3
     GATHERED_SHARE = (
         0.5  # of random play that is recorded, so that the first clips reach far into it
@@ -59,8 +61,11 @@ class Actor(Part):
             groups = []  # their processes start up while the graphs are built
             count = min(max(config.env_groups, 1 + overlaps(settings, device)), config.n_envs)
             count = 1 if spec.copies else count  # a vector environment steps all its copies at once
+            is_compared = config.has_labels and not spec.image_shape
+            repeats = chooser_named(config.pair_selection).REPEATS * is_compared
+            shared = self.SEEDS(repeats) if repeats else None
             for share in np.array_split(range(config.n_envs), count):
-                how = config.renders, config.env_timeout, True, check, count
+                how = config.renders, config.env_timeout, True, check, count, shared
                 seed = int(rng.integers(2**30))
                 groups.append(envs.make(spec, len(share), seed, *how))
                 stack.callback(groups[-1].close)

@@ -73,7 +73,7 @@ def test_the_posterior_is_that_of_weighting_draws_from_the_prior(count):
     weights = chances.prod(axis=1) / chances.prod(axis=1).sum()
     mean = weights @ draws
 
-    groups = np.array([size]), np.ones(1), np.zeros(1, bool)
+    groups = np.array([size]), np.ones(1), np.zeros(1, bool), np.zeros(0, int)
     found = Gaussian(posterior.Evidence(x, answers), [""] * count, Fixed(habits, True), *groups)
     found.improve(60)
 

@@ -71,7 +71,7 @@ def test_a_run_of_own_parts_resumes_evaluates_and_is_inspected(rlhp, tmp_path):
     constants = json.loads((tmp_path / "config.json").read_text())["constants"]
     assert (constants["chooser"]["CANDIDATES"], constants["reward"]["PENALTY"]) == (50, 1)
     assert constants["teacher"]["SLIPS"] == 0.1
-    assert constants["teaching"]["JUDGE"]["ROUGH"] == 0.7 and constants["memory"]["GRID"] == 5
+    assert constants["teaching"]["JUDGE"]["ROUGH"] == 0.7 and constants["memory"]["LEVELS"] == 12
 
 
 class Frozen(DQN):
