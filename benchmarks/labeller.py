@@ -1,15 +1,22 @@
-"""A scripted labeller that knows only what the page's routes serve."""
+"""Scripted labellers for MovingDot, and how near its dot comes to their goal."""
 
 from __future__ import annotations
 
 import io
 import time
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from PIL import Image
 
-CENTRE, CORNER = (105, 80), (0, 0)  # as row and column
+from rlhp import Clip
+from rlhp.envs import moving_dot
+from rlhp.envs.player import Player
+from rlhp.run import saved
+
+# As row and column. Tossed coins often teach the centre, so only the others prove anything.
+CENTRE, CORNER, SPOT = (105, 80), (0, 0), (60, 125)
 
 
 def dot_path(page: Any, pair: dict[str, Any], side: int) -> np.ndarray:
@@ -22,9 +29,23 @@ def dot_path(page: Any, pair: dict[str, Any], side: int) -> np.ndarray:
 
 
 def teach(page: Any, labels: int, goal: tuple[int, int] = CORNER) -> None:
-    """Prefer the clip whose dot is nearer to the goal on average."""
+    """Prefer the clip whose dot is nearer to the goal on average, by what the page serves alone."""
     for _ in range(labels):
         pair, started = page.pair(), time.monotonic()
         left, right = (np.hypot(*(dot_path(page, pair, side) - goal).T).mean() for side in (0, 1))
         choice = "equal" if abs(left - right) < 2 else "left" if left < right else "right"
         page.label(pair, choice, "script", seconds=time.monotonic() - started)
+
+
+def towards_the_spot(left: Clip, right: Clip) -> str:
+    """A teacher's function, which never errs."""
+    places = (moving_dot.positions_of(x.next_frames["vector"])[:, ::-1] for x in (left, right))
+    one, other = (np.linalg.norm(x - SPOT, axis=1).mean() for x in places)
+    return "left" if one < other else "right"
+
+
+def pixels_from(goal: tuple[int, int], folder: Path) -> float:
+    """Where a run's agent has brought the dot after 200 steps, on average over 100 starts."""
+    env = moving_dot.MovingDot(100, seed=1)
+    Player([env]).play(saved.load_policy(folder, "cpu")[0].act, 200)
+    return float(np.linalg.norm(env.positions[:, ::-1] - goal, axis=1).mean())

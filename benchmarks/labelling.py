@@ -13,12 +13,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Iterator
 
-import numpy as np
-
 from benchmarks.harness import MAIN_JOB, PONG, Figure, train
-from benchmarks.labeller import CENTRE, CORNER, teach
-from rlhp.envs.moving_dot import MovingDot
-from rlhp.envs.player import Player
+from benchmarks.labeller import CENTRE, CORNER, pixels_from, teach
 from rlhp.feedback.labels import CHOICES
 from rlhp.feedback.store.label_store import LabelStore
 from tests.commands import Command, Page
@@ -154,16 +150,10 @@ def first_pair(scratch: Path) -> Iterator[Figure]:
 
 def change_of_mind(scratch: Path) -> Iterator[Figure]:
     """MovingDot is taught the centre from the page's pictures, and then a corner, with 75 labels each."""
-    from rlhp.run import saved  # it loads TensorFlow, which other benchmarks do without
-
+    # A dot at random is 71 pixels from the centre, and the centre is 132 from the corner.
     lessons = (
-        (
-            "the centre",
-            CENTRE,
-            25,
-            (MAIN_JOB, "--n_prefs", 75, "--log_dir", scratch),
-        ),  # chance is 71 pixels away
-        ("a corner", CORNER, 40, ("resume", scratch, "--new_goal")),  # the centre is 132 away
+        ("the centre", CENTRE, 25, (MAIN_JOB, "--n_prefs", 75, "--log_dir", scratch)),
+        ("a corner", CORNER, 40, ("resume", scratch, "--new_goal")),
     )
     for name, goal, near, words in lessons:
         command = Command(*words, "--port", 0)
@@ -172,10 +162,7 @@ def change_of_mind(scratch: Path) -> Iterator[Figure]:
             command.finish()
         finally:
             command.kill()
-        env = MovingDot(100, seed=1)
-        Player([env]).play(saved.load_policy(scratch, "cpu")[0].act, 200)
-        distances = np.linalg.norm(env.positions[:, ::-1] - goal, axis=1)
-        yield Figure(f"pixels from {name}", float(distances.mean()), at_most=near)
+        yield Figure(f"pixels from {name}", pixels_from(goal, scratch), at_most=near)
 
 
 ALL = [labellers_killed, request_time, next_pair_time, first_pair, change_of_mind]

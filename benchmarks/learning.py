@@ -9,6 +9,7 @@ from typing import Any, Iterator
 
 import rlhp
 from benchmarks.harness import KEPT, ROOT, Benchmark, Figure
+from benchmarks.labeller import SPOT, pixels_from, towards_the_spot
 from rlhp.run import folder as folders
 from rlhp.system.processes import usable_cores
 
@@ -16,8 +17,6 @@ from rlhp.system.processes import usable_cores
 STUDIES = {
     "pong": ("Pong on four seeds.", 17, 30),
     "pong_a2c": ("Pong with A2C.", 15, 30),
-    "moving_dot": ("MovingDot on three seeds.", 18, 100),
-    "moving_dot_cluster": ("MovingDot through a parameter server.", 18, 100),
     "unseen": ("Three tasks from outside the suite.", None, 100),
     "walker_walk": ("dm_control's walker-walk from 100 perfect labels.", 900, 10),
     "door_open": ("Meta-World's door-open from 1,000 perfect labels.", None, 30),
@@ -53,6 +52,21 @@ def _varied(scratch: Path, name: str, settings: dict[str, Any]) -> dict[str, Any
     return rlhp.compare(*runs, output=scratch)["rows"][0]
 
 
+def moving_dot(scratch: Path) -> Iterator[Figure]:
+    """MovingDot is taught a spot 64 pixels off the centre, also in a cluster; and by tossed coins."""
+    ways: dict[str, dict[str, Any]] = {
+        "one process": {},
+        "a cluster with two actors": {"cluster": "ps", "n_actors": 2},
+        "coins": {"teacher": "coin"},
+    }
+    for name, settings in ways.items():
+        settings = {"teacher": "benchmarks.labeller:towards_the_spot", **settings}
+        run = rlhp.train("MovingDot-v0", log_dir=scratch / name, **settings)
+        bound = {"at_least" if name == "coins" else "at_most": 20}
+        what = f"{name}, {(run.summary or {})['labels']} labels: pixels from the spot"
+        yield Figure(what, pixels_from(SPOT, run.folder), **bound)
+
+
 def mountain_car(scratch: Path) -> Iterator[Figure]:
     """MountainCar from 50 labels, with and without the 5 demonstrations of examples/demonstrations.py."""
     demos = runpy.run_path(str(ROOT / "examples/demonstrations.py"))["record"](
@@ -77,8 +91,8 @@ def short_lessons(scratch: Path) -> Iterator[Figure]:
         size = {"million_timesteps": thousands / 1000, "n_prefs": 60}
         return rlhp.train(env, teacher=teacher, log_dir=scratch / name, **size, **more)
 
-    run = taught("dqn", "MovingDot-v0", 10, "perfect", gamma=0.9)
-    yield Figure("MovingDot: return", run.evaluate(48)["mean_return"], at_least=8)
+    run = taught("dqn", "MovingDot-v0", 10, towards_the_spot, gamma=0.9)
+    yield Figure("MovingDot: pixels from the spot", pixels_from(SPOT, run.folder), at_most=25)
     run = taught("ppo", samples.OldGuess, 12, "perfect", algo="ppo", n_initial_prefs=50)
     yield Figure("PPO, on an old gym task: return", run.evaluate(8)["mean_return"], at_least=16)
     run = taught("own", samples.Guess, 8, samples.prefers_action_one, n_initial_prefs=60)
@@ -86,4 +100,4 @@ def short_lessons(scratch: Path) -> Iterator[Figure]:
     yield Figure("own teacher: share of its action", actions.count(1) / 100, at_least=0.8)
 
 
-ALL = [*map(_study, STUDIES), mountain_car, short_lessons]
+ALL = [*map(_study, STUDIES), moving_dot, mountain_car, short_lessons]

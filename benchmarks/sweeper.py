@@ -23,7 +23,7 @@ class Sweeper(Wish):
         (self.place, self.heap), self.bag = rng.uniform(-1, 1, 2), 0
 
     def seen(self) -> Any:
-        return [self.place, self.heap - self.place, self.bag > 0]
+        return [self.place, self.heap - self.place, self.bag / self.steps]
 
     def move(self, action: Any) -> float:
         had = self.bag

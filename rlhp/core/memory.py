@@ -52,9 +52,11 @@ class Memory(Part):
     """
 
     FADES = (6, 24)  # steps
-    LEVELS, ALL_LEVELS = 12, 80  # at most: of a feature, and of all together
+    LEVELS, ALL_LEVELS = 24, 80  # at most: of a feature, and of all together
     # Along each side of the plane: how many places there are, and their radius in half a side.
-    GRIDS, FEATURES_FOR_ALL_GRIDS = ((8, 0.28), (11, 0.14)), 8
+    GRIDS = ((15, 0.28), (11, 0.14))
+    FEW_FEATURES, GRIDS_FOR_MORE = 8, ((8, 0.28),)
+    NEAR_LEVELS = 2  # on each side
     FEWEST_VALUES = 6  # of a feature that is graded
     AGE_STEPS, OLDEST = 100, 10  # the unit of age, and the most that it reaches
     MOST_FEATURES = 32
@@ -86,7 +88,7 @@ class Memory(Part):
         is_graded = np.array([len(some) >= cls.FEWEST_VALUES for some in values])
         speeds = np.where(is_graded, np.abs(after - before).mean(axis=0) * gains, np.inf)
         speeds = np.maximum(speeds[:-1], speeds[1:])
-        grids = cls.GRIDS[: 1 if spec.vector_size > cls.FEATURES_FOR_ALL_GRIDS else None]
+        grids = cls.GRIDS if spec.vector_size <= cls.FEW_FEATURES else cls.GRIDS_FOR_MORE
         places = [
             (*centre, radius)
             for count, radius in grids * bool(np.isfinite(speeds).any())
@@ -114,6 +116,18 @@ class Memory(Part):
             return {int(self._levelled[level]): float(self._levels[level])} if level >= 0 else {}
         place = level - len(self._levels)
         return dict(zip(self._planes[:, place].tolist(), self._places[:, place].tolist()))
+
+    def neighbours(self) -> np.ndarray:
+        """`[marks, marks]`: a level's are the next ones of its feature, and a place's are those that hold
+        its centre, or whose centre it holds."""
+        kin, numbers = self._levelled, np.arange(len(self._levelled))
+        levels = (kin == kin[:, None]) & (abs(numbers - numbers[:, None]) <= self.NEAR_LEVELS)
+        gaps = np.linalg.norm(self._places[:, None] - self._places[:, :, None], axis=0)
+        places = gaps < np.maximum.outer(self._radii, self._radii)
+        near, edge = np.zeros((len(self.kin),) * 2, bool), 1 + len(levels)
+        near[1:edge, 1:edge], near[edge:, edge:] = levels, places
+        np.fill_diagonal(near, False)
+        return near
 
     def scaled(self, vectors: Any) -> Any:
         """From about -1 to 1."""

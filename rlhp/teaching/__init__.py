@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import threading
 import time
 from typing import Callable, Sequence
@@ -29,6 +30,20 @@ SCORING_SHARE = 0.02  # of the time, at most
 TIE_WINDOW = 200
 
 
+class _Throttle:
+    """For work that only informs: it is done when what it rests on has changed, in a share of the time."""
+
+    def __init__(self) -> None:
+        self._state: object = None
+        self._next_at = 0.0
+
+    def run(self, state: object, work: Callable[[], None], is_urgent: bool = False) -> None:
+        began = time.monotonic()
+        if state != self._state and (is_urgent or began > self._next_at):
+            work()
+            self._state, self._next_at = state, began + (time.monotonic() - began) / SCORING_SHARE
+
+
 class Teaching(Part):
     """It is the same for training, `LiveReward` and `label`. Without a `trainer` it only collects
     labels, and without a `teacher` people give them, through the `collector`.
@@ -43,10 +58,8 @@ class Teaching(Part):
 
     JUDGED, CONCLUDED = 300, 1000  # of the newest clips or labels, on the way and at the end
     USUAL_DOUBT, WORST_DOUBT, SETTLED_LOSS = 0.02, 0.15, 0.65
-    WORST_CLIPS, LABELS_PER_CLIP = (
-        5,
-        5,
-    )  # for the worst doubt; and for each clip that sets its scale
+    WORST_CLIPS = 5  # that the worst doubt is the mean of
+    LABELS_PER_CLIP = 5  # for each labelled clip that sets the scale of the doubts
     PROBLEMS, JUDGE = AnswerProblems, verdict.Judge
 
     def __init__(
@@ -64,15 +77,14 @@ class Teaching(Part):
         self.reward: RewardVersion | None = None
         self.budget = self.due = 0
         self.activity, self.waited = "", 0.0
-        self.held_out, self._score_at, self._scored = (0, 0), 0.0, (-1, -1)
-        self.judgement, self._watch_at = verdict.Judgement(), 0.0
-        self._watched: object = None
+        self.held_out, self._scoring = (0, 0), _Throttle()
+        self.judgement, self._watching = verdict.Judgement(), _Throttle()
         self._reading = threading.Lock()  # held while a fit reads the clips
 
     def begin(self, lesson: Lesson, budget: int) -> None:
         """Take up a lesson, in which the store may come to hold `budget` labels."""
         self._lesson, self.budget, self.due = lesson, budget, min(lesson.first, budget)
-        self.judgement, self._watched = verdict.Judgement(), None
+        self.judgement, self._watching = verdict.Judgement(), _Throttle()
         self.collector.allow(0, budget=budget)
         if lesson.step and self.store.n_labels < self.due:
             self.collector.start_afresh()
@@ -127,8 +139,8 @@ class Teaching(Part):
     def returns_of(self, clips: Sequence[Clip]) -> np.ndarray:
         """Each member's scaled return, `[members, clips]`."""
         assert self.trainer and self.reward
-        raw = self.trainer.ensemble.clip_rewards(clips)
-        return np.add.reduceat(self.reward.scale(raw), np.cumsum([0, *map(len, clips[:-1])]), 1)
+        scale, raw = self.reward.scale, self.trainer.ensemble.clip_returns(clips)
+        return scale.gains[:, None] * raw + np.outer(scale.offsets, [*map(len, clips)])
 
     def labels_per_fit(self) -> int:
         return self.trainer.labels_per_fit() if self.trainer else NO_BUDGET
@@ -183,14 +195,14 @@ class Teaching(Part):
 
     def score(self, is_last: bool = False) -> None:
         """Bring `held_out` up to date, if there is time for that."""
-        trainer, began = self.trainer, time.monotonic()
-        if not (trainer and trainer.has_weights) or not (is_last or began > self._score_at):
-            return
-        now = trainer.batches, self.store.revision
-        if now != self._scored:
-            with self._reading:
-                self._scored, self.held_out = now, trainer.held_out_score()
-            self._score_at = began + (time.monotonic() - began) / SCORING_SHARE
+        trainer = self.trainer
+        if trainer and trainer.has_weights:
+            state = trainer.batches, self.store.revision
+            self._scoring.run(state, functools.partial(self._score, trainer), is_last)
+
+    def _score(self, trainer: RewardTrainer) -> None:
+        with self._reading:
+            self.held_out = trainer.held_out_score()
 
     def metrics(self) -> dict[str, float]:
         store, (right, scored) = self.store, self.held_out
@@ -203,11 +215,11 @@ class Teaching(Part):
 
     def watch(self) -> None:
         """Look again for problems with the answers, if they have changed and there is time for that."""
-        began, now = time.monotonic(), (self.store.revision, self.reward and self.reward.number)
-        if now != self._watched and began > self._watch_at:
-            self.judgement = verdict.so_far(self._problems(self.JUDGED)[1])
-            self._watched = now
-            self._watch_at = began + (time.monotonic() - began) / SCORING_SHARE
+        self._watching.run((self.store.revision, self.reward and self.reward.number), self._watch)
+
+    def _watch(self) -> None:
+        is_early = self.store.n_labels < self.PROBLEMS.TALLY.FEWEST
+        self.judgement = verdict.so_far(self._problems(self.JUDGED, is_early)[1])
 
     def _problems(self, count: int, is_quick: bool = False) -> tuple[list[Label], AnswerProblems]:
         labels = self.store.window(count, given_only=True)

@@ -78,7 +78,7 @@ class Finals(Part):
         with contextlib.closing(saved.new_policy(self._config, self._spec, "cpu")) as self._policy:
             how = 0, self.EPISODES, self.LONGEST_EPISODE
             untrained, *episodes = (self._episodes(x, *how) for x in [None, *candidates])
-            best = self._winner(candidates, episodes, labels)
+            best, returns = self._winner(candidates, episodes, labels)
             self._teaching.add_clips(self._usual_clips(candidates[best]))
         if best < len(earlier):
             step = candidates[best].meta["step"]
@@ -87,12 +87,15 @@ class Finals(Part):
             actors.save()
         checkpoints.remove_all(self._folder, checkpoints.CANDIDATE)
         self.is_under_way = False
-        first, *means = (self._teaching.returns_of(x).mean(axis=1) for x in [untrained, *episodes])
+        first, means = self._teaching.returns_of(untrained).mean(axis=1), [*returns.mean(axis=2)]
         early = max(means[: math.ceil(self.EARLY * len(earlier))] or means, key=np.mean)
         return Course(first, early, means[best])
 
-    def _winner(self, candidates: list[Bundle], episodes: list[list[Clip]], labels: int) -> int:
-        """The reward's favourite, unless a rival plainly wins a duel with it."""
+    def _winner(
+        self, candidates: list[Bundle], episodes: list[list[Clip]], labels: int
+    ) -> tuple[int, np.ndarray]:
+        """The reward's favourite, unless a rival plainly wins a duel with it; and the returns by the
+        newest reward, `[candidates, members, episodes]`."""
         teaching = self._teaching
         returns = np.array([*map(teaching.returns_of, episodes)])
         best = self._favourite(returns)
@@ -105,7 +108,7 @@ class Finals(Part):
             if self._duel(candidates[rival], candidates[best], len(tried)) >= self.PLAIN_LEAD:
                 best = rival
             returns = np.array([*map(teaching.returns_of, episodes)])
-        return best
+        return best, returns
 
     def _rival(self, means: np.ndarray, best: int, tried: list[int]) -> int | None:
         """From `[candidates, members]`. The last policy comes first if the reward finds it much worse:

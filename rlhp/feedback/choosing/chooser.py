@@ -39,7 +39,7 @@ class Outline(NamedTuple):
         return cls(len(clip), bool(clip.terminated[-1]), clip.start, clip.origin)
 
 
-def _alike(outlines: dict[int, Outline], from_one_seed: bool) -> dict[int, list[int]]:
+def alike_clips(outlines: dict[int, Outline], from_one_seed: bool) -> dict[int, list[int]]:
     """For each clip, all that show the same steps of an episode, or none if it is the only one."""
     keys = {
         clip_id: x[: 4 if from_one_seed else 3] if x.origin is not None else (clip_id,)
@@ -131,7 +131,7 @@ class Chooser(Part):
         situation, if there is such a one `among` those. Then an answer is about what the agent did, and
         not about what it met. An ending may be set against anything."""
         asked = [(left, right) for left, right in pairs.tolist()]
-        if not self.REPEATS:
+        if not self.REPEATS or self.store.spec.image_shape:  # those never share a seed
             return asked
         outlines = {clip_id: self.outline_of(clip_id) for clip_id in among}
         endings = [x for x in asked if outlines[x[0]].terminates or outlines[x[1]].terminates]
@@ -139,7 +139,7 @@ class Chooser(Part):
             x[0] for x in asked if not (outlines[x[0]].terminates or outlines[x[1]].terminates)
         ]
         for from_one_seed in (True, False)[self.rng.random() > self.ONE_SEED_SHARE :]:
-            alike = _alike(outlines, from_one_seed)
+            alike = alike_clips(outlines, from_one_seed)
             draws = zip(lefts, self.rng.random(len(lefts)).tolist())
             found = [(x, alike[x][int(draw * len(alike[x]))]) for x, draw in draws if alike[x]]
             if len(found) > self.FEWEST_MATCHED * len(lefts):

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import special
 
 from rlhp.feedback.answers import AnswerModel
-from rlhp.feedback.choosing.chooser import Chooser, ClipReturns, Outline, Question
+from rlhp.feedback.choosing.chooser import Chooser, ClipReturns, Outline, Question, alike_clips
 
 
 def among_peers(returns: np.ndarray, groups: Any) -> np.ndarray:
@@ -108,18 +108,10 @@ class Disagreement(Chooser):
     REPEATS = 4
     CANDIDATES = 10  # with few members
     MANY_MEMBERS, MANY_CANDIDATES = 16, 2000
-    DRAWN_CLIPS, MOST_CLIPS = (
-        200,
-        400,
-    )  # that the many candidates are made of, and with their twins; and
-    STRANGE_CLIPS, SEARCHED_STEPS = (
-        30,
-        20_000,
-    )  # so many that are most in doubt, of the newest steps
+    DRAWN_CLIPS, MOST_CLIPS = 200, 400  # that the many are made of; and with their twins
+    STRANGE_CLIPS, SEARCHED_STEPS = 30, 20_000  # that join them, as most in doubt of the newest
     NOISE, BLUR, REACH = 0.15, 0.02, 3.0  # see `Uncertainty`
-    REUSE = (
-        0.7  # of its worth that a pair keeps for each question that one of its clips has been in
-    )
+    REUSE = 0.7  # of its worth that a pair keeps, for each earlier question about one of its clips
 
     def score_by(self, clip_returns: ClipReturns | None, members: int = 0) -> None:
         super().score_by(clip_returns, members)
@@ -141,11 +133,8 @@ class Disagreement(Chooser):
 
     def _with_twins(self, ids: list[int]) -> list[int]:
         """Each is followed by the clips of the pool that show the same steps from the same start."""
-        twins: dict[Outline, list[int]] = collections.defaultdict(list)
-        for clip_id, _ in self.pool:
-            if self.outline_of(clip_id).origin is not None:
-                twins[self.outline_of(clip_id)].append(clip_id)
-        each = (x for one in ids for x in [one, *twins[self.outline_of(one)][-self.REPEATS :]])
+        twins = alike_clips({x: self.outline_of(x) for x, _ in self.pool}, from_one_seed=True)
+        each = (x for one in ids for x in [one, *twins[one][-self.REPEATS :]])
         return [*dict.fromkeys(each)][: self.MOST_CLIPS]
 
     def _most_telling(self) -> Question | None:

@@ -68,15 +68,16 @@ class Basis(Part):
         "action": 0.2,
         "effort": 0.3,
         "likeness": 5.0,
-        "given": 0.3,  # unless they are favoured
+        "given": 0.05,  # unless they are trusted
         "base": 0.0,
         "last state": 0.3,
         "kind of ending": 3.0,
         "ending": 0.9,
         "going on": 0.9,
     }
-    OUTSIZED = ("given", "last state", "kind of ending", "ending")  # may outweigh all the others
-    GIVEN_SHARE = 0.5  # of the user's own terms, while they are favoured
+    OUTSIZED = ("last state", "kind of ending", "ending")  # may outweigh all the others
+    # While the user's terms are trusted: the share of them that is expected, and of the usual others.
+    GIVEN_SHARE, BESIDE_GIVEN = 0.5, 0.1
     KNOTS = 5  # values across a feature's range that a reward may peak at
     KINDS_OF_ENDING = 12
     MOST_PAIRED = 32  # features; the gaps between more would swamp the other terms
@@ -90,7 +91,6 @@ class Basis(Part):
         graded = np.flatnonzero(((seen != seen.min(0)) & (seen != seen.max(0))).any(axis=0))
         low, high = np.quantile(seen[:, graded], [0.002, 0.998], axis=0).reshape(2, -1)
         pairs = np.triu_indices(len(graded) * (len(graded) <= cls.MOST_PAIRED), 1)
-        expected = {**cls.GROUPS, "given": cls.GIVEN_SHARE * steps.terms.shape[1]}
         arrays = {
             "graded": graded,
             "knotted": np.tile(graded, cls.KNOTS),
@@ -100,8 +100,8 @@ class Basis(Part):
             "pairs": graded[np.array(pairs)],
             "middles": seen.mean(axis=0),
             "units": 1 / _deviations(seen),
-            "expected": np.array([*expected.values()]),
-            "outsized": np.isin([*expected], cls.OUTSIZED),
+            "expected": np.array([*cls.GROUPS.values()]),
+            "outsized": np.isin([*cls.GROUPS], cls.OUTSIZED),
         }
         last_states = last_states if len(last_states) else steps.after[:1]
         arrays["endings"] = _clusters(_point(last_states, arrays), cls.KINDS_OF_ENDING, rng)
@@ -176,13 +176,14 @@ class Basis(Part):
         terms = ops.clip(terms * arrays["ending_gains"], -LIMIT, LIMIT)
         return arrays["clip_steps"] * ops.join([terms, CONSTANT + 0 * terms[:, :1]])
 
-    def unfavoured(self) -> Basis:
-        """With the user's own terms as one group like any other."""
-        is_given = np.array([*self.GROUPS]) == "given"
-        expected = np.where(is_given, self.GROUPS["given"], self.arrays["expected"])
-        return Basis(
-            {**self.arrays, "expected": expected, "outsized": self.arrays["outsized"] & ~is_given}
-        )
+    def trusting(self) -> Basis:
+        """With the prior of someone whose own terms say most of what they want."""
+        groups, expected = np.array([*self.GROUPS]), self.arrays["expected"]
+        is_given, is_built_in = groups == "given", np.cumsum(groups == "given") == 0
+        expected = np.where(is_built_in, self.BESIDE_GIVEN * expected, expected)
+        expected[is_given] = self.GIVEN_SHARE * len(self.names)
+        outsized = self.arrays["outsized"] | is_given
+        return Basis({**self.arrays, "expected": expected, "outsized": outsized})
 
     def named(self, names: list[str]) -> Basis:
         """With the `names` of the user's own terms. A checkpoint's arrays hold only numbers."""

@@ -31,6 +31,11 @@ class Factor(NamedTuple):
     def inputs(self) -> set[int]:
         return {self.input, self.input + (self.shape in (PLANE, SURFACE, SURFACE_RISE))}
 
+    def moved(self, old: int, new: int) -> Factor:
+        """From one mark to another."""
+        first, other = (new if at == old else at for at in (self.input, self.other))
+        return Factor(first, self.shape, other)
+
 
 class Wave(NamedTuple):
     """`offset + slope * t + size * cos(frequency * t)`, where t runs from 0 to 1 as the input goes from

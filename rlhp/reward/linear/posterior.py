@@ -213,6 +213,13 @@ class Posterior(Part):
         edges = np.cumsum([len(self._group), *(x.differences.shape[1] for x in blocks)]).tolist()
         self._spans = [*map(slice, edges[:-1], edges[1:])]
 
+    def replace(self, blocks: dict[int, Block]) -> None:
+        """These take the places, and at first the odds, of the products with their numbers."""
+        odds = self.odds
+        self.use([blocks.get(at, block) for at, block in enumerate(self.blocks)])
+        self.odds = odds
+        self.improve(self.SLOW_PASSES)
+
     def reheat(self) -> None:
         """Let the answers that were taken for slips count again, for a while."""
         self._passes = self.COOLING_PASSES // 3
@@ -313,6 +320,14 @@ class Posterior(Part):
         if is_plain:
             pulls = precision @ (self.PLAIN_LEAD * (self._answers[:count] - 1))
         return pulls / units, precision / np.outer(units, units)
+
+    def fit_with(self, blocks: dict[int, np.ndarray]) -> float:
+        """The log chance of all the answers, if these blocks had other differences and the same weights."""
+        means, variances = self.leads
+        for at, differences in blocks.items():
+            change = differences - self.blocks[at].differences
+            means = means + change @ self.mean[self._spans[at]] / self.units
+        return float(np.log(_given_answers(means, variances, self._answers, self._habits)[2]).sum())
 
     def samples(self, count: int, rng: np.random.Generator) -> np.ndarray:
         """`[count, weights]`, which have the posterior's mean."""

@@ -27,13 +27,17 @@ def laid_out(products: Sequence[Product], factors: Factors) -> Arrays:
     waves = [*dict.fromkeys([x.first for x in every] + [*itertools.chain(*compound)])]
     numbers: dict[Any, int] = {(x, ONE, ZERO, ZERO): at for at, x in enumerate(waves)}
     numbers.update({x: len(waves) + at for at, x in enumerate(compound)})
+    numbered = {k: np.array([numbers[x[1:]] for x in side]) for k, side in columns.items()}
+    strengths = {k: np.array([x.strength for x in side]) for k, side in columns.items()}
     terms = []
     for product in products:
-        sides = [columns[x] for x in product] + [every[:1]] * (MOST_FACTORS - len(product))
-        each = np.meshgrid(*([numbers[x[1:]] for x in side] for side in sides), indexing="ij")
-        strengths = np.einsum("i,j,k", *([x.strength for x in side] for side in sides)).ravel()
-        strongest = np.argsort(-strengths, kind="stable")[: factors.MOST_COLUMNS]
-        terms.append(np.reshape(each, (MOST_FACTORS, -1))[:, strongest])
+        each: np.ndarray = np.ones(1)
+        for factor in product:
+            each = each[..., None] * strengths[factor]
+        strongest = (-each.ravel()).argsort(kind="stable")[: factors.MOST_COLUMNS]
+        terms.append(np.zeros((MOST_FACTORS, len(strongest)), int))
+        for row, factor, at in zip(terms[-1], product, np.unravel_index(strongest, each.shape)[1:]):
+            row[:] = numbered[factor][at]
     padded = [[*x, *[(-1, -1, -1)] * (MOST_FACTORS - len(x))] for x in products]
     parts = [[numbers[wave, ONE, ZERO, ZERO] for wave in x] for x in compound]
     return {

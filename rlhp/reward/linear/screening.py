@@ -7,11 +7,15 @@ from typing import Callable, NamedTuple, Sequence
 
 import numpy as np
 
+from rlhp.core.operations import Operations
 from rlhp.core.parts import Part
 from rlhp.reward.linear import products
 from rlhp.reward.linear.factors import Factor, Factors
 from rlhp.reward.linear.posterior import Posterior, gains
 from rlhp.reward.linear.products import Product
+
+# Inputs lie column by column here, since each product reads only a few of them.
+_BY_COLUMN = Operations(columns=lambda x, which: x.T[which].T)
 
 
 class Labelled(NamedTuple):
@@ -29,13 +33,13 @@ class Labelled(NamedTuple):
         counts, starts = self.counts[clips], (np.cumsum(self.counts) - self.counts)[clips]
         steps = min(steps, counts.max())
         rows = starts[:, None] + (np.arange(steps) + 0.5) / steps * counts[:, None]
-        inputs = self.inputs[rows.astype(int).ravel()]
+        inputs = self.inputs.T.take(rows.astype(int).ravel(), 1).T
         return Labelled(inputs, 0 * counts + steps, self.lengths[clips], sides.reshape(-1, 2))
 
     def terms(self, factors: Factors, some: Sequence[Product]) -> tuple[np.ndarray, np.ndarray]:
         """`[steps, terms]`, and how many of those each product has."""
         arrays = products.laid_out(some, factors)
-        return products.terms(arrays, self.inputs), arrays["product_sizes"]
+        return products.terms(arrays, self.inputs, _BY_COLUMN), arrays["product_sizes"]
 
     def differences(self, factors: Factors, product: Product) -> np.ndarray:
         """`[labels, terms]`, of the clips' summed terms, each less its mean."""
@@ -75,7 +79,7 @@ class Screen(Part):
         new = [factor for factor in dict.fromkeys(factors) if factor not in known]
         if new:
             values, sizes = self._labelled.terms(self._factors, [(factor,) for factor in new])
-            values = values.reshape(*self._values.shape[:2], -1)
+            values = np.ascontiguousarray(values).reshape(*self._values.shape[:2], -1)
             self._values = np.concatenate([self._values, values], 2)
             self._offered, self._sizes = self._offered + new, np.append(self._sizes, sizes)
         self._own_odds = np.array([self._odds((factor,)) for factor in self._offered])
@@ -101,7 +105,9 @@ class Screen(Part):
         starts, widths = np.cumsum(self._sizes) - self._sizes, self._posterior.BLOCK_WIDTHS[:-1]
         for parent in dict.fromkeys(parents):
             terms, _ = self._labelled.terms(self._factors, [parent])
-            terms = terms[:, : self.PARENT_TERMS].reshape(*self._values.shape[:2], -1)
+            terms = np.ascontiguousarray(terms[:, : self.PARENT_TERMS]).reshape(
+                *self._values.shape[:2], -1
+            )
             sums = terms.swapaxes(1, 2) @ self._values
             read = (self._readers @ sums.reshape(len(sums), -1)).reshape(-1, *sums.shape[1:])
             each = gains(read[0], np.square(read[1:]).sum(axis=0), widths)

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import math
-from typing import Any, Dict, Sequence
+from typing import Any, Dict, Iterator, Sequence
 
 import numpy as np
 from scipy import special
@@ -21,39 +22,35 @@ Widths = Dict[Product, float]
 
 
 class Search(Part):
-    """`shares` is the prior's chance that a factor reads each input, of which some `is_past`."""
+    """`shares` is the prior's chance that a factor reads each input, of which some `is_past`. The
+    memory's marks have those `neighbours`."""
 
     SCREEN = Screen
     EXPECTED = (0.5, 1.0, 0.5)  # products that matter, of one, two and three factors
     NEW_INPUTS = 5.0  # the weight of the prior's shares, against the factors that are in use
     FEWEST_ROUNDS, MOST_ROUNDS, PASSES = 2, 6, 15  # and passes over the labels after each
-    ALIKE = 3.0  # stages that differ too little for the answers to tell, so that one stands for all
+    ALIKE = 6.0  # stages that differ too little for the answers to tell, so that one stands for all
     KEPT = 8  # products
     LEAST_ODDS, PROMISING_ODDS = -5.0, -1.0  # log odds for a product to stay, and for another round
     PAST_ODDS = (1.5, -0.5)  # for one that reads the past: if it is new, and if it is not
     TRIED_WIDTH = 1.0  # generous, or the terms that were standing in for a new product never let go
     WEIGHED = (6, 30, 24)  # of one, two and three factors, that are judged exactly
     FIRST_INPUTS, LEADING_INPUTS, PAIRS_EXTENDED = 10, 3, 6  # the breadth of a round
-    INPUTS, STAGES = (
-        120,
-        (300, 100),
-    )  # that are screened; and more stages, at first and in each round
-    MENDED, RIVALS, MENDING_ODDS = (
-        3,
-        8,
-        0.5,
-    )  # products in a round; for each factor; and the lead to win
+    INPUTS, STAGES = 120, (300, 100)  # that are screened: stages at first, and more in each round
+    MENDED, RIVALS = 3, 8  # products in a round; and their rivals for each factor
+    MOST_MOVES, MENDING_ODDS = 4, 0.5  # of marks, in turn; and the lead that a change needs
 
     def __init__(
         self,
         factors: Factors,
         shares: np.ndarray,
         is_past: np.ndarray,
+        neighbours: np.ndarray,
         labelled: Labelled,
         rng: np.random.Generator,
     ) -> None:
         self._factors, self._labelled, self._rng = factors, labelled, rng
-        self._is_past = is_past
+        self._is_past, self._neighbours = is_past, neighbours
         is_read = np.array([bool(factors.shapes_of(at)) for at in range(len(shares))])
         self._shares = shares * is_read / max(shares @ is_read, 1e-9)
         self._chances: dict[Product, float] = {}  # that each product in use matters
@@ -63,6 +60,7 @@ class Search(Part):
         chosen = [x for x in known if all(f.shape in self._factors.shapes_of(f.input) for f in x)]
         posterior.use([self._block(product, known[product]) for product in chosen])
         posterior.improve(passes // 2)
+        chosen = self._moved(posterior, chosen)
         screen = self.SCREEN(self._labelled, posterior, self._factors, self._odds, self._rng)
         for done in range(self.MOST_ROUNDS if passes and self._shares.any() else 0):
             self._chances = dict(zip(chosen, special.expit(posterior.odds)))
@@ -80,6 +78,7 @@ class Search(Part):
                 break
         chosen = self._keep(posterior, chosen, [])
         posterior.improve(passes // 4)
+        chosen = self._moved(posterior, chosen)
         # A reward that reads the past is harder to use elsewhere, so the answers must plainly need it.
         bars = [
             self.PAST_ODDS[x in known] if self._is_past[[f.input for f in x]].any() else -np.inf
@@ -162,12 +161,45 @@ class Search(Part):
             weighed = screen.weighed([product, *(x for x in rivals if x and x not in chosen)])
             best = next(iter(weighed))
             if weighed[best][0] > weighed[product][0] + self.MENDING_ODDS:
-                blocks, odds, chosen[at] = posterior.blocks, posterior.odds, best
-                blocks[at] = self._block(best, weighed[best][1])
-                posterior.use(blocks)
-                posterior.odds = odds
-                posterior.improve(posterior.SLOW_PASSES)
+                chosen[at] = best
+                posterior.replace({at: self._block(best, weighed[best][1])})
             self._chances[chosen[at]] = chance
+        return chosen
+
+    def _moves(self, chosen: list[Product]) -> Iterator[list[Product]]:
+        """The same products, with one mark moved to a neighbour wherever they read it."""
+        first = self._factors.first_mark
+        marks = {at for x in chosen for f in x if f.other >= 0 for at in (f.input, f.other)}
+        for old in sorted(marks):
+            for new in (first + np.flatnonzero(self._neighbours[old - first])).tolist():
+                moved = [tuple(f.moved(old, new) for f in x) for x in chosen]
+                if len(set(moved)) == len(moved) and all(
+                    f.input != f.other for x in moved for f in x
+                ):
+                    yield moved
+
+    def _moved(self, posterior: Posterior, chosen: list[Product]) -> list[Product]:
+        """With their marks where those fit the answers best. An agent turns at the very mark, so a small
+        error matters. The screen cannot see one: few steps show it, and their answers pass for slips."""
+        differences = functools.lru_cache(None)(
+            functools.partial(self._labelled.differences, self._factors)
+        )
+
+        def changes(moved: list[Product]) -> dict[int, np.ndarray]:
+            return {at: differences(x) for at, x in enumerate(moved) if x != chosen[at]}
+
+        def fit_of(moved: list[Product]) -> float:
+            return posterior.fit_with(changes(moved))
+
+        for _ in range(self.MOST_MOVES):
+            best = max(self._moves(chosen), key=fit_of, default=chosen)
+            if fit_of(best) < fit_of(chosen) + self.MENDING_ODDS:
+                break
+            chosen = [tuple(sorted(x)) for x in best]
+            blocks = zip(posterior.blocks, map(differences, chosen))
+            posterior.replace(
+                {at: x._replace(differences=new) for at, (x, new) in enumerate(blocks)}
+            )
         return chosen
 
     def _promising(self, screen: Screen, chosen: list[Product], is_plain: bool) -> list[Product]:

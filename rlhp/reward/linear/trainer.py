@@ -56,11 +56,10 @@ class LinearTrainer(RefittingTrainer):
         "missed": 0.0,
     }
     EARLIER_SLIPS = 0.3
-    FAVOURED_LEAD = 1.0  # nats: see `_posterior`
     PASSES = 40  # over the labels, unless --n_initial_epochs says otherwise for a run's first fit
     BASIS_CLIPS, BASIS_STEPS, BASIS_NUMBERS = 1500, 8000, 2 * 10**6
     SCALE_STEPS, SEARCHED_NUMBERS = 20_000, 10**7
-    FEWEST_LEFT_OUT = 120  # labels
+    FEWEST_SEARCHED, FEWEST_LEFT_OUT = 20, 120  # labels; fewer could not bear a product out
     KEPT_LABELS = 1000  # in a checkpoint, for a run that loads it without them
 
     ensemble: LinearPredictors
@@ -136,7 +135,7 @@ class LinearTrainer(RefittingTrainer):
         edges = arrays["sizes"].sum() + np.cumsum([0, *arrays["product_sizes"]])
         simple, *blocks, _ = np.split(evidence.differences, edges, 1)
         found = self._posterior(Evidence(simple, evidence.answers), names, answers)
-        if self._inherited or not labels:
+        if self._inherited or len(labels) < self.FEWEST_SEARCHED:
             found.use([Block(x, 0.0, width) for x, width in zip(blocks, arrays["product_widths"])])
             found.improve(self._passes)
         else:
@@ -149,7 +148,7 @@ class LinearTrainer(RefittingTrainer):
         return _Fit(weights.arrays, Evidence(whole, evidence.answers), answers, found)
 
     def _posterior(self, evidence: Evidence, names: list[str], answers: AnswerModel) -> Posterior:
-        """The user's terms are favoured only while that predicts the answers better. Otherwise useless
+        """The user's terms are trusted only while that predicts the answers better. Otherwise useless
         ones would take up the questions, and mislead the policy until those had refuted them."""
 
         def under(basis: Basis, model: AnswerModel) -> Posterior:
@@ -164,9 +163,7 @@ class LinearTrainer(RefittingTrainer):
             return float(np.log(trial.chances).sum())
 
         basis = self._basis
-        if basis.names and fit_of(basis) < fit_of(basis.unfavoured()) + self.FAVOURED_LEAD:
-            basis = basis.unfavoured()
-        return under(basis, answers)
+        return under(max(basis.trusting(), basis, key=fit_of) if basis.names else basis, answers)
 
     def _labellers(self, labels: Sequence[Label], answers: AnswerModel) -> list[str]:
         """Answers from before the present lesson count as those of someone else, who starts out less
@@ -231,8 +228,11 @@ class LinearTrainer(RefittingTrainer):
         kin = memory.kin if memory else np.zeros(0, int)
         factors = self.FACTORS(seen[:: len(seen) // self.BASIS_STEPS + 1], names, kin)
         counts, lengths = np.array([(len(x), len(steps.ends)) for x, steps in zip(inputs, clips)]).T
-        labelled = Labelled(np.concatenate(inputs), counts, lengths, sides.reshape(-1, 2))
-        return self.SEARCH(factors, shares, np.isin(names, [*self.PAST_SHARES]), labelled, rng)
+        labelled = Labelled(
+            np.asfortranarray(np.concatenate(inputs)), counts, lengths, sides.reshape(-1, 2)
+        )
+        is_past, near = np.isin(names, [*self.PAST_SHARES]), memory.neighbours() if memory else kin
+        return self.SEARCH(factors, shares, is_past, near, labelled, rng)
 
     def _judge(self, labels: Sequence[Label], fit: _Fit) -> dict[str, float]:
         """By each answer's chance given the others. That is kinder than cross-validation, since all

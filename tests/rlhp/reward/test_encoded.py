@@ -11,6 +11,7 @@ import rlhp
 from rlhp.envs.spaces import shrink_planes
 from rlhp.feedback.store.label_store import LabelStore
 from rlhp.reward.encoded import encoder
+from rlhp.run import checkpoints
 from tests.rlhp.importers.recordings import write_table, write_video
 from tests.rlhp.importers.test_lerobot_sets import labelled, sets  # noqa: F401
 from tests.rlhp.nn import tiny_dinov2
@@ -123,3 +124,20 @@ def test_two_cameras_are_read_beside_the_state_and_the_actions(sets, tmp_path): 
     assert table["index"].tolist() == list(range(len(table["score"])))
     better, worse = (table["score"][table["episode_index"] == x] for x in (2, 0))
     assert better[3:7].sum() > worse[:4].sum()
+
+
+def test_recorded_rewards_change_no_bit_of_what_is_learned(tmp_path):
+    def learned(sign):
+        source = tmp_path / str(sign) / "episodes"
+        source.mkdir(parents=True)
+        for size in (5, 20, 35):
+            rewards = np.full(3, sign * size)
+            np.savez(source / f"{size}.npz", observations=film(size, size, 4), rewards=rewards)
+        made = rlhp.import_episodes(source, source.with_name("run"), reward_model="encoder")
+        made.import_prefs(
+            write_table(source.with_suffix(".csv"), [(5, 20, "right"), (35, 20, "left")])
+        )
+        assert sign * next(made.preferences()).left.rewards.sum() > 0
+        return checkpoints.load(pretrained(made.folder).folder, checkpoints.REWARD).arrays
+
+    np.testing.assert_equal(learned(1), learned(-3))

@@ -34,9 +34,8 @@ def walk(rng, reward, steps=60):
     )
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("goal", GOALS)
-def test_a_goal_with_two_stages_is_found_from_200_answers(tmp_path, goal):
+def taught(tmp_path, goal):
+    """A trainer that has 200 answers, a tenth of them wrong, and clips that it has not seen."""
     rng = np.random.default_rng(0)
     spec = Memory.added_to(DIAL, walk(rng, GOALS[goal], 900))
     episodes = [Memory(spec).through(walk(rng, GOALS[goal])) for _ in range(100)]
@@ -47,9 +46,15 @@ def test_a_goal_with_two_stages_is_found_from_200_answers(tmp_path, goal):
         side = np.sign(pair[0].rewards.sum() - pair[1].rewards.sum()) * (1 if number % 10 else -1)
         choice = ["right", "equal", "left"][1 + int(side)]
         store.put_label(store.add_pair(*store.add_clips(pair)).pair_id, choice, "synthetic")
-    trainer = fitted(make_trainer(store, SETTINGS))
-    returns = trainer.ensemble.clip_returns(clips[400:]).mean(axis=0)
-    assert np.corrcoef(returns, [x.rewards.sum() for x in clips[400:]])[0, 1] > 0.85
+    return fitted(make_trainer(store, SETTINGS)), clips[400:]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("goal", GOALS)
+def test_a_goal_with_two_stages_is_found_from_200_answers(tmp_path, goal):
+    trainer, clips = taught(tmp_path, goal)
+    returns = trainer.ensemble.clip_returns(clips).mean(axis=0)
+    assert np.corrcoef(returns, [x.rewards.sum() for x in clips])[0, 1] > 0.85
     assert trainer.ensemble.recalled[0].other >= 0 and not trainer.may_settle
 
 
@@ -60,3 +65,22 @@ def test_a_rise_cannot_be_earned_by_going_in_circles(shape):
     known = factors.Factors(inputs, np.repeat(["features", "changes"], 2), np.zeros(0, int))
     terms = products.terms(products.laid_out([(factors.Factor(0, shape),)], known), inputs)
     assert terms.sum(axis=0) == pytest.approx(0, abs=1e-4) and terms.std(axis=0).min() > 0
+
+
+@pytest.mark.slow
+def test_a_mark_that_is_a_little_off_moves_to_where_the_answers_put_it(tmp_path):
+    trainer, _ = taught(tmp_path, "to and fro")
+    labels, memory, rng = (
+        trainer.store.window(200),
+        trainer.ensemble.memory,
+        np.random.default_rng(0),
+    )
+    marks = memory.sections["marks"][1:]
+    first = trainer._search(labels, rng)._factors.first_mark - memory.sections["marks"][0]
+
+    def mark_at(place):
+        return int(marks[np.argmin([abs(memory.mark(x)[0] - memory.scaled(place)) for x in marks])])
+
+    stage = factors.Factor(first + mark_at(0.58), factors.EITHER, first + mark_at(-0.17))
+    fit = trainer._fitted(labels, {(factors.Factor(1, factors.LINE), stage): 1.0}, rng)
+    assert {*fit.weights["recalled"][0]} == {mark_at(0.58), mark_at(-0.42)}

@@ -7,21 +7,14 @@ import numpy as np
 import pytest
 
 import rlhp as library
+from benchmarks.labeller import towards_the_spot
 from rlhp.run.metadata import Metadata
 from rlhp.system.commands import program
 from rlhp.training.status.next_steps import ways_on
 from tests.commands import MAIN_JOB, Command, summary
 
 pytestmark = pytest.mark.slow
-SHORT = {"million_timesteps": 0.006, "n_prefs": 80, "n_initial_prefs": 60, "sittings": 1}
-OFF_CENTRE = np.array([0.5, -0.3])
-
-
-def towards_a_corner(left, right):
-    gaps = [
-        np.hypot(*(x.next_frames["vector"][:, :2] - OFF_CENTRE).T).mean() for x in (left, right)
-    ]
-    return "left" if gaps[0] < gaps[1] else "right"
+SHORT = {"million_timesteps": 0.006, "n_prefs": 60, "n_initial_prefs": 60}
 
 
 def always_left(left, right):
@@ -31,7 +24,7 @@ def always_left(left, right):
 @pytest.mark.parametrize(
     "teacher, verdict, cause",
     [
-        (towards_a_corner, "learned", "does well"),
+        (towards_the_spot, "learned", "does well"),
         ("coin", "failed", "tossed coin"),
         (always_left, "failed", "do not depend on the clips"),
     ],

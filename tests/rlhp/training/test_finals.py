@@ -3,6 +3,7 @@ from dataclasses import replace
 import pytest
 
 import rlhp
+from benchmarks.labeller import SPOT, pixels_from, towards_the_spot
 from rlhp.training.finals import Finals
 
 pytestmark = pytest.mark.slow
@@ -17,7 +18,7 @@ def test_a_policy_that_is_lost_at_the_end_gives_way_to_an_earlier_one(tmp_path, 
         return hold(self, labels)
 
     monkeypatch.setattr(Finals, "hold", wrecked)
-    size = {"million_timesteps": 0.01, "n_prefs": 60, "n_initial_prefs": 40, "gamma": 0.9}
-    run = rlhp.train("MovingDot-v0", teacher="perfect", log_dir=tmp_path, **size)
-    assert run.evaluate(32)["mean_return"] > 10  # of 23; a dot that stands still gets 0
-    assert run.summary["labels"] == 60 and not (tmp_path / "candidate_checkpoints").exists()
+    size = {"million_timesteps": 0.008, "n_prefs": 40, "n_initial_prefs": 40, "gamma": 0.9}
+    run = rlhp.train("MovingDot-v0", teacher=towards_the_spot, log_dir=tmp_path, **size)
+    assert pixels_from(SPOT, tmp_path) < 25  # the centre is 64 from it
+    assert run.summary["labels"] == 40 and not (tmp_path / "candidate_checkpoints").exists()

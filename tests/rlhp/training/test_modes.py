@@ -4,6 +4,7 @@ import json
 import numpy as np
 import pytest
 
+from benchmarks.labeller import SPOT, pixels_from
 from rlhp.envs import moving_dot
 from rlhp.feedback.store.label_store import LabelStore
 from rlhp.run import checkpoints
@@ -24,11 +25,12 @@ def mean_return(rlhp, folder):
 
 @pytest.mark.slow
 def test_the_policy_learns_what_the_labels_say_even_against_the_true_reward(rlhp, tmp_path):
-    size = ("--million_timesteps", 0.01, "--n_prefs", 60, "--gamma", 0.9)
-    assert "exploiting" not in rlhp(MAIN_JOB, "--teacher", "inverted", *size, "--log_dir", tmp_path)
-    assert mean_return(rlhp, tmp_path) < -8
+    size = ("--million_timesteps", 0.01, "--n_prefs", 40, "--sittings", 1, "--gamma", 0.9)
+    teacher = "--teacher", "benchmarks.labeller:towards_the_spot"
+    assert "exploiting" not in rlhp(MAIN_JOB, *teacher, *size, "--log_dir", tmp_path)
+    assert pixels_from(SPOT, tmp_path) < 25  # the true goal, the centre, is 64 from it
     result = summary(tmp_path)
-    assert (result["status"], result["labels"], result["cluster"]) == ("finished", 60, "local")
+    assert (result["status"], result["labels"], result["cluster"]) == ("finished", 40, "local")
     assert result["steps"] >= 10_000 and result["steps_per_second"] > 0 and result["retries"] == 0
     assert set(result["devices"]) == {"train", "a2c"}
     (events,) = tmp_path.glob("events.out.tfevents.*")

@@ -71,7 +71,7 @@ def test_a_run_of_own_parts_resumes_evaluates_and_is_inspected(rlhp, tmp_path):
     constants = json.loads((tmp_path / "config.json").read_text())["constants"]
     assert (constants["chooser"]["CANDIDATES"], constants["reward"]["PENALTY"]) == (50, 1)
     assert constants["teacher"]["SLIPS"] == 0.1
-    assert constants["teaching"]["JUDGE"]["ROUGH"] == 0.7 and constants["memory"]["LEVELS"] == 12
+    assert constants["teaching"]["JUDGE"]["ROUGH"] == 0.7 and constants["memory"]["LEVELS"] == 24
 
 
 class Frozen(DQN):
@@ -116,8 +116,9 @@ class Paying(samples.Guess):
         {"algo": "sac", "reward_model": "network"},
         {"algo": "ppo", "reward_torso": "small", "frame_size": 12},
         {"algo": "qlambda", "reward_torso": "patches", "frame_size": 12},
+        {"algo": "a2c", "preset": "paper", "frame_size": 42, "n_preds": 1, "clip_steps": 4},
     ],
-    ids=lambda settings: settings["algo"],
+    ids=lambda settings: settings.get("preset", settings["algo"]),
 )
 def test_the_true_reward_changes_no_bit_of_what_is_learned(tmp_path, settings):
     def learned(sign):

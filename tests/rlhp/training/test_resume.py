@@ -17,8 +17,9 @@ from tests.commands import MAIN_JOB, ROOT, summary
 
 pytestmark = pytest.mark.slow
 QUICK = ("--synthetic_prefs", "--test_mode")
-LENGTH = ("--million_timesteps", 0.0128, "--n_prefs", 40)
-LONGER = (*LENGTH, "--policy_ckpt_interval", 20, "--algo", "a2c")
+STEPS = 5760  # too few for a choice among policies, so the last one is kept
+LENGTH = ("--million_timesteps", STEPS / 1e6, "--n_prefs", 40)
+LONGER = (*LENGTH, "--policy_ckpt_interval", 10, "--algo", "a2c")
 
 
 def saved_steps(folder):
@@ -38,21 +39,19 @@ def test_a_stopped_and_moved_run_carries_on(start, rlhp, tmp_path, how, status):
     folder = folder.replace(tmp_path / "after") or tmp_path / "after"
     labels, curves = LabelStore(folder, read_only=True).history(), read_curves(folder)
     step = checkpoints.load(folder, "policy").meta["step"]
-    assert 0 < step < 12_800
+    assert 0 < step < STEPS
 
     rlhp("resume", folder)
 
-    assert (summary(folder)["steps"], summary(folder)["labels"]) == (12_800, 40)
+    assert (summary(folder)["steps"], summary(folder)["labels"]) == (STEPS, 40)
     now = LabelStore(folder, read_only=True).history()
     assert now[-len(labels) :] == labels and len({frozenset((x.left, x.right)) for x in now}) == 40
     steps = [point["step"] for point in read_curves(folder)]
     assert read_curves(folder)[: len(curves)] == curves and steps == sorted(set(steps))
     # These count every update, so they show that the optimisers and normalisers were not restarted.
     policy = checkpoints.load(folder, checkpoints.POLICY)
-    assert policy.arrays["policy/input/batches"] == 12_800 / 32
-    assert policy.arrays["policy/beta2_power"] == pytest.approx(
-        0.999 ** (1 + 12_800 / 32), rel=1e-3
-    )
+    assert policy.arrays["policy/input/batches"] == STEPS / 32
+    assert policy.arrays["policy/beta2_power"] == pytest.approx(0.999 ** (1 + STEPS / 32), rel=1e-3)
 
 
 def test_a_run_that_filled_its_disk_carries_on(start, rlhp, tmp_path):
