@@ -8,7 +8,7 @@ from typing import Any, Iterator
 import rlhp
 from benchmarks.harness import Figure
 
-SEEDS, EPISODES = (21, 22), 30
+SEEDS, EPISODES = (31, 32), 30
 SWEEPER = "benchmarks.sweeper"
 
 

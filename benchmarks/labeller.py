@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import io
 import time
 from pathlib import Path
@@ -10,7 +11,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from rlhp import Clip
+from rlhp import Clip, envs
 from rlhp.envs import moving_dot
 from rlhp.envs.player import Player
 from rlhp.run import saved
@@ -46,6 +47,8 @@ def towards_the_spot(left: Clip, right: Clip) -> str:
 
 def pixels_from(goal: tuple[int, int], folder: Path) -> float:
     """Where a run's agent has brought the dot after 200 steps, on average over 100 starts."""
-    env = moving_dot.MovingDot(100, seed=1)
-    Player([env]).play(saved.load_policy(folder, "cpu")[0].act, 200)
-    return float(np.linalg.norm(env.positions[:, ::-1] - goal, axis=1).mean())
+    with contextlib.closing(saved.load_policy(folder, "cpu")[0]) as policy:
+        env = envs.make(policy.spec, 100, 1)
+        Player([env]).play(policy.act, 200)
+    places = moving_dot.positions_of(env.observations["vector"][:, -1])
+    return float(np.linalg.norm(places[:, ::-1] - goal, axis=1).mean())

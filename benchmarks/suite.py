@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 from pathlib import Path
 from typing import Any, Iterator, NamedTuple
 
@@ -49,7 +50,8 @@ HELD_OUT = {
     "benchmarks.wishes.held_out:Temper": (21.9, 117.4),
     "benchmarks.wishes.held_out:Diver": (-1.0, 31.2),
 }
-SEEDS, EPISODES, RESAMPLES = [21, 22, 23], 30, 10_000
+SEEDS = [*map(int, os.environ.get("BENCHMARK_SEEDS", "31 32 33").split())]
+EPISODES, RESAMPLES = 30, 10_000
 POOR_RUN, GOOD_RUN = 0.4, 0.8  # shares
 
 
@@ -58,6 +60,7 @@ class Result(NamedTuple):
     labels: int
     score: float
     share: float
+    peak: float  # the best share on the run's curve
     verdict: str
 
 
@@ -71,9 +74,11 @@ def results(scratch: Path, tasks: dict[str, Any], **settings: Any) -> dict[str, 
     for row in rlhp.compare(*runs, episodes=EPISODES, output=kept)["rows"]:
         poor, good = tasks[row["settings"]["env"]]
         for run in row["each"]:
-            share = float(np.clip((run["score"] - poor) / (good - poor), 0, 1))
-            verdict = (rlhp.Run(run["folder"]).summary or {})["verdict"]
-            result = Result(run["seed"], run["labels"], run["score"], share, verdict)
+            stored = rlhp.Run(run["folder"])
+            scores = np.array([run["score"], np.nanmax(stored.curves()["return/true"])])
+            share, peak = np.clip((scores - poor) / (good - poor), 0, 1).tolist()
+            verdict = (stored.summary or {})["verdict"]
+            result = Result(run["seed"], run["labels"], run["score"], share, peak, verdict)
             found[row["settings"]["env"]].append(result)
     return found
 
@@ -102,6 +107,8 @@ def _figures(name: str, found: dict[str, list[Result]], target: float) -> Iterat
     yield Figure("mean share", _mean(shares), at_least=target)
     for side, end in zip(("low", "high"), interval([*shares.values()])):
         yield Figure(f"its 95% interval: {side}", float(end))
+    kept = [run.share >= 0.9 * run.peak for runs in found.values() for run in runs]
+    yield Figure("runs that end with 0.9 of their best share", float(np.mean(kept)), at_least=0.9)
     (KEPT / f"{name}.png").write_bytes(_plot(shares))
 
 
@@ -123,7 +130,7 @@ def wishes(scratch: Path) -> Iterator[Figure]:
 
 
 def held_out(scratch: Path) -> Iterator[Figure]:
-    """Three more such goals, which took no part in the tuning."""
+    """Three more such goals, which were written after most of the tuning."""
     yield from _figures("held_out", results(scratch, HELD_OUT), 0.8)
 
 

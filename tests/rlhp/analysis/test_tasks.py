@@ -25,6 +25,7 @@ def write(folder, tasks, count, seed):
     return found
 
 
+@pytest.mark.slow
 def test_opposite_tasks_are_asked_about_apart_and_each_gets_its_own_reward(tmp_path, caplog):
     truth = write(tmp_path / "old", list(SIGNS), 40, 0)
     run = rlhp.import_episodes(tmp_path / "old", tmp_path / "run")

@@ -86,6 +86,7 @@ def test_raw_atari_screens_are_read_as_in_training():
 
 
 @pytest.mark.skipif(gym.__name__ != "gymnasium", reason="the examples are written for Gymnasium")
+@pytest.mark.slow
 def test_the_examples_run(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(ROOT / "examples")
@@ -176,7 +177,7 @@ def test_the_policy_holds_its_choices_if_the_first_labels_are_ties(tmp_path, fir
     flags = {"algo": "a2c", "lr": 1e-9, "test_mode": True}
     run = rlhp.train(teacher=teacher, log_dir=tmp_path, **flags)
     clips = [clip for pair in run.preferences() for clip in (pair.left, pair.right) if clip.step]
-    changes = np.mean([clip.actions[1:] != clip.actions[:-1] for clip in clips])
+    changes = np.concatenate([clip.actions[1:] != clip.actions[:-1] for clip in clips]).mean()
     # Of five actions, a new draw is another one four times in five.
     assert changes == pytest.approx(0.8 / 30 if first == "equal" else 0.8, abs=0.1)
 

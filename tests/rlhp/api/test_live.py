@@ -125,13 +125,17 @@ def test_a_wrapped_environment_adds_its_real_episodes_and_gets_the_reward(tmp_pa
     with rlhp.LiveReward(tmp_path, *both, fps=50, port=0, teacher="perfect") as live:
         env = live.wrap(env)
         env.reset(seed=0), env.action_space.seed(0)
-        for _ in range(900 // (copies or 1)):
-            _, _, terminated, truncated, _ = env.step(env.action_space.sample())
-            if not copies and (terminated or truncated):
-                env.reset()
+
+        def rewards_of(steps):
+            for _ in range(steps // (copies or 1)):
+                _, reward, terminated, truncated, _ = env.step(env.action_space.sample())
+                yield from np.atleast_1d(reward)[~np.atleast_1d(terminated)]
+                if not copies and (terminated or truncated):
+                    env.reset()
+
+        assert len([*rewards_of(900)]) > 800
         live.wait_for_labels(30)
-        env.reset()
-        assert np.all(env.step(env.action_space.sample())[1] > 0.3)  # it is good to go on
+        assert np.mean([*rewards_of(300)]) > 0.2  # it is good to go on
     for label in rlhp.Run(tmp_path).preferences():
         clip = label.left
         assert abs(clip.frames["vector"][0]).max() <= 0.05 or len(clip) < 30

@@ -116,6 +116,7 @@ def test_a_target_does_not_count_on_an_illegal_action(algo):
         assert learner.likeliest(seen).tolist() == [1, 1, 0]
 
 
+@pytest.mark.slow
 def test_a_run_keeps_to_the_mask_from_its_survey_to_its_export(tmp_path):
     settings = {"teacher": "perfect", "test_mode": True, "million_timesteps": 3e-4, "n_envs": 1}
     run = rlhp.train(f"{__name__}:Seats", log_dir=tmp_path / "run", algo="ppo", **settings)

@@ -87,6 +87,7 @@ def test_many_copies_each_play_as_long_as_a_few_would_for_as_many_updates():
     )
 
 
+@pytest.mark.slow
 def test_a_run_on_one_asks_about_no_idle_step_and_scores_whole_episodes(tmp_path):
     settings = {"teacher": "perfect", "test_mode": True, "million_timesteps": 0.0012}
     run = rlhp.train(counts, log_dir=tmp_path, memory=False, **settings)

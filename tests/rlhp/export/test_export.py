@@ -52,8 +52,8 @@ def raw_pong():
         ("Pendulum-v1", "sac"),
         ("CartPole-v1", "dqn"),
         (f"{HOME}:Mixed", "ppo"),
-        (f"{HOME}:Everything", "a2c"),
-        ("Pong-v4", "qlambda"),
+        pytest.param(f"{HOME}:Everything", "a2c", marks=pytest.mark.slow),
+        pytest.param("Pong-v4", "qlambda", marks=pytest.mark.slow),
     ],
 )
 def test_onnxruntime_gives_rlhps_own_outputs(tmp_path, name, algo):

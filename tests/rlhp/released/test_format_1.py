@@ -91,6 +91,7 @@ def test_it_resumes_with_the_settings_and_networks_that_it_had(old, name):
         assert db.execute("PRAGMA journal_mode").fetchone() == ("delete",)
 
 
+@pytest.mark.slow
 def test_a_new_run_builds_on_all_that_an_old_one_stored(old, tmp_path):
     run, expected = old("pong")
     loads = dict.fromkeys(

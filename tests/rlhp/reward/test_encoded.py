@@ -63,6 +63,7 @@ def test_new_videos_are_ranked_as_the_labels_taught(run, tmp_path):
     assert figures["held_out_accuracy"] > 0.8 and figures["explanation"][0]["features"] == ["image"]
 
 
+@pytest.mark.slow
 def test_frames_stay_in_their_videos_and_are_encoded_once(run, tmp_path, monkeypatch):
     store = LabelStore(run.folder, read_only=True)
     clip = store.clip(store.episodes()["10"][0])
@@ -118,6 +119,7 @@ def test_cameras_that_are_stored_as_images_get_it_too(sets, tmp_path, monkeypatc
     assert rlhp.import_episodes(sets / "openpi", tmp_path / "run").config.reward_model == "encoder"
 
 
+@pytest.mark.slow
 def test_two_cameras_are_read_beside_the_state_and_the_actions(sets, tmp_path):  # noqa: F811
     made = pretrained(labelled(sets / "v3", tmp_path / "run", reward_model="encoder").folder)
     table = made.score(sets / "v3", per_step=True)
@@ -126,6 +128,7 @@ def test_two_cameras_are_read_beside_the_state_and_the_actions(sets, tmp_path): 
     assert better[3:7].sum() > worse[:4].sum()
 
 
+@pytest.mark.slow
 def test_recorded_rewards_change_no_bit_of_what_is_learned(tmp_path):
     def learned(sign):
         source = tmp_path / str(sign) / "episodes"

@@ -147,6 +147,7 @@ def test_l2_moves_only_outside_the_band():
     assert l2 == pytest.approx([1e-4 / 1.001**10, 1e-4, 1e-4 * 1.001**10])
 
 
+@pytest.mark.slow
 def test_l2_brings_the_losses_into_the_band_and_dropout_is_in_neither(tmp_path, recipe):
     """Many answers are wrong, and can only be memorised."""
     rng = np.random.default_rng(0)
@@ -167,6 +168,7 @@ def test_l2_brings_the_losses_into_the_band_and_dropout_is_in_neither(tmp_path, 
     assert max(ratios) > 2 and 1.1 <= np.mean(ratios[-500:]) <= 1.5
 
 
+@pytest.mark.slow
 def test_training_learns_the_labels_and_follows_when_they_change(tmp_path):
     store = labelled_store(tmp_path, 150)
     trainer = NetworkTrainer(store, reward_settings(reward_predictor_learning_rate=3e-3))
@@ -194,6 +196,7 @@ def test_a_members_scale_and_offset_do_not_matter(scale, offset):
     assert (rewards.mean(), rewards.std()) == pytest.approx((0, 0.05), abs=1e-5)
 
 
+@pytest.mark.slow
 def test_every_version_and_checkpoint_has_the_scale_of_its_own_weights(tmp_path):
     store, settings = labelled_store(tmp_path, 40), reward_settings(reward_std=0.3)
     trainer, load = NetworkTrainer(store, settings), RewardLoader(DOT)

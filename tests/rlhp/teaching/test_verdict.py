@@ -14,7 +14,7 @@ from rlhp.training.status.next_steps import ways_on
 from tests.commands import MAIN_JOB, Command, summary
 
 pytestmark = pytest.mark.slow
-SHORT = {"million_timesteps": 0.006, "n_prefs": 60, "n_initial_prefs": 60}
+SHORT = {"million_timesteps": 0.006, "n_prefs": 80, "n_initial_prefs": 60, "sittings": 1}
 
 
 def always_left(left, right):

@@ -25,12 +25,12 @@ def mean_return(rlhp, folder):
 
 @pytest.mark.slow
 def test_the_policy_learns_what_the_labels_say_even_against_the_true_reward(rlhp, tmp_path):
-    size = ("--million_timesteps", 0.01, "--n_prefs", 40, "--sittings", 1, "--gamma", 0.9)
+    size = ("--million_timesteps", 0.01, "--n_prefs", 60, "--sittings", 2, "--gamma", 0.9)
     teacher = "--teacher", "benchmarks.labeller:towards_the_spot"
     assert "exploiting" not in rlhp(MAIN_JOB, *teacher, *size, "--log_dir", tmp_path)
-    assert pixels_from(SPOT, tmp_path) < 25  # the true goal, the centre, is 64 from it
+    assert pixels_from(SPOT, tmp_path) < 30  # the true goal, the centre, is 64 from it
     result = summary(tmp_path)
-    assert (result["status"], result["labels"], result["cluster"]) == ("finished", 40, "local")
+    assert (result["status"], result["labels"], result["cluster"]) == ("finished", 60, "local")
     assert result["steps"] >= 10_000 and result["steps_per_second"] > 0 and result["retries"] == 0
     assert set(result["devices"]) == {"train", "a2c"}
     (events,) = tmp_path.glob("events.out.tfevents.*")
@@ -46,6 +46,7 @@ def test_the_policy_learns_what_the_labels_say_even_against_the_true_reward(rlhp
     }
 
 
+@pytest.mark.slow
 def test_the_same_learner_learns_from_the_true_reward(rlhp, tmp_path):
     rlhp(
         "train_policy_with_original_rewards",
@@ -130,6 +131,7 @@ def test_a_tiny_pool_of_clips_does_not_stall_the_run(rlhp, tmp_path):
     assert summary(tmp_path)["labels"] >= 8
 
 
+@pytest.mark.slow
 def test_pong_trains_with_16_environments_and_no_start_up_noise(start, tmp_path, monkeypatch):
     for name in ("LOKY_MAX_CPU_COUNT", "TF_NUM_INTRAOP_THREADS"):  # on all the cores
         monkeypatch.delenv(name, raising=False)

@@ -32,6 +32,7 @@ def test_choosers_conform(name):
 
 
 @pytest.mark.parametrize("name", ["linear", "network", OWN["reward_model"]])
+@pytest.mark.slow
 def test_reward_models_conform(name):
     conformance.check_reward_model(name)
 

@@ -4,6 +4,8 @@ import http.client
 import mimetypes
 import socket
 
+import pytest
+
 from tests.commands import MAIN_JOB, Page
 from tests.rlhp.envs.samples import gym
 
@@ -79,6 +81,7 @@ def pole_with_a_key(key, render_mode=None):
     return gym.make("CartPole-v1")
 
 
+@pytest.mark.slow
 def test_files_that_hold_an_environments_arguments_are_their_owners_alone(rlhp, tmp_path):
     env = (f"{__name__}:pole_with_a_key", "--env_kwargs", '{"key": "hunter2"}')
     rlhp(MAIN_JOB, *env, "--synthetic_prefs", "--test_mode", "--log_dir", tmp_path)

@@ -3,6 +3,7 @@
 import time
 
 import numpy as np
+import pytest
 
 from rlhp.core.progress import EPISODE_FILE
 from rlhp.envs import camera
@@ -11,6 +12,7 @@ from tests.rlhp.fakes import DOT
 from tests.rlhp.web.browsers import LOOK_MS, settle
 
 
+@pytest.mark.slow
 def test_label_undo_watch_and_press_done(serve, firefox):
     run = serve(n_prefs=3)
     firefox.go(run.page.url)

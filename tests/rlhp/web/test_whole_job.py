@@ -41,6 +41,7 @@ def nearness_pays(goal, folder):
     return np.corrcoef(returns, -distances)[0, 1]
 
 
+@pytest.mark.slow
 def test_label_watch_undo_after_the_end_download_and_press_done(start, visit, tmp_path):
     command = start(*SMALL, "--log_dir", tmp_path)
     page = command.page(tmp_path)

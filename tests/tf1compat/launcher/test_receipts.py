@@ -64,6 +64,7 @@ def test_a_plain_loop_is_told_what_happened_and_what_to_do(count):
 
 
 @pytest.mark.parametrize("way", ["monitored", "synchronous", "estimator"])
+@pytest.mark.slow
 def test_tensorflows_own_loops_recover(count, way):
     found = count(way, 6, cut_off_one_ps, {})
     assert found.errors and found.wrong == []

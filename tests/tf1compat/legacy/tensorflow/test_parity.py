@@ -23,7 +23,10 @@ def listed(name, program):
 MODELS = listed("MODELS", PROGRAM.name) + listed("ESTIMATORS", "old_estimators.py")
 HELPERS = listed("HELPERS", "old_helpers.py")
 
-pytestmark = pytest.mark.skipif(is_tf1(), reason="TensorFlow 1.15 is the reference")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(is_tf1(), reason="TensorFlow 1.15 is the reference"),
+]
 
 
 @pytest.fixture(scope="module")
