@@ -11,6 +11,7 @@ import numpy as np
 
 import rlhp
 from benchmarks.harness import KEPT, Figure
+from rlhp.feedback.choosing.disagreement import Disagreement
 from rlhp.media import plots
 from rlhp.system.processes import usable_cores
 
@@ -142,6 +143,22 @@ def hasty(scratch: Path) -> Iterator[Figure]:
         yield Figure(f"{name}: what is kept of the share", kept, at_least=0.85)
 
 
+class Unmatched(Disagreement):
+    """It repeats no seed, and sets any clip against any other."""
+
+    REPEATS, DRAWN_CLIPS = 0, 300
+
+
+def like_with_like(scratch: Path) -> Iterator[Figure]:
+    """Four tasks of the suites from 60 labels, with the default questions and with unmatched ones."""
+    names = ("Pendulum-v1", "Slalom", "Greenhouse", "Reservoir")
+    tasks = {task: x for task, x in {**WISHES, **CONTROL}.items() if task.endswith(names)}
+    for chooser in ("disagreement", "benchmarks.suite:Unmatched"):
+        found = results(scratch, tasks, n_prefs=60, pair_selection=chooser)
+        for task, some in _shares(found).items():
+            yield Figure(f"{chooser}, {task}: share", float(np.mean(some)))
+
+
 def verdicts(scratch: Path) -> Iterator[Figure]:
     """How often the verdict is right, on both suites and on their controls with tossed coins."""
     runs: list[Result] = []
@@ -171,4 +188,4 @@ def _plot(shares: dict[str, list[float]]) -> bytes:
     return plots.png(figure)
 
 
-ALL = [suite, wishes, held_out, hasty, verdicts]
+ALL = [suite, wishes, held_out, hasty, like_with_like, verdicts]

@@ -85,6 +85,11 @@ def _headlines(progress: Progress) -> list[str]:
         for name, value in metrics.items()
         if name.startswith(INFO) and name[len(INFO) :] not in SUCCESS_KEYS
     ]
+    if "predictor/held_out_accuracy" in metrics:  # as the page shows it
+        metrics = {
+            **metrics,
+            "predictor/validation_accuracy": metrics["predictor/held_out_accuracy"],
+        }
     usual = [text.format(metrics[name]) for name, text in _HEADLINES.items() if name in metrics]
     return [*own[:OWN_FIGURES], *usual]
 
