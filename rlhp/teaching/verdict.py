@@ -59,7 +59,7 @@ def unfinished(problems: AnswerProblems, ways: Ways) -> Judgement:
 
 
 class Judge(Part):
-    ROUGH = 0.7  # an accuracy
+    ROUGH, SURELY = 0.7, 0.625  # the accuracy that it must have, and that luck must not explain
     AGREED = 0.85  # of the differences between clips, that the members have in common
     PROVEN = 0.85  # an accuracy that makes up for less of that
     SURE_GAIN = 2.0  # in the members' deviations
@@ -119,14 +119,14 @@ class Judge(Part):
                 "The reward predicts the answers no better than a tossed coin. Either they are random, or "
                 f"they depend on something that the agent does not observe. To answer afresh, {ways.new_goal}."
             )
-        if not tally.is_above(0.5):
-            ties = " Prefer any small sign of progress to a tie." * (tally.judged < len(ids) / 4)
-            return UNSURE, f"Too few answers bear the reward out so far.{ties} {more}"
-        if tally.accuracy < self.ROUGH:
+        if tally.is_above(0.5) and tally.accuracy < self.ROUGH:
             return (
                 UNSURE,
                 f"The reward predicts only {_in_ten(problems)}, so it has part of the goal at best. {more}",
             )
+        if not tally.is_above(self.SURELY):
+            ties = " Prefer any small sign of progress to a tie." * (tally.judged < len(ids) / 4)
+            return UNSURE, f"Too few answers bear the reward out so far.{ties} {more}"
         if not tally.is_above(self.PROVEN) and 1 - np.nanmean(doubt(trainer, ids)) < self.AGREED:
             return UNSURE, f"The answers still allow rewards that differ widely. {more}"
         return None
