@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from typing import Any, Sequence
 
 import numpy as np
@@ -9,10 +10,13 @@ import numpy as np
 from rlhp.agents.exploration import Holds
 from rlhp.agents.policy import Policy, finite
 from rlhp.agents.replay import Replay
+from rlhp.config import OBJECTS
+from rlhp.core.bundle import Arrays, Bundle
 from rlhp.core.interfaces import Learner, RewardModel
-from rlhp.core.specs import Frames, select
+from rlhp.core.specs import EnvSpec, Frames, select
 from rlhp.core.trajectory import Trajectory
 from rlhp.nn import layers
+from rlhp.nn.objects import FEATURES, Objects
 from rlhp.system.deferred import tf
 
 
@@ -21,9 +25,54 @@ class ReplayPolicy(Policy):
 
     REWARD_GAIN = 0.1  # values sum a hundred rewards, and a network reaches small outputs sooner
 
+    objects: Objects | None = None  # if they are all that it sees of the images
+
+    def __init__(self, spec: EnvSpec, settings: Any, *how: Any, **more: Any) -> None:
+        if spec.image_shape and settings.policy_torso == OBJECTS:
+            self.objects = Objects(spec)
+        super().__init__(spec, settings, *how, **more)
+
+    def _is_small(self) -> bool:
+        return bool(self.objects) or super()._is_small()
+
+    def observation_inputs(self) -> dict[str, Any]:
+        inputs = super().observation_inputs()
+        if self.objects:
+            del inputs["image"]
+            inputs[OBJECTS] = tf.placeholder(tf.float32, [None, self.spec.stack, FEATURES], OBJECTS)
+        return inputs
+
+    def _seen(self, frames: Frames) -> Frames:
+        return {**frames, OBJECTS: self.objects(frames["image"])} if self.objects else frames
+
+    def run_rows(self, fetches: list[Any], inputs: dict[str, Any], arrays: Frames) -> list[Any]:
+        return super().run_rows(fetches, inputs, self._seen(arrays))
+
+    def _vector_of(self, inputs: dict[str, Any]) -> Any:
+        """A step moves an object far less than its place varies, so the moves are inputs of their own."""
+        if not self.objects:
+            return super()._vector_of(inputs)
+        x = tf.concat([inputs[part] for part in (OBJECTS, "vector") if part in inputs], 2)
+        return layers.flatten(tf.concat([x[:, -1:], x[:, 1:] - x[:, :-1]], 1))
+
+    def _read(self, variables: dict[str, Any]) -> Arrays:
+        arrays = Bundle({}, super()._read(variables))
+        arrays.put(OBJECTS, self.objects.weights() if self.objects else {})
+        return arrays.arrays
+
+    def load(self, arrays: Arrays) -> None:
+        super().load(arrays)
+        if self.objects:
+            self.objects.load(Bundle({}, arrays).group(OBJECTS))
+
+    def close(self) -> None:
+        if self.objects:
+            self.objects.close()
+        super().close()
+
     def _read_observations(self, inputs: dict[str, Any], scope: str = "") -> Any:
         parts = self._image_layers(inputs["image"], scope)[-1:] if "image" in inputs else []
-        parts += [self._read_vector(inputs)] if "vector" in inputs else []
+        parts += [self._read_vector(inputs)] if "vector" in inputs or self.objects else []
         return tf.concat(parts, 1)
 
     def _network(self, name: str, x: Any, outputs: int, gain: float, normalised: bool) -> Any:
@@ -47,7 +96,9 @@ class Replaying(ReplayPolicy, Learner):
 
     def _start(self) -> None:
         self._holds = Holds(self.action, self.settings.n_envs)
-        self._replay = Replay(self.spec, self.settings.replay_megabytes)
+        self._replay = Replay(
+            self.spec, self.settings.replay_megabytes, FEATURES * bool(self.objects)
+        )
         self._is_untrained = not self._imitates
         self._add_to_moments = tf.group(*(update() for update in self._moment_updates))
         super()._start()
@@ -65,9 +116,12 @@ class Replaying(ReplayPolicy, Learner):
 
     def observe(self, trajectory: Trajectory) -> None:
         self._see_background(trajectory)
-        if "vector" in self.inputs:
-            seen = trajectory.stacks()["vector"][:, :-1]
-            feed = {self.inputs["vector"]: seen.reshape(-1, *seen.shape[2:])}
+        if self._moment_updates:
+            stacks = trajectory.stacks()
+            seen = {
+                part: stacks[part][:, :-1] for part in ("vector", OBJECTS) if part in self.inputs
+            }
+            feed = {self.inputs[part]: x.reshape(-1, *x.shape[2:]) for part, x in seen.items()}
             self.run_often([self._add_to_moments], feed)
 
 
@@ -75,7 +129,7 @@ class OffPolicy(Replaying):
     """It draws single steps. Subclasses build `_updates`, operations that take turns, and `_metrics`."""
 
     WANDERING = 0.3
-    WARMUP_STEPS = 1000
+    WARMUP_STEPS, LOOKING_STEPS = 1000, 2000
     TARGET_RATE = 0.01
     RECENT_STEPS, RECENT_SHARE = 5000, 0.5
 
@@ -85,6 +139,7 @@ class OffPolicy(Replaying):
 
     def _build_inputs(self) -> None:
         self._owed, self._batches = 0.0, 0
+        self._waiting: list[Trajectory] = []
         self._following, self._actions = self.observation_inputs(), self.action_input()
         self._returns, self._discounts = (tf.placeholder(tf.float32, [None]) for _ in range(2))
         self._rate = tf.placeholder(tf.float32, [])
@@ -121,8 +176,24 @@ class OffPolicy(Replaying):
         return self._updates[self._batches % len(self._updates)]
 
     def observe(self, trajectory: Trajectory) -> None:
-        super().observe(trajectory)
-        self._replay.add(trajectory)
+        """Steps wait until there are enough to find the objects in."""
+        self._waiting.append(trajectory)
+        if self.objects and not self.objects.count:
+            if sum(x.ends.size for x in self._waiting) < self.LOOKING_STEPS:
+                return
+            self._find_objects(self._waiting)
+        while self._waiting:
+            steps = self._waiting.pop(0)
+            steps = dataclasses.replace(
+                steps, frames=self._seen(steps.frames), final=self._seen(steps.final)
+            )
+            super().observe(steps)
+            self._replay.add(steps)
+
+    def _find_objects(self, seen: Sequence[Trajectory]) -> None:
+        assert self.objects
+        images = [x.frames["image"][:, x.stack :].reshape(-1, *self.spec.image_shape) for x in seen]
+        self.objects.learn(np.concatenate(images), self.rng)
 
     def _draw(self, batches: int) -> np.ndarray:
         """`[batches, size]` steps. Many are among the newest, which show what the policy does now."""

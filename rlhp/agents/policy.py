@@ -50,7 +50,7 @@ class Policy(Model, Part):
     ) -> None:
         self.settings, self._imitates = settings, imitates
         self.gamma = settings.gamma
-        self._torso = self.TORSOS[settings.policy_torso]
+        self._torso = self.TORSOS.get(settings.policy_torso, self.TORSOS["small"])
         self._moment_updates: list[Callable[[], Any]] = []
         super().__init__(spec, device, seed, debug)
         self._explores, self.rng = explores, rng or self.rng
@@ -89,10 +89,13 @@ class Policy(Model, Part):
         x = layers.dense(self, f"{scope}fc1", layers.flatten(outputs[-1]), self._torso.units)
         return [*outputs, tf.nn.relu(x)]
 
+    def _vector_of(self, inputs: dict[str, Any]) -> Any:
+        return layers.flatten(inputs["vector"])
+
     def _read_vector(self, inputs: dict[str, Any]) -> Any:
         """Standardised, and with what it recalls of the memory. The first call's input is the one
         that the running moments follow."""
-        vectors, update = layers.standardise(self, "input", layers.flatten(inputs["vector"]))
+        vectors, update = layers.standardise(self, "input", self._vector_of(inputs))
         self._moment_updates = self._moment_updates or [update]
         if "memory" not in inputs:
             return vectors

@@ -6,11 +6,13 @@ from typing import NamedTuple, Sequence
 
 import numpy as np
 
+from rlhp.config import OBJECTS
 from rlhp.core.interfaces import RewardModel
 from rlhp.core.specs import EnvSpec, Frames, select
 from rlhp.core.trajectory import Trajectory, Transitions
 
 _UNLABELLED = -1
+_RELABELLED_BYTES = 4 * 10**6  # of frames at once
 
 
 class Sample(NamedTuple):
@@ -28,11 +30,15 @@ class Replay:
     """Steps and frames are numbered as they come, and each frame is kept once. The oldest make room
     for new ones, so that the steps from `oldest` up to `added` are there."""
 
-    def __init__(self, spec: EnvSpec, megabytes: int) -> None:
+    def __init__(self, spec: EnvSpec, megabytes: int, objects: int = 0) -> None:
+        """If frames come with so many features of their `objects`, a sample has those and no images."""
         frame = sum(array.nbytes for array in spec.empty_frames().values()) + spec.mask_size
+        frame += 4 * objects
         action = np.zeros(spec.action.shape, spec.action.dtype).nbytes
         self._size = size = max(1, megabytes * 10**6 // (frame + action + 8 * spec.stack + 42))
-        self._frames = spec.empty_frames(size)
+        self._frames, self._at_once = spec.empty_frames(size), 1 + _RELABELLED_BYTES // frame
+        if objects:
+            self._frames[OBJECTS] = np.zeros((size, objects), np.float32)
         if spec.masked:
             self._frames["mask"] = np.zeros((size, spec.mask_size), bool)
         self._shown = np.zeros((size, spec.stack + 1), np.int64)  # a step's stack, and its result
@@ -97,11 +103,15 @@ class Replay:
         rows = np.arange(self.oldest, min(self.added, self.oldest + most)) % self._size
         self.oldest += int(np.count_nonzero(self._shown[rows, 0] < self._frames_added - self._size))
 
+    def _stacks(self, steps: np.ndarray, which: slice, left_out: str) -> Frames:
+        frames = {part: x for part, x in self._frames.items() if part != left_out}
+        return select(frames, self._shown[steps % self._size, which] % self._size)
+
     def observations(self, steps: np.ndarray) -> Frames:
-        return select(self._frames, self._shown[steps % self._size, :-1] % self._size)
+        return self._stacks(steps, np.s_[:-1], "image" * (OBJECTS in self._frames))
 
     def results(self, steps: np.ndarray) -> Frames:
-        return select(self._frames, self._shown[steps % self._size, 1:] % self._size)
+        return self._stacks(steps, np.s_[1:], "image" * (OBJECTS in self._frames))
 
     def actions(self, steps: np.ndarray) -> np.ndarray:
         return self._actions[steps % self._size]
@@ -125,9 +135,10 @@ class Replay:
             never = np.full(self._size, _UNLABELLED, np.int64)
             self._terms.append((np.zeros(self._size, np.float32), never))
         values, versions = self._terms[index]
-        stale = np.unique(rows[versions[rows] != term.version])[None]
-        if stale.size:
-            before, after = self.observations(stale), self.results(stale)
+        every = np.unique(rows[versions[rows] != term.version])[None]
+        for at in range(0, every.size, self._at_once):
+            stale = every[:, at : at + self._at_once]
+            before, after = (self._stacks(stale, x, OBJECTS) for x in (np.s_[:-1], np.s_[1:]))
             values[stale] = term(
                 Transitions(before, self._actions[stale], after, self._terminated[stale])
             )

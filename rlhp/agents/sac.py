@@ -73,7 +73,7 @@ class SAC(SoftPolicy, OffPolicy):
         values = [tf.reduce_sum(q * picks[0], 1) if picks else q[:, 0] for q in values]
         later = self._read_observations(self._following, "target/")
         head = self._actor(
-            self._read_observations(self._following) if self.spec.image_shape else later
+            self._read_observations(self._following) if "image" in self.inputs else later
         )
         head = self._legal(head, self._following)
         # Entropy is left out of the values: it would be a reward for going on that nobody taught.

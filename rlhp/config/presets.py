@@ -6,7 +6,7 @@ import functools
 import math
 from typing import Any
 
-from rlhp.config.sections import ENCODER, GATHER, LINEAR, PRETRAIN
+from rlhp.config.sections import ENCODER, GATHER, LINEAR, OBJECTS, PRETRAIN, SUMS_OF_TERMS
 from rlhp.config.whole import Config, like
 from rlhp.core.specs import EnvSpec
 
@@ -79,7 +79,7 @@ def resolve(given: dict[str, Any], spec: EnvSpec) -> Config:
     if "teacher" in given:
         defaults["synthetic_prefs"] = True
     defaults.update(_budget(given, defaults))
-    if not spec.image_shape:  # nobody wants to be called back for two or three labels
+    if defaults["last_prefs"]:  # nobody wants to be called back for two or three labels
         later = given.get("n_prefs", defaults["n_prefs"]) - defaults["n_initial_prefs"]
         defaults["sittings"] = min(defaults["sittings"], max(4, later // 20))
     return Config(**{**defaults, **given})
@@ -107,6 +107,8 @@ def _defaults(given: dict[str, Any], spec: EnvSpec) -> dict[str, Any]:
     steps = round(CLIP_SECONDS * spec.fps)
     defaults.update(dropout=0.0, batchnorm=False, reward_predictor_ckpt_interval=20)
     defaults["clip_steps"] = min(max(steps, CLIP_STEPS[0]), CLIP_STEPS[1])
+    if preset == "pixels" and spec.image_shape:
+        return {**defaults, **_for_cameras(given, spec)}
     if preset in ("atari", "pixels"):
         defaults.update(_GAMES if preset == "atari" else _IMAGES)
         if given.get("reward_torso", "patches" if preset == "atari" else "") == "patches":
@@ -118,6 +120,22 @@ def _defaults(given: dict[str, Any], spec: EnvSpec) -> dict[str, Any]:
         algo = given.get("algo", _vector_learner(spec))
         defaults.update(_learner(algo, spec, False), million_timesteps=_length(algo, spec) / 1e6)
     return defaults
+
+
+def _for_cameras(given: dict[str, Any], spec: EnvSpec) -> dict[str, Any]:
+    """Objects are read as vectors are, unless the user names a network for the reward or for the policy."""
+    model = given.get("reward_model", "network" if "reward_torso" in given else OBJECTS)
+    settings = {**_IMAGES, **(_PATCHES if given.get("reward_torso") == "patches" else {})}
+    if model == OBJECTS:
+        settings = {**_for_vectors(spec, model), "policy_torso": "small", "million_timesteps": 0.5}
+    torso = given.get("policy_torso", OBJECTS)
+    algo = given.get("algo", _vector_learner(spec) if torso == OBJECTS else "ppo")
+    settings.update({"n_envs": _IMAGES["n_envs"], **_learner(algo, spec, True)})
+    if algo in ("sac", "dqn") and torso == OBJECTS:
+        steps = min(_length(algo, spec), 150_000) if spec.action.reals else 100_000
+        settings.update(policy_torso=OBJECTS, million_timesteps=steps / 1e6, replay_megabytes=600)
+    reads_objects = OBJECTS in (model, settings["policy_torso"])
+    return {**settings, "frame_size": 64 if reads_objects else 42, "frame_stack": 3}
 
 
 def _for_copies(copies: int, defaults: dict[str, Any], has_length: bool) -> dict[str, Any]:
@@ -140,14 +158,14 @@ def _for_vectors(spec: EnvSpec, model: str | None) -> dict[str, Any]:
     model = model or (LINEAR if suits else "network")
     return {
         "n_prefs": 300,
-        "stops_early": model == LINEAR,
+        "stops_early": model in SUMS_OF_TERMS,
         "last_prefs": 12,
         "n_initial_prefs": 20,
         "sittings": 12,
         "last_label_at": 0.7,
         "reward_model": model,
-        "n_preds": LINEAR_MEMBERS if model == LINEAR else 3,
-        "n_initial_epochs": 40 if model == LINEAR else 100,
+        "n_preds": LINEAR_MEMBERS if model in SUMS_OF_TERMS else 3,
+        "n_initial_epochs": 40 if model in SUMS_OF_TERMS else 100,
         "reward_predictor_learning_rate": 0.001,
     }
 

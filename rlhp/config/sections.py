@@ -31,7 +31,8 @@ TEACHER = named_part(
     "perfect coarse hasty coin inverted noisy mistaken myopic skipping", "function"
 )
 DEVICE = matching("auto, cpu, gpu or gpu:N", r"auto|(cpu|gpu)(:\d{1,3})?")
-LINEAR, ENCODER = "linear", "encoder"
+LINEAR, OBJECTS, ENCODER = "linear", "objects", "encoder"
+SUMS_OF_TERMS = LINEAR, OBJECTS  # the rewards that a few hundred labels teach in a simulator
 SECONDS = ("above 0 and at most 1000000", lambda value: 0 < value <= 10**6)
 
 
@@ -90,8 +91,8 @@ class AgentSettings:
         "a2c", "the learner: a2c, ppo, sac, dqn, qlambda or package.module:Class",
         named_part("a2c ppo sac dqn qlambda"))
     policy_torso: str = setting(
-        "nature", "the network for images: nature (Mnih et al. 2015), or one of two cheap ones, small and deep",
-        one_of("nature", "small", "deep"), since=2)
+        "nature", "what reads images: objects, for sac and dqn; the network nature (Mnih et al. 2015); or one of "
+        "two cheap ones, small and deep", one_of("objects", "nature", "small", "deep"), since=2)
     n_envs: int = setting(16, "environments stepped together", between(1, 4096))
     env_groups: int = setting(
         1, "groups that those are split into: the policy acts for one while the others step", between(1, 8), since=2)
@@ -165,8 +166,8 @@ class RewardSettings:
     """reward predictors"""
 
     reward_model: str = setting(
-        "network", "linear, for vectors; encoder, which is pretrained, for recorded videos; network; or "
-        "package.module:Class", named_part("linear encoder network"), since=3)
+        "network", "linear, for vectors; objects, for images; encoder, which is pretrained, for recorded videos; "
+        "network; or package.module:Class", named_part("linear objects encoder network"), since=3)
     terms: str | None = setting(
         None, "package.module:function, which gives your own named quantities for the reward to favour",
         matching("package.module:function", ".+:.+"), since=4)

@@ -24,7 +24,11 @@ class ClipCutter(Part):
     LONGER_SHARE = 0.15  # of the recorded stretches, where longer ones are wanted
     LATEST_START = 1000  # steps, after which it no longer matters how an episode began
 
-    def __init__(self, n_envs: int, clip_steps: int, rng: np.random.Generator) -> None:
+    def __init__(
+        self, n_envs: int, clip_steps: int, rng: np.random.Generator, places: bool = True
+    ) -> None:
+        """If it `places` clips, each says where in which episode it lies, so that twins can be found."""
+        self._places = places
         self._clip_steps, self._rng = clip_steps, rng
         self._ages = np.zeros(n_envs, int)  # steps of the present stretch that are over
         self._lengths = np.full(n_envs, clip_steps)
@@ -74,7 +78,7 @@ class ClipCutter(Part):
                 stride = steps_per_picture(int(lengths[env, last]))
                 origin, began = next(x for x in reversed(begins[env]) if x[1] <= last)
                 start = last + 1 - whole.steps - began
-                is_placed = "image" not in whole.frames and start < self.LATEST_START
+                is_placed = self._places and start < self.LATEST_START
                 place: Any = {"origin": origin, "start": start} if is_placed else {}
                 clips.append((env, Clip(whole, step, sheet, stride, **place)))
                 self._pieces[env], self._pictures[env] = [], []
@@ -82,11 +86,12 @@ class ClipCutter(Part):
 
     def _beginnings(self, rollout: Trajectory) -> list[list[tuple[int, int]]]:
         """For each run, the origin and the first step of each of its episodes."""
-        firsts = rollout.frames.get("vector", np.zeros((rollout.runs, 0)))[:, rollout.stack - 1 :]
+        seen = (rollout.frames.get(part) for part in ("image", "vector"))
+        firsts = [x[:, rollout.stack - 1 :] for x in seen if x is not None]
         found = []
         for env, (known, ends) in enumerate(zip(self._origins, rollout.ends)):
             steps = [0] * (known is None) + (np.flatnonzero(ends[:-1]) + 1).tolist()
-            new = [(zlib.crc32(firsts[env, at : at + 1].tobytes()), at) for at in steps]
+            new = [(zlib.crc32(b"".join(x[env, at].tobytes() for x in firsts)), at) for at in steps]
             found.append([known, *new] if known else new)
             origin, began = found[-1][-1]
             self._origins[env] = None if ends[-1] else (origin, began - rollout.steps)

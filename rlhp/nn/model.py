@@ -100,7 +100,7 @@ class Model:
     def run_rows(self, fetches: list[Any], inputs: dict[str, Any], arrays: Arrays) -> list[Any]:
         """Run something that gives a row for each row of its inputs."""
         rows = len(arrays[next(iter(inputs))])
-        if self.spec.image_shape:
+        if not self._is_small():
             # oneDNN takes 50 times longer over one row than two.
             padded = rounded(rows) if self.device.kind == "gpu" else max(2, rows)
             if padded != rows:
@@ -118,8 +118,11 @@ class Model:
         self.assign(self._initial)
         self._initial.clear()
 
-    def _runs_inline(self) -> bool:
+    def _is_small(self) -> bool:
         return not self.spec.image_shape
+
+    def _runs_inline(self) -> bool:
+        return self._is_small()
 
     def _config(self) -> Any:
         config = tf.ConfigProto()
@@ -132,7 +135,7 @@ class Model:
             threads = max(LEAST_THREADS, usable_cores())
             config.session_inter_op_thread_pool.add(global_name="rlhp", num_threads=threads)
         # Rewriting the graph for each kind of call takes longer than it saves such a small network.
-        config.graph_options.rewrite_options.disable_meta_optimizer = not self.spec.image_shape
+        config.graph_options.rewrite_options.disable_meta_optimizer = self._is_small()
         return config
 
     def weights(self) -> Arrays:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from rlhp.config import ENCODER, LINEAR, RewardSettings
+from rlhp.config import ENCODER, LINEAR, OBJECTS, RewardSettings
 from rlhp.core.bundle import Bundle
 from rlhp.core.specs import EnvSpec
 from rlhp.feedback.store.label_store import LabelStore
@@ -12,11 +12,13 @@ from rlhp.reward.encoded.trainer import EncodedTrainer
 from rlhp.reward.linear.trainer import LinearTrainer
 from rlhp.reward.model import Architecture, LearnedReward, Predictors, RewardVersion
 from rlhp.reward.network.trainer import NetworkTrainer
+from rlhp.reward.objects import ObjectTrainer
 from rlhp.reward.trainer import RewardTrainer
 from rlhp.system import user_code
 
 TRAINERS: dict[str, type[RewardTrainer]] = {
     LINEAR: LinearTrainer,
+    OBJECTS: ObjectTrainer,
     ENCODER: EncodedTrainer,
     "network": NetworkTrainer,
 }

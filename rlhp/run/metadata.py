@@ -46,7 +46,7 @@ class Metadata:
     @property
     def has_finals(self) -> bool:
         """Whether a lesson ends with a choice among its policies. With images that would take too long."""
-        return self.config.mode == WITH_PREFERENCES and not self.spec.image_shape
+        return self.config.mode == WITH_PREFERENCES and not self.config.convolves(self.spec)
 
     @property
     def last_labels(self) -> int:

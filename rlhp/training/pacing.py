@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any, Callable
 
-from rlhp.config import LINEAR, PRETRAIN, like
+from rlhp.config import PRETRAIN, SUMS_OF_TERMS, like
 from rlhp.core.parts import Part
 from rlhp.core.specs import EnvSpec
 from rlhp.run.metadata import Metadata
@@ -75,7 +75,7 @@ class Pacing(Part):
         config, schedule = self._config, self.schedule
         unlabelled = (1 - schedule.last_at) * max(1, config.total_steps - self._lesson.step) + 1
         to_watch = self.CLIPS_TO_WATCH / unlabelled * bool(config.n_prefs)
-        least = self.STEPS_PER_LABEL * (like(config.reward_model) == LINEAR)
+        least = self.STEPS_PER_LABEL * (like(config.reward_model) in SUMS_OF_TERMS)
         steps = max(self.CLIPS_PER_LABEL * config.clip_steps, least)
         return min(1.0, steps * schedule.rate(step) or to_watch * config.clip_steps)
 

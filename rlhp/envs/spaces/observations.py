@@ -29,9 +29,10 @@ MAX_VECTOR = 100_000
 
 def shrink_planes(planes: np.ndarray, side: int) -> np.ndarray:
     """`[channels, height, width]` bytes as `[side, side, channels]`."""
-    return np.dstack(
-        [np.asarray(Image.fromarray(p).resize((side, side), Image.Resampling.BOX)) for p in planes]
-    )
+    if planes.shape[1:] == (side, side):
+        return planes.transpose(1, 2, 0)
+    each = map(Image.fromarray, np.ascontiguousarray(planes))  # Pillow is slow to copy the others
+    return np.dstack([np.asarray(x.resize((side, side), Image.Resampling.BOX)) for x in each])
 
 
 def image_layout(shape: Sequence[int]) -> tuple[bool, tuple[int, ...]]:

@@ -131,7 +131,7 @@ class Chooser(Part):
         situation, if there is such a one `among` those. Then an answer is about what the agent did, and
         not about what it met. An ending may be set against anything."""
         asked = [(left, right) for left, right in pairs.tolist()]
-        if not self.REPEATS or self.store.spec.image_shape:  # those never share a seed
+        if not self.REPEATS:
             return asked
         outlines = {clip_id: self.outline_of(clip_id) for clip_id in among}
         endings = [x for x in asked if outlines[x[0]].terminates or outlines[x[1]].terminates]

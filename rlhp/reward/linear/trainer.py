@@ -110,19 +110,19 @@ class LinearTrainer(RefittingTrainer):
 
     def _new_weights(self, labels: Sequence[Label], rng: np.random.Generator) -> Arrays:
         """The search for products begins with those of the last fit, and drops any that do not hold."""
-        known: Widths = {}
-        if self.has_scale:
-            arrays = self.ensemble.basis.arrays
-            known = dict(zip(products.products_in(arrays), arrays["product_widths"].tolist()))
         if not self._inherited:
             self._basis = self._new_basis(labels, rng)
-        fit = self._fitted(labels, known, rng)
+        fit = self._fitted(labels, self._known_products() if self.has_scale else {}, rng)
         self.answers.learned, self.answers.unit = fit.answers.learned, fit.answers.unit
         self._evidence = fit.evidence.only(np.s_[: self.KEPT_LABELS])
         pairs = [label.pair_id for label in labels] + [""] * self.KEPT_LABELS
         self._pairs = pairs[: len(self._evidence.answers)]
         self._metrics = self._judge(labels, fit)
         return fit.weights
+
+    def _known_products(self) -> Widths:
+        arrays = self.ensemble.basis.arrays
+        return dict(zip(products.products_in(arrays), arrays["product_widths"].tolist()))
 
     def weights_for(self, labels: Sequence[Label], rng: np.random.Generator) -> Arrays:
         return self._fitted(labels, {}, rng).weights

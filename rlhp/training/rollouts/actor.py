@@ -19,7 +19,7 @@ from rlhp.agents.a2c import overlaps
 from rlhp.agents.exploration import Holds, Visits
 from rlhp.agents.learners import endless, learner_named
 from rlhp.agents.policy import mean_of
-from rlhp.config import LINEAR, WITH_TRUE_REWARDS, AgentSettings, like
+from rlhp.config import SUMS_OF_TERMS, WITH_TRUE_REWARDS, AgentSettings, like
 from rlhp.core.interfaces import Learner, RewardModel
 from rlhp.core.parts import Part
 from rlhp.core.specs import Frames
@@ -61,7 +61,8 @@ class Actor(Part):
             groups = []  # their processes start up while the graphs are built
             count = min(max(config.env_groups, 1 + overlaps(settings, device)), config.n_envs)
             count = 1 if spec.copies else count  # a vector environment steps all its copies at once
-            is_compared = config.has_labels and not spec.image_shape
+            is_summed = like(config.reward_model) in SUMS_OF_TERMS
+            is_compared = config.has_labels and (is_summed or not spec.image_shape)
             repeats = chooser_named(config.pair_selection).REPEATS * is_compared
             shared = self.SEEDS(repeats) if repeats else None
             for share in np.array_split(range(config.n_envs), count):
@@ -84,7 +85,7 @@ class Actor(Part):
             self.close = stack.pop_all().close
         self._reward: RewardModel | None = None
         self._true_scale = TrueRewardScale(config.reward_std, holds_still=self._agent.replays)
-        self._cutter = self.CUTTER(config.n_envs, config.clip_steps, rng)
+        self._cutter = self.CUTTER(config.n_envs, config.clip_steps, rng, is_compared)
         self._cutting: Future[list[Clip]] | None = None
         self._random, self._random_share = self.HOLDS(spec.action, config.n_envs), 0.0
         self._visits = self.VISITS(spec.vector_size, rng)
@@ -157,7 +158,7 @@ class Actor(Part):
 
     @property
     def _weighs_endings(self) -> bool:
-        return like(self._config.reward_model) == LINEAR and self._episodes.can_terminate
+        return like(self._config.reward_model) in SUMS_OF_TERMS and self._episodes.can_terminate
 
     def _scaled(self, played: Trajectory) -> np.ndarray:
         """The true rewards, as a learner takes them."""

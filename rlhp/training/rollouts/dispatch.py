@@ -141,8 +141,8 @@ class Actors(Part):
         rates = [metadata.learning_rate(at) for at in range(step, end, stride)]
         exploration = metadata.schedule.ahead(step) * explores
         task = Train(rates, stride, plan.recorded, exploration, plan.holds and explores)
-        # Without images the state is small, and any round's may become a candidate.
-        is_saved = self.is_due(config.policy_ckpt_interval, end) or not self._spec.image_shape
+        # Without convolutions the state is small, and any round's may become a candidate.
+        is_saved = self.is_due(config.policy_ckpt_interval, end) or not config.convolves(self._spec)
         self._send(task, self._pool.size > 1 or is_saved or watcher.wants_state(end), plan.reward)
 
     def _round(self, task: Gather | Imitate | None, wants_state: bool = False) -> list[Report]:
