@@ -15,7 +15,7 @@ import tf1compat
 from rlhp import envs
 from rlhp.agents.learners import learner_named
 from rlhp.agents.policy import Policy
-from rlhp.config import ENCODER, LINEAR, like
+from rlhp.config import ENCODER, LINEAR, OBJECTS, like
 from rlhp.core.bundle import Bundle
 from rlhp.core.specs import EnvSpec
 from rlhp.core.trajectory import Transitions
@@ -176,7 +176,7 @@ def _reward(run_dir: Path, spec: EnvSpec, checkpoint: Bundle) -> Tensors:
         for part in before
     }
     before = _with_memory(spec, before, bool(reward.recalled))
-    build = {LINEAR: onnx_terms.linear, ENCODER: _encoded}.get(
+    build = {LINEAR: onnx_terms.linear, OBJECTS: _on_objects, ENCODER: _encoded}.get(
         like(reward.architecture.reward_model), _network
     )
     raw = build(reward.ensemble, spec, before, actions, after)
@@ -186,6 +186,26 @@ def _reward(run_dir: Path, spec: EnvSpec, checkpoint: Bundle) -> Tensors:
         "members": going_on,
         "ending": tf.reduce_mean(ending - going_on, 1),
     }
+
+
+def _objects_in(objects: Any, images: Any) -> Any:
+    """`[batch, frames, features]`, from `[batch, frames, ...]`."""
+    tf, (frames, *shape) = tf1compat.tf, images.shape.as_list()[1:]
+    feed = {"image": tf.reshape(images, [-1, *shape])}
+    (features,) = _frozen(objects, objects.features, objects.inputs, feed)
+    return tf.reshape(features, [-1, frames, int(objects.features.shape[1])])
+
+
+def _on_objects(
+    ensemble: Any, spec: EnvSpec, before: Tensors, actions: Any, after: Tensors
+) -> list[Any]:
+    """As `onnx_terms.linear`."""
+    tf, objects = tf1compat.tf, ensemble.objects
+    both = {part: tf.concat([before[part][:, -1:], after[part][:, -1:]], 1) for part in after}
+    vectors = _objects_in(objects, both["image"])[:, :, : objects.count]
+    vectors = tf.concat([both["vector"], vectors], 2) if spec.vector_size else vectors
+    was, now = ({"vector": x} for x in tf.split(vectors, 2, 1))
+    return onnx_terms.linear(ensemble, spec, was, actions, now)
 
 
 def _encoded(
@@ -233,5 +253,7 @@ def _policy(run_dir: Path, spec: EnvSpec) -> Tensors:
     seen = _with_memory(spec, seen, policy.recalls)
     if spec.masked:
         seen["mask"] = onnx_spaces.mask(spec)
+    if OBJECTS in policy.inputs:
+        seen[OBJECTS] = _objects_in(policy.objects, seen["image"])
     (head,) = _frozen(policy, policy.typical, policy.inputs, seen)
     return onnx_spaces.decoded_actions(spaces.Actions.of(spec), head)
