@@ -184,3 +184,6 @@ class SwingUp(_Drawn):
 
     def render(self) -> Any:
         return self._task.physics.render(SIDE, SIDE, camera_id=0)
+
+    def close(self) -> None:
+        self._task.physics.free()

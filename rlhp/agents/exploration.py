@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+from typing import Any, Callable
+
 import numpy as np
 from scipy import spatial
 
 from rlhp.core.interfaces import RewardModel
 from rlhp.core.parts import Part
-from rlhp.core.specs import ActionSpec
+from rlhp.core.specs import ActionSpec, Frames, select
 from rlhp.core.trajectory import Transitions
+
+Reader = Callable[[Frames], Any]  # as `Learner.whereabouts`
 
 
 class Holds(Part):
@@ -48,13 +52,14 @@ class Holds(Part):
 
 
 class Novelty(RewardModel, Part):
-    """Rewards a vector by its distance to a near neighbour among those `seen`, `[count, features]` (Liu and
-    Abbeel 2021; Lee et al. 2021). The rewards of those have mean 0 and deviation `std`."""
+    """Rewards what it `read`s of a frame by its distance to a near neighbour among those `seen`,
+    `[count, features]` (Liu and Abbeel 2021; Lee et al. 2021). The rewards of those have mean 0 and deviation `std`."""
 
     NEIGHBOUR = 3
+    reads_images = False
 
-    def __init__(self, seen: np.ndarray, std: float, version: int) -> None:
-        self.version, self._middle = version, seen.mean(axis=0)
+    def __init__(self, read: Reader, seen: np.ndarray, std: float, version: int) -> None:
+        self._read, self.version, self._middle = read, version, seen.mean(axis=0)
         # A feature that has hardly varied yet must not outweigh all the others when it does.
         self._spread = np.where(np.ptp(seen, axis=0) > 0, seen.std(axis=0), 1)
         self._seen = spatial.cKDTree((seen - self._middle) / self._spread)
@@ -66,27 +71,33 @@ class Novelty(RewardModel, Part):
         return np.log1p(self._seen.query((vectors - self._middle) / self._spread, [rank])[0][:, 0])
 
     def __call__(self, steps: Transitions) -> np.ndarray:
-        reached = steps.next_observations["vector"][:, :, -1]
+        reached = self._read(select(steps.next_observations, np.s_[:, :, -1]))
         distances = self._distances(reached.reshape(-1, reached.shape[-1]))
         return (self._gain * (distances - self._usual)).reshape(steps.shape).astype(np.float32)
 
 
 class Visits(Part):
-    """An even sample of all the vectors that it is shown."""
+    """An even sample of what it `read`s of all the frames that it is shown."""
 
     KEPT, NOVELTY = 500, Novelty
 
-    def __init__(self, features: int, rng: np.random.Generator) -> None:
-        self._kept, self._count, self._rng = np.zeros((self.KEPT, features), np.float32), 0, rng
+    def __init__(self, read: Reader, rng: np.random.Generator) -> None:
+        self._read, self._count, self._rng = read, 0, rng
 
     def __len__(self) -> int:
         return self._count
 
-    def add(self, vectors: np.ndarray) -> None:
+    def add(self, frames: Frames) -> None:
+        vectors = self._read(frames)
+        if vectors is None:
+            return
+        vectors = vectors.reshape(-1, vectors.shape[-1])
+        if not self._count:
+            self._kept = np.zeros((self.KEPT, vectors.shape[1]), np.float32)
         numbers = self._count + np.arange(len(vectors))
         places = np.where(numbers < self.KEPT, numbers, self._rng.integers(numbers + 1))
         self._kept[places[places < self.KEPT]] = vectors[places < self.KEPT]
         self._count += len(vectors)
 
     def novelty(self, std: float) -> Novelty:
-        return self.NOVELTY(self._kept[: self._count], std, self._count)
+        return self.NOVELTY(self._read, self._kept[: self._count], std, self._count)

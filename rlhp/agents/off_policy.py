@@ -25,8 +25,6 @@ class ReplayPolicy(Policy):
 
     REWARD_GAIN = 0.1  # values sum a hundred rewards, and a network reaches small outputs sooner
 
-    objects: Objects | None = None  # if they are all that it sees of the images
-
     def __init__(self, spec: EnvSpec, settings: Any, *how: Any, **more: Any) -> None:
         if spec.image_shape and settings.policy_torso == OBJECTS:
             self.objects = Objects(spec)
@@ -43,7 +41,9 @@ class ReplayPolicy(Policy):
         return inputs
 
     def _seen(self, frames: Frames) -> Frames:
-        return {**frames, OBJECTS: self.objects(frames["image"])} if self.objects else frames
+        if not self.objects or OBJECTS in frames:
+            return frames
+        return {**frames, OBJECTS: self.objects(frames["image"])}
 
     def run_rows(self, fetches: list[Any], inputs: dict[str, Any], arrays: Frames) -> list[Any]:
         return super().run_rows(fetches, inputs, self._seen(arrays))
@@ -104,8 +104,18 @@ class Replaying(ReplayPolicy, Learner):
         super()._start()
 
     def load(self, arrays: dict[str, np.ndarray]) -> None:
+        own = self.objects
+        is_same = not own or own.are(Bundle({}, arrays).group(OBJECTS))
         super().load(arrays)
         self._is_untrained = False
+        if own and not is_same:
+            self._replay.read_anew(own)
+
+    def whereabouts(self, frames: Frames) -> np.ndarray | None:
+        if not (self.objects and self.objects.count):
+            return super().whereabouts(frames)
+        places = self._seen(frames)[OBJECTS][..., : self.objects.places]
+        return np.concatenate([places, frames.get("vector", places[..., :0])], -1)
 
     def explore(self, observations: Frames, exploration: float = 0.0) -> np.ndarray:
         (least, most), actions = self.HOLD_CHANCES, self.act(observations)
@@ -128,6 +138,7 @@ class Replaying(ReplayPolicy, Learner):
 class OffPolicy(Replaying):
     """It draws single steps. Subclasses build `_updates`, operations that take turns, and `_metrics`."""
 
+    reads_objects = True
     WANDERING = 0.3
     WARMUP_STEPS, LOOKING_STEPS = 1000, 2000
     TARGET_RATE = 0.01
@@ -178,22 +189,25 @@ class OffPolicy(Replaying):
     def observe(self, trajectory: Trajectory) -> None:
         """Steps wait until there are enough to find the objects in."""
         self._waiting.append(trajectory)
-        if self.objects and not self.objects.count:
-            if sum(x.ends.size for x in self._waiting) < self.LOOKING_STEPS:
-                return
-            self._find_objects(self._waiting)
-        while self._waiting:
-            steps = self._waiting.pop(0)
-            steps = dataclasses.replace(
-                steps, frames=self._seen(steps.frames), final=self._seen(steps.final)
-            )
+        is_blind = self.objects and not self.objects.count
+        if is_blind and sum(x.ends.size for x in self._waiting) < self.LOOKING_STEPS:
+            return
+        for steps in self._prepared(self._waiting):
             super().observe(steps)
             self._replay.add(steps)
+        self._waiting = []
 
-    def _find_objects(self, seen: Sequence[Trajectory]) -> None:
-        assert self.objects
-        images = [x.frames["image"][:, x.stack :].reshape(-1, *self.spec.image_shape) for x in seen]
-        self.objects.learn(np.concatenate(images), self.rng)
+    def _prepared(self, pieces: Sequence[Trajectory]) -> Sequence[Trajectory]:
+        if not self.objects:
+            return super()._prepared(pieces)
+        if not self.objects.count:
+            images = [run for x in pieces for run in x.frames["image"][:, x.stack :]]
+            self.objects.learn(np.concatenate(images), self.rng)
+            self._replay.read_anew(self.objects)
+        return [
+            dataclasses.replace(x, frames=self._seen(x.frames), final=self._seen(x.final))
+            for x in pieces
+        ]
 
     def _draw(self, batches: int) -> np.ndarray:
         """`[batches, size]` steps. Many are among the newest, which show what the policy does now."""

@@ -6,7 +6,7 @@ from typing import Any, Callable, Sequence
 
 import numpy as np
 
-from rlhp.config import AgentSettings
+from rlhp.config import OBJECTS, AgentSettings
 from rlhp.core import specs
 from rlhp.core.memory import Recall, readers
 from rlhp.core.parts import Part
@@ -14,8 +14,9 @@ from rlhp.core.specs import EnvSpec, Frames
 from rlhp.core.trajectory import Trajectory
 from rlhp.nn import layers, torsos
 from rlhp.nn.model import Model
+from rlhp.nn.objects import Objects
 from rlhp.system.deferred import tf
-from rlhp.system.errors import RunError
+from rlhp.system.errors import RunError, UsageError
 
 RULED_OUT = 1e20  # is taken from an illegal option; infinity would make NaN of the entropy
 
@@ -29,12 +30,14 @@ class Policy(Model, Part):
 
     reads: tuple[str, ...] = ("gamma", "ent_coef")
     reads_for_images = ("policy_torso",)
+    reads_objects = False
     IMITATION_BATCH = 128
     SLOTS, RECALL_GAIN = 8, 2.0  # readings of the memory that it can see, and their size
     RECALL_RATE, FORGETTING_RATE = 0.25, 0.125  # in a round
     TORSOS = torsos.POLICY_TORSOS
 
     inputs: dict[str, Any]
+    objects: Objects | None = None  # if they are all that it sees of the images
     typical: Any  # the logits of each choice, then the numbers without noise
 
     def __init__(
@@ -54,6 +57,15 @@ class Policy(Model, Part):
         self._moment_updates: list[Callable[[], Any]] = []
         super().__init__(spec, device, seed, debug)
         self._explores, self.rng = explores, rng or self.rng
+
+    @classmethod
+    def require_fit(cls, settings: Any, spec: EnvSpec) -> None:
+        super().require_fit(settings, spec)
+        if spec.image_shape and settings.policy_torso == OBJECTS and not cls.reads_objects:
+            raise UsageError(
+                f"--algo {settings.algo} cannot take --policy_torso {OBJECTS}. Leave that out, or "
+                "give --algo sac or dqn."
+            )
 
     def observation_inputs(self) -> dict[str, Any]:
         inputs = super().observation_inputs()
@@ -133,6 +145,11 @@ class Policy(Model, Part):
         shape = (-1, *self.spec.image_shape)
         return self.learn_background(lambda: trajectory.frames["image"].reshape(shape))
 
+    def _prepared(self, pieces: Sequence[Trajectory]) -> Sequence[Trajectory]:
+        """As the networks read them, once these know what to look for."""
+        self._see_background(pieces[0])
+        return pieces
+
     def _build_imitation(self, loss: Any, inputs: dict[str, Any], actions: Any, rate: Any) -> None:
         self._imitation_inputs = {**inputs, "actions": actions, "rate": rate}
         step = tf.train.AdamOptimizer(rate, name="Imitation").minimize(loss)
@@ -143,8 +160,8 @@ class Policy(Model, Part):
     def imitate(self, demonstrations: Sequence[Trajectory], batches: int, rate: float) -> None:
         """Behavioural cloning (Pomerleau 1991)."""
         if not self._demonstrated:
-            self._see_background(demonstrations[0])
-            seen = [specs.select(demo.stacks(), np.s_[0, :-1]) for demo in demonstrations]
+            shown = self._prepared(demonstrations)
+            seen = [specs.select(demo.stacks(), np.s_[0, :-1]) for demo in shown]
             actions = np.concatenate([demo.actions[0] for demo in demonstrations])
             self._demonstrated = {**specs.join(seen), "actions": actions}
         for _ in range(batches):

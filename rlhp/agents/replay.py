@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple, Sequence
+from typing import Callable, NamedTuple, Sequence
 
 import numpy as np
 
@@ -103,6 +103,12 @@ class Replay:
         rows = np.arange(self.oldest, min(self.added, self.oldest + most)) % self._size
         self.oldest += int(np.count_nonzero(self._shown[rows, 0] < self._frames_added - self._size))
 
+    def read_anew(self, objects: Callable[[np.ndarray], np.ndarray]) -> None:
+        """For the frames that are there, once the objects are others."""
+        self._frames[OBJECTS][: self._frames_added] = objects(
+            self._frames["image"][: self._frames_added]
+        )
+
     def _stacks(self, steps: np.ndarray, which: slice, left_out: str) -> Frames:
         frames = {part: x for part, x in self._frames.items() if part != left_out}
         return select(frames, self._shown[steps % self._size, which] % self._size)
@@ -135,10 +141,11 @@ class Replay:
             never = np.full(self._size, _UNLABELLED, np.int64)
             self._terms.append((np.zeros(self._size, np.float32), never))
         values, versions = self._terms[index]
+        left_out = OBJECTS if term.reads_images else "image"
         every = np.unique(rows[versions[rows] != term.version])[None]
         for at in range(0, every.size, self._at_once):
             stale = every[:, at : at + self._at_once]
-            before, after = (self._stacks(stale, x, OBJECTS) for x in (np.s_[:-1], np.s_[1:]))
+            before, after = (self._stacks(stale, x, left_out) for x in (np.s_[:-1], np.s_[1:]))
             values[stale] = term(
                 Transitions(before, self._actions[stale], after, self._terminated[stale])
             )

@@ -133,9 +133,10 @@ def _for_cameras(given: dict[str, Any], spec: EnvSpec) -> dict[str, Any]:
     settings.update({"n_envs": _IMAGES["n_envs"], **_learner(algo, spec, True)})
     if algo in ("sac", "dqn") and torso == OBJECTS:
         steps = min(_length(algo, spec), 150_000) if spec.action.reals else 100_000
-        settings.update(policy_torso=OBJECTS, million_timesteps=steps / 1e6, replay_megabytes=600)
-    reads_objects = OBJECTS in (model, settings["policy_torso"])
-    return {**settings, "frame_size": 64 if reads_objects else 42, "frame_stack": 3}
+        settings.update(policy_torso=OBJECTS, million_timesteps=steps / 1e6, replay_megabytes=400)
+    # The small torsos halve frames of 84 pixels.
+    side = 64 if settings["policy_torso"] == OBJECTS else 84 if model == OBJECTS else 42
+    return {**settings, "frame_size": side, "frame_stack": 3}
 
 
 def _for_copies(copies: int, defaults: dict[str, Any], has_length: bool) -> dict[str, Any]:

@@ -20,6 +20,7 @@ class RewardModel(abc.ABC):
 
     version: int
     recalled: Sequence[Recall] = ()  # what it rests on of the memory, the surest first
+    reads_images = True  # or else a replay may leave them out
 
     @abc.abstractmethod
     def __call__(self, steps: Transitions) -> np.ndarray:
@@ -90,6 +91,10 @@ class Learner(Part, abc.ABC):
     def learn(self, rate: float, reward: Sequence[RewardModel] = ()) -> dict[str, float]:
         """Improve the policy; return figures for the curves. One that `replays` adds the terms of
         `reward` to an old step's own, whenever it draws that step."""
+
+    def whereabouts(self, frames: Frames) -> np.ndarray | None:
+        """The numbers by which a frame counts as novel, `[..., features]`, if it has such."""
+        return None if self.spec.image_shape else frames["vector"]
 
     def follow(self, gamma: float, recalled: Sequence[Recall]) -> None:
         """Before each round: the discount to use, and what matters of the memory."""

@@ -53,6 +53,7 @@ class Objects(Model, Part):
         picks = tf.cast(self._weights["picks"], tf.int32)
         self.features = tf.gather(tf.pad(self._all, [[0, 0], [1, 0]]), picks, axis=1)
         self.count = 0  # of the features that are not empty
+        self.places = 0  # of the first ones, which say where each kind is and how large
         self._known: dict[int, bytes] = {}
         self._lock = threading.Lock()
 
@@ -156,9 +157,16 @@ class Objects(Model, Part):
         """Whether far more of these frames is of no kind than of those that it learned from."""
         return bool(self._strange(frames) > 3 * self.weights()["strange"] + 1)
 
+    def are(self, arrays: Arrays) -> bool:
+        """Whether those are its weights."""
+        return all(np.array_equal(arrays.get(name, ()), x) for name, x in self.weights().items())
+
     def assign(self, arrays: Arrays) -> None:
+        if self.are(arrays):  # what it remembers still holds
+            return
         super().assign(arrays)
-        self.count = np.count_nonzero(self.session.run(self._weights["picks"]))
+        picks, kinds = self.session.run([self._weights[name] for name in ("picks", "kinds")])
+        self.count, self.places = np.count_nonzero(picks), 3 * (int(kinds.max()) + 2)
         self._known = {}
 
     def _run(self, output: Any, frames: np.ndarray) -> np.ndarray:

@@ -9,7 +9,7 @@ from typing import Any, Callable, NamedTuple, Sequence
 
 import numpy as np
 
-from rlhp.config import ARCHITECTURE, RewardSettings
+from rlhp.config import ARCHITECTURE, OBJECTS, RewardSettings, like
 from rlhp.core.bundle import Arrays, Bundle
 from rlhp.core.interfaces import RewardModel
 from rlhp.core.memory import Recall
@@ -44,7 +44,8 @@ class Architecture:
 
     @classmethod
     def of(cls, settings: RewardSettings, spec: EnvSpec) -> Architecture:
-        is_the_papers = bool(spec.image_shape) and settings.reward_torso == "paper"
+        convolves = bool(spec.image_shape) and like(settings.reward_model) != OBJECTS
+        is_the_papers = convolves and settings.reward_torso == "paper"
         named = {name: getattr(settings, name) for name in ARCHITECTURE}
         return cls(**named, knows_endings=not is_the_papers)
 

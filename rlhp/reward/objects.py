@@ -31,8 +31,8 @@ class ObjectPredictors(LinearPredictors):
 
     def load(self, arrays: Arrays) -> None:
         super().load(arrays)
-        new, own = Bundle({}, arrays).group(GROUP), self.objects.weights()
-        if not all(np.array_equal(new[name], own[name]) for name in own):
+        new = Bundle({}, arrays).group(GROUP)
+        if not self.objects.are(new):
             self.objects = Objects(self._spec)  # other predictors may share the old one
             self.objects.load(new)
 

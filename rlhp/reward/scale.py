@@ -57,14 +57,16 @@ class Scale:
 class TrueRewardScale(Part):
     """An environment's own rewards can be of any size, and their zero has a meaning.
 
-    Their root mean square is brought to `std`, unless that would make one of them larger than
-    `std` or 1: a sparse reward has a tiny mean square, however large it is.
+    Their root mean square is brought to `std`, unless that would make one of them more than
+    `RAREST` times that: a sparse reward has a tiny mean square, however large it is.
     """
 
     HORIZON = 20_000  # steps; older true rewards came from another policy
+    RAREST, RAREST_REPLAYED = 10.0, 100.0  # a replayed one must stand out against novelty
 
     def __init__(self, std: float, holds_still: bool = False) -> None:
         self._std, self._holds_still = std, holds_still
+        self._rarest = self.RAREST_REPLAYED if holds_still else self.RAREST
         self._steps = self._mean_square = self._largest = 0.0
 
     def __call__(self, rewards: np.ndarray) -> np.ndarray:
@@ -75,7 +77,7 @@ class TrueRewardScale(Part):
             )
             self._steps = min(self._steps + rewards.size, self.HORIZON)
             self._largest = max(self._largest, float(np.abs(rewards).max()))
-        size = max(np.sqrt(self._mean_square) / self._std, self._largest / max(self._std, 1))
+        size = max(np.sqrt(self._mean_square), self._largest / self._rarest) / self._std
         return rewards / np.float32(size or 1)
 
     def state(self) -> Arrays:

@@ -33,6 +33,8 @@ log = logging.getLogger(__name__)
 class Finals(Part):
     CANDIDATES, SHORTEST_GAP = 10, 3000  # in a lesson; and the steps between two
     EPISODES, LONGEST_EPISODE = 8, 1000  # that each plays
+    # Images take long to draw and much room to keep.
+    IMAGE_CANDIDATES, IMAGE_EPISODES = 4, 4
     DUEL_EPISODES = DUEL_LABELS  # that are asked about, of two candidates
     WORTH_ASKING = 0.01  # the gain that a duel may bring, in the range of the candidates' returns
     SUSPECT_LEAD = 0.1  # likewise, of an older candidate over the last
@@ -52,7 +54,10 @@ class Finals(Part):
         self._folder, self._config, self._spec = folder, metadata.config, metadata.spec
         self._actors, self._teaching, self._check = actors, teaching, check
         self._start, steps = metadata.lesson.step, self._config.total_steps - metadata.lesson.step
-        self._gap = max(self.SHORTEST_GAP, steps // self.CANDIDATES)
+        candidates, self._count = self.CANDIDATES, self.EPISODES
+        if self._spec.image_shape:
+            candidates, self._count = self.IMAGE_CANDIDATES, self.IMAGE_EPISODES
+        self._gap = max(self.SHORTEST_GAP, steps // candidates)
         self._is_held = metadata.has_finals and steps >= 2 * self._gap
         self.is_under_way = False
         self._kept_at = actors.step - self._gap * (actors.step == self._start)
@@ -76,7 +81,7 @@ class Finals(Part):
         candidates, self.is_under_way = [*earlier, actors.checkpoint()], True
         actors.save()
         with contextlib.closing(saved.new_policy(self._config, self._spec, "cpu")) as self._policy:
-            how = 0, self.EPISODES, self.LONGEST_EPISODE
+            how = 0, self._count, self.LONGEST_EPISODE
             untrained, *episodes = (self._episodes(x, *how) for x in [None, *candidates])
             best, returns = self._winner(candidates, episodes, labels)
             self._teaching.add_clips(self._usual_clips(candidates[best]))

@@ -22,7 +22,7 @@ from rlhp.agents.policy import mean_of
 from rlhp.config import SUMS_OF_TERMS, WITH_TRUE_REWARDS, AgentSettings, like
 from rlhp.core.interfaces import Learner, RewardModel
 from rlhp.core.parts import Part
-from rlhp.core.specs import Frames
+from rlhp.core.specs import Frames, select
 from rlhp.core.trajectory import Trajectory
 from rlhp.envs.player import Act, Player
 from rlhp.envs.seeds import SharedSeeds
@@ -88,7 +88,7 @@ class Actor(Part):
         self._cutter = self.CUTTER(config.n_envs, config.clip_steps, rng, is_compared)
         self._cutting: Future[list[Clip]] | None = None
         self._random, self._random_share = self.HOLDS(spec.action, config.n_envs), 0.0
-        self._visits = self.VISITS(spec.vector_size, rng)
+        self._visits = self.VISITS(self._agent.whereabouts, rng)
         self._novelty: list[RewardModel] = []
         self._novelty_step, self._step, self._report = -self.NOVELTY_STEPS, 0, Report()
         self._episodes, self._old_steps = Episodes(config.n_envs), start.experience
@@ -228,7 +228,6 @@ class Actor(Part):
 
     def _observe(self, steps: Trajectory, is_new: bool = True) -> None:
         self._agent.observe(steps)
-        if not self._spec.image_shape:
-            self._visits.add(np.concatenate(steps.frames["vector"][:, steps.stack :]))
+        self._visits.add(select(steps.frames, np.s_[:, steps.stack :]))
         if self._agent.replays and is_new:
             self._report.experience.append(steps)

@@ -13,7 +13,7 @@ from typing import Callable, Iterator, NamedTuple
 
 import numpy as np
 
-from rlhp.config import POLICY_ARCHITECTURE
+from rlhp.config import OBJECTS, POLICY_ARCHITECTURE
 from rlhp.core.bundle import Arrays, Bundle
 from rlhp.core.parts import Part
 from rlhp.feedback.clips import Clip
@@ -243,7 +243,9 @@ def _state_in(checkpoint: Bundle) -> State:
 
 
 def _average(states: list[Arrays]) -> Arrays:
-    """All actors began the round from the same state, so this applies the mean of their updates."""
+    """All actors began the round from the same state, so this applies the mean of their updates.
+    Each finds objects of its own at first, and all go on with the first actor's."""
     if len(states) == 1:
         return states[0]
-    return {name: np.mean([state[name] for state in states], axis=0) for name in states[0]}
+    means = {name: np.mean([state[name] for state in states], axis=0) for name in states[0]}
+    return {**means, **{k: x for k, x in states[0].items() if k.startswith(f"{OBJECTS}/")}}
