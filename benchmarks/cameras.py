@@ -137,6 +137,33 @@ class Coins(_Drawn):
         return picture.round().astype(np.uint8)
 
 
+class Dodge(_Drawn):
+    """A ship should catch the blue drops and dodge the orange rocks, under stars that drift."""
+
+    action_space = gym.spaces.Discrete(3)
+    WORTHS = np.array([1, 1, -1, -1, -1])
+    STARS = 90 * (np.random.default_rng(0).random((SIDE, SIDE, 1)) < 0.02)
+
+    def _begin(self) -> None:
+        self._me = 32.0
+        self._things = self.np_random.uniform([4, -30], [60, 30], (5, 2))
+
+    def _move(self, action: Any) -> float:
+        self._me = float(np.clip(self._me + 3 * (action - 1), 4, 60))
+        self._things[:, 1] += 2
+        hit = np.linalg.norm(self._things - [self._me, 58], axis=1) < 6
+        gone = hit | (self._things[:, 1] > SIDE)
+        self._things[gone] = self.np_random.uniform([4, -10], [60, 0], (gone.sum(), 2))
+        return hit @ self.WORTHS
+
+    def render(self) -> Any:
+        picture = np.roll(self.STARS, self._age, 0) + np.array([10.0, 10.0, 30.0])
+        for at, worth in zip(self._things, self.WORTHS):
+            _disc(picture, at, 2.5, (70, 150, 255) if worth > 0 else (230, 130, 40))
+        _disc(picture, (self._me, 58), 3.5, (120, 230, 120))
+        return picture.round().astype(np.uint8)
+
+
 def _rendered(name: str) -> gym.Env:
     return gym.wrappers.AddRenderObservation(gym.make(name, render_mode="rgb_array"))
 

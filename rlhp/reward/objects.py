@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import copy
+from dataclasses import replace
 from typing import Any, Sequence
 
 import numpy as np
 
 from rlhp.config import OBJECTS
 from rlhp.core.bundle import Arrays, Bundle
-from rlhp.core.specs import EnvSpec
+from rlhp.core.specs import EnvSpec, Frames, select
 from rlhp.core.trajectory import Transitions
+from rlhp.feedback.clips import Clip
 from rlhp.feedback.labels import Label, labelled_clips
 from rlhp.nn.objects import Objects
 from rlhp.reward.given import Given
@@ -36,15 +38,25 @@ class ObjectPredictors(LinearPredictors):
             self.objects = Objects(self._spec)  # other predictors may share the old one
             self.objects.load(new)
 
+    def _vectors(self, frames: Frames) -> Frames:
+        found = self.objects(frames["image"])[..., : self.objects.count]
+        return {"vector": np.concatenate([frames.get("vector", found[..., :0]), found], -1)}
+
+    def without_images(self, clip: Clip) -> Clip:
+        """With their objects in its vectors. Unless the reward has given parts, it reads that alike."""
+        steps = clip.trajectory
+        frames, final = self._vectors(steps.frames), self._vectors(steps.final)
+        return replace(clip, trajectory=replace(steps, frames=frames, final=final))
+
     def read(self, steps: Transitions) -> Steps:
-        own, objects = super().read(steps), self.objects
+        own = super().read(steps)
+        if "image" not in steps.observations:
+            return own
         before, after = (
-            objects(x["image"][:, :, -1])[..., : objects.count].reshape(len(own.ends), -1)
+            self._vectors(select(x, np.s_[:, :, -1]))["vector"].reshape(len(own.ends), -1)
             for x in steps[::2]
         )
-        return own._replace(
-            before=np.hstack([own.before, before]), after=np.hstack([own.after, after])
-        )
+        return own._replace(before=before, after=after)
 
 
 class ObjectTrainer(LinearTrainer):

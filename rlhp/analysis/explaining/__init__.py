@@ -7,11 +7,12 @@ from typing import Any, NamedTuple, Sequence
 import numpy as np
 
 from rlhp.analysis import ranking
-from rlhp.analysis.explaining import footage, looking, vectors
+from rlhp.analysis.explaining import footage, looking, things, vectors
 from rlhp.analysis.explaining.looking import Looks
 from rlhp.analysis.explaining.vectors import Part
 from rlhp.feedback.showing.naming import names_in
 from rlhp.reward.encoded.predictors import EncodedPredictors
+from rlhp.reward.objects import ObjectPredictors
 from rlhp.reward.trainer import RewardTrainer
 from rlhp.teaching.answer_problems import Tally
 
@@ -62,14 +63,16 @@ def explain(trainer: RewardTrainer, ids: Sequence[int], usual: int, tally: Tally
         )
     elif store.spec.image_shape:
         looks = looking.looks_of(ensemble, version.scale, map(store.clip, order[: looking.CLIPS]))
-    if looks:
+    some, parts = map(store.clip, order[: min(MOST_CLIPS, MOST_STEPS // usual + 1)]), []
+    if isinstance(ensemble, ObjectPredictors):
+        parts = things.parts_of(ensemble, version.scale, some, usual, store.spec, names)
+    elif not looks:
+        clips = ranking.cut_alike([*some], usual)
+        parts = vectors.parts_of(ensemble, version.scale, clips, store.spec, names) if clips else []
+    note = _left_out(sum(part.share for part in parts))
+    if looks and not parts:
         parts = looking.parts_of(looks, [x.name for x in names.observed])
         note = "This says where the reward looks, and not what it likes there: the clips show that."
-    else:
-        some = order[: min(MOST_CLIPS, MOST_STEPS // usual + 1)]
-        clips = ranking.cut_alike([*map(store.clip, some)], usual)
-        parts = vectors.parts_of(ensemble, version.scale, clips, store.spec, names) if clips else []
-        note = _left_out(sum(part.share for part in parts))
     if not parts:
         return Explanation("No simple part accounts for how the reward tells these clips apart.")
     if not tally.is_above(0.5):

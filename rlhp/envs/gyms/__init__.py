@@ -23,7 +23,7 @@ def start(
     seed: int,
 ) -> GymEnv | GymVector:
     """`like` says how its observations and actions are to be read."""
-    if pictures:
+    if pictures or like is None or like.image_shape:  # it may draw what it observes
         prepare_to_render()
     generators = Generators(seed)
     with generators:
