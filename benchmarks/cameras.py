@@ -13,8 +13,9 @@ ROWS, COLUMNS = np.mgrid[:SIDE, :SIDE] + 0.5
 
 
 def _disc(picture: np.ndarray, at: Any, radius: float, colour: Any) -> None:
-    cover = (radius + 0.5 - np.hypot(COLUMNS - at[0], ROWS - at[1])).clip(0, 1)[..., None]
-    picture += cover * (np.array(colour) - picture)
+    near = tuple(np.s_[max(0, int(x - radius - 1)) : max(0, int(x + radius + 2))] for x in at[::-1])
+    gaps = np.hypot(COLUMNS[near] - at[0], ROWS[near] - at[1])
+    picture[near] += (radius + 0.5 - gaps).clip(0, 1)[..., None] * (colour - picture[near])
 
 
 class _Drawn(gym.Env):
@@ -117,6 +118,7 @@ class Coins(_Drawn):
     """Five coins that all look alike, to be gathered with four moves. Each comes back somewhere else."""
 
     action_space = gym.spaces.Discrete(4)
+    FLOOR = np.full(PICTURE.shape, (20, 60, 40), np.float32)
     MOVES = 3 * np.array([[1, 0], [-1, 0], [0, 1], [0, -1]])
 
     def _begin(self) -> None:
@@ -130,7 +132,7 @@ class Coins(_Drawn):
         return taken.sum()
 
     def render(self) -> Any:
-        picture = np.full(PICTURE.shape, (20.0, 60.0, 40.0))
+        picture = self.FLOOR.copy()
         for coin in self._coins:
             _disc(picture, coin, 2.2, (250, 210, 60))
         _disc(picture, self._me, 3, (80, 140, 250))
@@ -142,7 +144,7 @@ class Dodge(_Drawn):
 
     action_space = gym.spaces.Discrete(3)
     WORTHS = np.array([1, 1, -1, -1, -1])
-    STARS = 90 * (np.random.default_rng(0).random((SIDE, SIDE, 1)) < 0.02)
+    SKY = np.float32(90 * (np.random.default_rng(0).random((SIDE, SIDE, 1)) < 0.02) + [10, 10, 30])
 
     def _begin(self) -> None:
         self._me = 32.0
@@ -157,7 +159,7 @@ class Dodge(_Drawn):
         return hit @ self.WORTHS
 
     def render(self) -> Any:
-        picture = np.roll(self.STARS, self._age, 0) + np.array([10.0, 10.0, 30.0])
+        picture = np.roll(self.SKY, self._age, 0)
         for at, worth in zip(self._things, self.WORTHS):
             _disc(picture, at, 2.5, (70, 150, 255) if worth > 0 else (230, 130, 40))
         _disc(picture, (self._me, 58), 3.5, (120, 230, 120))

@@ -66,7 +66,8 @@ class DQN(GreedyPolicy, OffPolicy):
     COPY_EVERY = 4  # batches
 
     HOLD_CHANCES = 0.003, 0.05
-    RETURN_STEPS = 3
+    RETURN_STEPS = 2
+    WIDENING, WIDEST = 0.9, 2.0  # see `_penalty`; the second is in rewards
 
     def _build(self) -> None:
         super()._build()
@@ -77,12 +78,20 @@ class DQN(GreedyPolicy, OffPolicy):
         choices = self._legal_advantages(choices, self._following)
         best = [tf.one_hot(tf.argmax(x, 1), x.shape[1]) for x in choices]
         later_value = value_of(best, *self._estimates("target/", self._following))
-        loss = self._value_loss(values, later_value)
+        loss = self._value_loss(values + self._penalty(picks), later_value)
         step = self._descend((loss, [weight for weight, _ in self._copied()]))
         self._updates = [self._move_copies(step, self.COPY_EVERY)] + [step] * (self.COPY_EVERY - 1)
         self._metrics = {"value_loss": loss, "value": tf.reduce_mean(values)}
         if self._imitates:
             self._build_imitation(self._cloning_loss(picks), self.inputs, self._actions, self._rate)
+
+    def _penalty(self, picks: list[Any]) -> Any:
+        """An option's target is lowered by a share of what it lacks to be the best (Bellemare et al. 2016).
+        That widens small differences tenfold. Otherwise the errors of the values would decide them."""
+        slow = self._legal_advantages(self._estimates("target/", self.inputs)[1], self.inputs)
+        lacks = [tf.reduce_max(x, 1) - tf.reduce_sum(x * pick, 1) for x, pick in zip(slow, picks)]
+        widest = self.REWARD_GAIN * self.WIDEST
+        return self.WIDENING * tf.stop_gradient(tf.minimum(tf.add_n(lacks), widest))
 
 
 def value_of(picks: list[Any], value: Any, advantages: list[Any]) -> Any:

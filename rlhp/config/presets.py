@@ -188,7 +188,7 @@ def _learner(algo: str, spec: EnvSpec, is_small_torso: bool) -> dict[str, Any]:
         settings.update({"policy_torso": "deep"} if is_small_torso else {})
         return {**settings, "log_interval": 4, "policy_ckpt_interval": 16}
     if algo in ("sac", "dqn"):
-        settings.update(n_envs=8, n_steps=8, ent_coef=0.0, reward_std=1.0)
+        settings.update(n_envs=8, n_steps=8, ent_coef=0.3 * (algo == "dqn"), reward_std=1.0)
         return {**settings, "log_interval": 16, "policy_ckpt_interval": 128}
     if is_small_torso:
         settings.update(optimizer="muon", reward_std=0.12)

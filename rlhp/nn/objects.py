@@ -17,7 +17,7 @@ from rlhp.system.deferred import tf
 
 # A stored reward's and policy's meaning rests on these. Lengths are in half the frame's side.
 OWN = ("x", "y", "size", "width", "height", "slant", "x lean", "y lean")
-BETWEEN = ("x offset", "y offset", "distance")  # from an anchor
+BETWEEN = ("x offset", "y offset", "distance", "closeness")  # from an anchor
 ANCHORS, FEATURES = 3, 80
 STRANGE = 0.7  # a pixel of whose change no colour explains so much belongs to one more kind
 FAR, NEAR = 2.0, 0.06
@@ -112,8 +112,10 @@ class Objects(Model, Part):
 
         powers = [x, y, x * x, y * y, x * y, x * (x * x + y * y), y * (x * x + y * y)]
         own = _shapes(summed(tf.stack([share, *(share * x for x in powers)])), height * width)
-        anchors = tf.cast(self._weights["anchors"], tf.int32)[:, None] + frame * kinds
-        right, up = x - tf.gather(own[0], anchors), y - tf.gather(own[1], anchors)
+        anchors = tf.cast(self._weights["anchors"], tf.int32)[:, None]
+        right, up = (
+            z - tf.gather(middles, anchors + frame * kinds) for z, middles in zip((x, y), own)
+        )
         # The nearest part of a kind outweighs the rest, so of many coins it gives the next.
         squares = right * right + up * up
         nearness = 1 / (squares + NEAR**2)
@@ -121,9 +123,14 @@ class Objects(Model, Part):
         terms = [weights, *(weights * x for x in (right, up, tf.sqrt(squares) - FAR))]
         total, *sums = tf.split(summed(tf.concat(terms, 0)), 4)
         right, up, nearer = (x / (total + 0.1 / FAR**6) for x in sums)
-        between = tf.reshape(tf.stack([right, up, nearer + FAR], 1), [3 * ANCHORS, -1])
+        # Most of what happens between two things happens when they touch.
+        reach = NEAR + 2 * tf.sqrt(own[3] ** 2 + own[4] ** 2)
+        firsts = tf.range(tf.shape(reach)[0]) // kinds * kinds
+        closeness = tf.exp(-tf.square((nearer + FAR) / tf.gather(reach, anchors + firsts)))
+        between = tf.stack([right, up, nearer + FAR, closeness], 1)
+        between = tf.reshape(between, [ANCHORS * len(BETWEEN), -1])
         features = tf.transpose(tf.concat([tf.stack(own), between], 0))
-        return tf.reshape(features, [-1, kinds * (len(OWN) + 3 * ANCHORS)])
+        return tf.reshape(features, [-1, kinds * (len(OWN) + ANCHORS * len(BETWEEN))])
 
     def learn(self, frames: np.ndarray, rng: np.random.Generator) -> None:
         """From `[frames, height, width, channels]` bytes."""
@@ -136,8 +143,9 @@ class Objects(Model, Part):
         is_one = (spreads < self.MOST_SPREAD) & ((found[:, :, 2] > 0).mean(0) > self.LEAST_PRESENCE)
         anchors = [x for x in kinds if is_one[x]][:ANCHORS]
         picks = 1 + np.arange(found[0].size).reshape(found.shape[1:])
+        between = picks[:, len(OWN) :].reshape(len(picks), ANCHORS, -1)
         offsets = [
-            picks[[x for x in kinds if x not in anchors[: at + 1]], len(OWN) + 3 * at :][:, :3]
+            between[[x for x in kinds if x not in anchors[: at + 1]], at]
             for at in range(len(anchors))
         ]
         places, shapes, leans = picks[[*kinds, -1], :3], picks[kinds, 3:6], picks[anchors, 6:8]

@@ -34,7 +34,8 @@ def covering(
 
 class Palette(Part):
     PIXELS, CANDIDATES = 20_000, 100
-    FAINTEST = 6.0  # grey levels, of a change that counts
+    # Grey levels, of a change that counts: without noise, and at most. To a moving camera all is noise.
+    FAINTEST = 6.0, 36.0
     ABOVE_NOISE = 12.0  # times its usual square
     TOLERANCE = 0.25  # of a pixel's change, that its colour may leave unexplained
     LEAST_AREA = 0.3  # pixels of a usual frame, that a colour must explain
@@ -47,7 +48,7 @@ class Palette(Part):
         background = cls._background(frames)
         sizes = np.square(frames - background).sum(axis=3)
         noise = np.quantile(np.median(sizes, axis=0), 0.25)
-        floor = np.array(max(cls.FAINTEST**2, cls.ABOVE_NOISE * noise))
+        floor = np.array(np.clip(cls.ABOVE_NOISE * noise, *np.square(cls.FAINTEST)))
         colours, masks = cls._colours(frames, background, sizes, floor, rng)
         found = {"background": background, "floor": floor, "colours": colours, "masks": masks}
         return {**found, "kinds": cls._kinds(colours, masks)}

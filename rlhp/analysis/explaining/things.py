@@ -18,11 +18,21 @@ from rlhp.reward.objects import ObjectPredictors
 from rlhp.reward.scale import Scale
 
 COLOURS = {
-    "black": (10, 10, 10), "dark grey": (70, 70, 70), "grey": (140, 140, 140),
-    "white": (240, 240, 240), "red": (220, 45, 45), "orange": (245, 140, 30),
-    "yellow": (240, 220, 50), "green": (60, 200, 60), "dark green": (20, 100, 30),
-    "cyan": (60, 220, 220), "blue": (60, 110, 235), "dark blue": (20, 20, 130),
-    "purple": (160, 50, 180), "pink": (245, 150, 190), "brown": (140, 90, 45),
+    "black": (10, 10, 10),
+    "dark grey": (70, 70, 70),
+    "grey": (140, 140, 140),
+    "white": (240, 240, 240),
+    "red": (220, 45, 45),
+    "orange": (245, 140, 30),
+    "yellow": (240, 220, 50),
+    "green": (60, 200, 60),
+    "dark green": (20, 100, 30),
+    "cyan": (60, 220, 220),
+    "blue": (60, 110, 235),
+    "dark blue": (20, 20, 130),
+    "purple": (160, 50, 180),
+    "pink": (245, 150, 190),
+    "brown": (140, 90, 45),
 }
 
 

@@ -53,6 +53,7 @@ class Screen(Part):
     """It tries each factor that it is offered. `odds` gives a product's prior log odds."""
 
     LABELS, STEPS = 400, 12  # that it looks at
+    AT_ONCE = 64  # factors, whose terms take several times their own room to work out
     SKETCH = 32  # random directions that stand for all of the answers' precision
     PARENT_TERMS, CHILDREN = 16, 4  # the strongest of a product that is extended; the best it gives
     ADDED, TRIED_ODDS = 4, -4.0  # products that are tried in a round, and their least log odds
@@ -68,20 +69,18 @@ class Screen(Part):
         self._labelled = labelled.thinned(self.LABELS, self.STEPS)
         self._posterior, self._factors, self._odds, self._rng = posterior, factors, odds, rng
         self._offered: list[Factor] = []
-        self._values = np.zeros(
-            (len(self._labelled.counts), self._labelled.counts[0], 0), np.float32
-        )
+        self._shape = len(self._labelled.counts), self._labelled.counts[0], -1
+        self._values: list[np.ndarray] = []  # `[clips, steps, terms]`, of some factors each
         self._sizes: np.ndarray = np.zeros(0, int)
         self._differences: dict[Product, np.ndarray] = {}
 
     def offer(self, factors: Sequence[Factor]) -> None:
         known = set(self._offered)
         new = [factor for factor in dict.fromkeys(factors) if factor not in known]
-        if new:
-            values, sizes = self._labelled.terms(self._factors, [(factor,) for factor in new])
-            values = np.ascontiguousarray(values).reshape(*self._values.shape[:2], -1)
-            self._values = np.concatenate([self._values, values], 2)
-            self._offered, self._sizes = self._offered + new, np.append(self._sizes, sizes)
+        for some in (new[at : at + self.AT_ONCE] for at in range(0, len(new), self.AT_ONCE)):
+            values, sizes = self._labelled.terms(self._factors, [(factor,) for factor in some])
+            self._values.append(np.ascontiguousarray(values).reshape(self._shape))
+            self._offered, self._sizes = self._offered + some, np.append(self._sizes, sizes)
         self._own_odds = np.array([self._odds((factor,)) for factor in self._offered])
 
     def aim(self, is_plain: bool, without: int | None = None) -> None:
@@ -105,11 +104,9 @@ class Screen(Part):
         starts, widths = np.cumsum(self._sizes) - self._sizes, self._posterior.BLOCK_WIDTHS[:-1]
         for parent in dict.fromkeys(parents):
             terms, _ = self._labelled.terms(self._factors, [parent])
-            terms = np.ascontiguousarray(terms[:, : self.PARENT_TERMS]).reshape(
-                *self._values.shape[:2], -1
-            )
-            sums = terms.swapaxes(1, 2) @ self._values
-            read = (self._readers @ sums.reshape(len(sums), -1)).reshape(-1, *sums.shape[1:])
+            terms = np.ascontiguousarray(terms[:, : self.PARENT_TERMS]).reshape(self._shape)
+            sums = (terms.swapaxes(1, 2) @ values for values in self._values)
+            read = np.concatenate([np.tensordot(self._readers, x, 1) for x in sums], 2)
             each = gains(read[0], np.square(read[1:]).sum(axis=0), widths)
             scores = np.add.reduceat(each.sum(axis=1), starts, 1).max(axis=0) + self._own_odds
             scores += self._odds(parent) if parent else 0

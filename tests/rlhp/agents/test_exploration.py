@@ -1,3 +1,5 @@
+import operator
+
 import numpy as np
 import pytest
 
@@ -5,6 +7,8 @@ import rlhp
 from rlhp.agents.exploration import Novelty, Visits
 from rlhp.core.trajectory import Transitions
 from tests.rlhp.envs import samples
+
+VECTORS = operator.itemgetter("vector")
 
 
 def rewards_of(novelty, vectors):
@@ -19,23 +23,23 @@ def test_novelty_follows_the_distance_to_the_third_neighbour_in_any_units(seed):
     seen, new = rng.normal(size=(300, 3)), 2 * rng.normal(size=(700, 3))
     gaps = np.linalg.norm((new[:, None] - seen) / seen.std(axis=0), axis=2)
     expected, units = np.log1p(np.sort(gaps)[:, 2]), np.array([0.01, 1, 500])
-    novelty = Novelty(seen * units + 1, 0.2, -2)
+    novelty = Novelty(VECTORS, seen * units + 1, 0.2, -2)
     assert np.corrcoef(rewards_of(novelty, new * units + 1), expected)[0, 1] > 0.9999
     usual = rewards_of(novelty, seen * units + 1)
     assert (usual.mean(), usual.std()) == pytest.approx((0, 0.2), abs=1e-3)
 
 
 def test_one_vector_that_never_changes_is_worth_nothing():
-    visits = Visits(2, np.random.default_rng(0))
-    visits.add(np.ones((1, 2)))
+    visits = Visits(VECTORS, np.random.default_rng(0))
+    visits.add({"vector": np.ones((1, 2))})
     assert rewards_of(visits.novelty(1.0), [[1, 1]]).tolist() == [0]
 
 
 def test_early_visits_are_remembered_as_well_as_late_ones():
     rng = np.random.default_rng(0)
-    visits, versions = Visits(1, rng), set()
+    visits, versions = Visits(VECTORS, rng), set()
     for place in range(10):
-        visits.add(place + rng.random((Visits.KEPT, 1)))
+        visits.add({"vector": place + rng.random((Visits.KEPT, 1))})
         versions.add(visits.novelty(1.0).version)
     inside = rewards_of(visits.novelty(1.0), np.linspace(0, 10, 1000)[:, None])
     assert np.abs(inside.reshape(10, -1).mean(axis=1)).max() < 1

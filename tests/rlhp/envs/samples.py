@@ -101,6 +101,32 @@ class PixelGuess(Guess):
         return np.tile(np.repeat([self.side, 1 - self.side], 20) * 255, (40, 1)).astype(np.uint8)
 
 
+class Chase:
+    """Only the picture shows a white square, and the green one that it should stay on."""
+
+    observation_space = spaces.Box(0, 255, (32, 32, 3), np.uint8)
+    action_space = spaces.Box(-1, 1, (2,), np.float32)
+    metadata = {"render_fps": 6}
+
+    def reset(self, seed=None, options=None):
+        self.corners, self.left = np.random.uniform(0, 28, (2, 2)), 20
+        return self.render(), {}
+
+    def step(self, action):
+        self.corners[0] = np.clip(self.corners[0] + 3 * np.asarray(action), 0, 28)
+        self.left -= 1
+        gap = np.linalg.norm(self.corners[0] - self.corners[1])
+        return self.render(), -gap, False, not self.left, {}
+
+    def render(self):
+        picture = np.full((32, 32, 3), 40, np.uint8)
+        for (x, y), side, colour in zip(
+            self.corners[::-1].astype(int), (4, 3), ((50, 200, 50), 255)
+        ):
+            picture[y : y + side, x : x + side] = colour
+        return picture
+
+
 class Everything(Guess):
     observation_space = spaces.Dict(
         {
