@@ -25,6 +25,7 @@ from benchmarks import (
     live,
     memory,
     people,
+    pixels,
     speed,
     suite,
 )
@@ -36,6 +37,7 @@ BENCHMARKS: dict[str, Benchmark] = {
     for module in (
         suite,
         knowledge,
+        pixels,
         games,
         learning,
         people,

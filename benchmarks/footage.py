@@ -55,11 +55,11 @@ def _labels(rewards: np.ndarray, rng: np.random.Generator) -> Iterator[tuple[obj
 
 
 def tabletop(scratch: Path) -> Iterator[Figure]:
-    """Rendered videos with clutter and a moving camera, with the pretrained encoder and the network."""
+    """Rendered videos with clutter and a moving camera, with each reward that reads images."""
     rng, new = np.random.default_rng(0), scratch / "new"
     rows = list(_labels(_filmed(scratch / "episodes", EPISODES, rng), rng))
     true = _filmed(new, NEW_EPISODES, rng).reshape(-1, CLIP_STEPS).sum(axis=1)
-    for model in ("encoder", "network"):
+    for model in ("encoder", "objects", "network"):
         imported = rlhp.import_episodes(scratch / "episodes", scratch / model, reward_model=model)
         table = fitted(imported.folder, rows, scratch / f"{model}-run").score(new, per_step=True)
         learned = table["score"].reshape(-1, CLIP_STEPS).sum(axis=1)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import hashlib
 import json
+import os
 import statistics
 import subprocess
 import sys
@@ -32,6 +33,7 @@ MAIN_JOB = "train_policy_with_preferences"
 TRUE_REWARD = "train_policy_with_original_rewards"
 PONG = "PongNoFrameskip-v4"
 TORCH = "torch==2.13.0"
+PIP = "-m", "pip", "install", "-q"
 TURNS = 3
 
 
@@ -100,18 +102,32 @@ def python(legacy: bool = False) -> str:
     return str(ROOT / ".venv-legacy/bin/python")
 
 
-def peer(name: str, *requirements: str) -> Path:
-    """The Python of `.venv-NAME`, which holds another library apart from our own environment."""
-    folder = ROOT / f".venv-{name}"
+def _install(folder: Path, requirements: tuple[str, ...], *commands: list[Any]) -> None:
     pins = folder / "installed-pins"
     if not pins.exists() or pins.read_text() != " ".join(requirements):
         print(f"Installing {', '.join(requirements)} into {folder.name}.", file=sys.stderr)
-        subprocess.run([sys.executable, "-m", "venv", folder], check=True)
-        subprocess.run(
-            [folder / "bin/python", "-m", "pip", "install", "-q", *requirements], check=True
-        )
+        for command in commands:
+            subprocess.run(command, check=True)
         pins.write_text(" ".join(requirements))
+
+
+def peer(name: str, *requirements: str) -> Path:
+    """The Python of `.venv-NAME`, which holds another library apart from our own environment."""
+    folder = ROOT / f".venv-{name}"
+    pip = [folder / "bin/python", *PIP, *requirements]
+    _install(folder, requirements, [sys.executable, "-m", "venv", folder], pip)
     return folder / "bin/python"
+
+
+def add_libraries(name: str, *requirements: str) -> None:
+    """For the runs that are started from now on. They lie in `.venv-NAME`, without what they depend on."""
+    folder = ROOT / f".venv-{name}"
+    pip = [sys.executable, *PIP, "--no-deps", "--upgrade", "--target", folder, *requirements]
+    _install(folder, requirements, pip)
+    sys.path.append(str(folder))
+    os.environ["PYTHONPATH"] = os.pathsep.join(
+        [os.environ.get("PYTHONPATH", str(ROOT)), str(folder)]
+    )
 
 
 def train(

@@ -34,6 +34,7 @@ _IMAGES = {
     "reward_predictor_learning_rate": 0.004,
     "sparsity_penalty": 0.25,
 }
+_OF_A_POLICY = "frame_stack", "policy_torso", "million_timesteps", "n_envs"
 # Games score rarely.
 _GAMES = {**_IMAGES, "clip_steps": 25, "sparsity_penalty": 1.0, "dead_zone": 0.04}
 _PATCHES = {
@@ -123,20 +124,20 @@ def _defaults(given: dict[str, Any], spec: EnvSpec) -> dict[str, Any]:
 
 
 def _for_cameras(given: dict[str, Any], spec: EnvSpec) -> dict[str, Any]:
-    """Objects are read as vectors are, unless the user names a network for the reward or for the policy."""
+    """Objects are read as vectors are. A network for the reward brings one for the policy with it."""
     model = given.get("reward_model", "network" if "reward_torso" in given else OBJECTS)
     settings = {**_IMAGES, **(_PATCHES if given.get("reward_torso") == "patches" else {})}
-    if model == OBJECTS:
-        settings = {**_for_vectors(spec, model), "policy_torso": "small", "million_timesteps": 0.5}
-    torso = given.get("policy_torso", OBJECTS)
+    if model == OBJECTS:  # the small torsos halve frames of this size
+        settings = {**_for_vectors(spec, model), **{x: _IMAGES[x] for x in _OF_A_POLICY}}
+        settings.update(frame_size=84)
+    torso = given.get("policy_torso", OBJECTS if model == OBJECTS else "small")
     algo = given.get("algo", _vector_learner(spec) if torso == OBJECTS else "ppo")
-    settings.update({"n_envs": _IMAGES["n_envs"], **_learner(algo, spec, True)})
+    settings.update(_learner(algo, spec, True))
     if algo in ("sac", "dqn") and torso == OBJECTS:
         steps = min(_length(algo, spec), 150_000) if spec.action.reals else 100_000
-        settings.update(policy_torso=OBJECTS, million_timesteps=steps / 1e6, replay_megabytes=400)
-    # The small torsos halve frames of 84 pixels.
-    side = 64 if settings["policy_torso"] == OBJECTS else 84 if model == OBJECTS else 42
-    return {**settings, "frame_size": side, "frame_stack": 3}
+        settings.update(policy_torso=OBJECTS, million_timesteps=steps / 1e6)
+        settings.update(frame_size=64, replay_megabytes=400)
+    return settings
 
 
 def _for_copies(copies: int, defaults: dict[str, Any], has_length: bool) -> dict[str, Any]:

@@ -28,7 +28,7 @@ class Clip:
     If it was filmed, `sheet` holds a picture after each `stride`th step: see `sheets`. A clip of a
     recorded episode has that one's name in `episode`, and begins at its step `start`. One that comes
     from a store has its `spec`, and so can give its steps in the environment's own form.
-    A played clip without images also has a `start`, and episodes that began alike have one `origin`.
+    A played clip may also have a `start`, and episodes that began alike have one `origin`.
     """
 
     trajectory: Trajectory

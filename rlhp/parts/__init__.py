@@ -16,5 +16,6 @@ from rlhp.feedback.choosing.disagreement import Disagreement
 from rlhp.feedback.choosing.events import Events
 from rlhp.reward.linear.trainer import LinearTrainer
 from rlhp.reward.network.trainer import NetworkTrainer
+from rlhp.reward.objects import ObjectTrainer
 from rlhp.reward.refitting import SimpleReward
 from rlhp.reward.trainer import RewardTrainer

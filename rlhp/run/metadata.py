@@ -45,7 +45,7 @@ class Metadata:
 
     @property
     def has_finals(self) -> bool:
-        """Whether a lesson ends with a choice among its policies. With images that would take too long."""
+        """Whether a lesson ends with a choice among its policies. With convolutions that would take too long."""
         return self.config.mode == WITH_PREFERENCES and not self.config.convolves(self.spec)
 
     @property

@@ -194,7 +194,7 @@ def live_run(
     if config.reward_model == ENCODER:
         raise UsageError("The encoder is too slow for a live reward. Give reward_model='network'.")
     # Its page is always served, and the learner is the user's.
-    taught = dataclasses.replace(config, render_episodes=True, algo="ppo")
+    taught = dataclasses.replace(config, render_episodes=True, algo="ppo", policy_torso="small")
     parts.require_effect(given, taught, metadata.spec)
     parts.require_fit(taught, metadata.spec)
     naming.require_fit(metadata.spec, {}, config)
@@ -207,17 +207,17 @@ def live_run(
 
 def _with_loaded_labels(given: dict[str, Any]) -> dict[str, Any]:
     """New labels must answer the question that the loaded ones did, so its instructions and charts
-    come along. So does the encoder, if the episodes were imported for it."""
+    come along. So does the kind of reward that episodes with images were imported for."""
     source = Path(given.get("load_prefs_dir") or "").expanduser()
     if not given.get("load_prefs_dir") or not (source / folders.CONFIG).is_file():
         return {}
     try:
-        config = folders.read_metadata(source).config
+        config, spec = folders.read_config(source)
     except UsageError:  # the labels are of use without it
         return {}
     settings = {name: getattr(config, name) for name in _TOLD if getattr(config, name)}
-    is_kept = config.reward_model == ENCODER and given.get("mode") == PRETRAIN
-    return {**settings, "reward_model": ENCODER} if is_kept else settings
+    is_kept = spec.kind == envs.RECORDED and spec.image_shape and given.get("mode") == PRETRAIN
+    return {**settings, "reward_model": config.reward_model} if is_kept else settings
 
 
 def _is_a_restarted_task(plan: Plan) -> bool:

@@ -7,6 +7,7 @@ from tests.rlhp.fakes import DOT, SMALL_PONG, config_for
 from tf1compat.session import devices
 
 BODY = EnvSpec("body", "other", 6, vector_size=17, continuous=True)
+CAMERA = EnvSpec("camera", "other", 4, (64, 64, 3), stack=3)
 WIDE = EnvSpec("wide", "other", 4, vector_size=5000)
 
 
@@ -27,6 +28,9 @@ def a_working_card(monkeypatch):
         (BODY, {"device": "gpu"}, "gpu"),
         (WIDE, {}, "gpu"),
         (SMALL_PONG, {}, "gpu"),
+        (CAMERA, {}, "cpu"),
+        (CAMERA, {"policy_torso": "small"}, "gpu"),
+        (CAMERA, {"policy_torso": "objects", "reward_model": "network"}, "gpu"),
     ],
 )
 def test_auto_goes_by_the_size_of_the_work_and_a_named_device_is_obeyed(spec, given, faster):
