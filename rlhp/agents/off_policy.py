@@ -13,10 +13,10 @@ from rlhp.agents.replay import Replay
 from rlhp.config import OBJECTS
 from rlhp.core.bundle import Arrays, Bundle
 from rlhp.core.interfaces import Learner, RewardModel
-from rlhp.core.specs import EnvSpec, Frames, select
+from rlhp.core.specs import Frames, select
 from rlhp.core.trajectory import Trajectory
 from rlhp.nn import layers
-from rlhp.nn.objects import FEATURES, Objects
+from rlhp.nn.objects import FEATURES
 from rlhp.system.deferred import tf
 
 
@@ -24,11 +24,6 @@ class ReplayPolicy(Policy):
     """The networks of such a learner. Weights under `target/` are slow copies of the others."""
 
     REWARD_GAIN = 0.1  # values sum a hundred rewards, and a network reaches small outputs sooner
-
-    def __init__(self, spec: EnvSpec, settings: Any, *how: Any, **more: Any) -> None:
-        if spec.image_shape and settings.policy_torso == OBJECTS:
-            self.objects = Objects(spec)
-        super().__init__(spec, settings, *how, **more)
 
     def _is_small(self) -> bool:
         return bool(self.objects) or super()._is_small()

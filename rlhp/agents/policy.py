@@ -54,6 +54,8 @@ class Policy(Model, Part):
         self.settings, self._imitates = settings, imitates
         self.gamma = settings.gamma
         self._torso = self.TORSOS.get(settings.policy_torso, self.TORSOS["small"])
+        if spec.image_shape and settings.policy_torso == OBJECTS:
+            self.objects = Objects(spec)
         self._moment_updates: list[Callable[[], Any]] = []
         super().__init__(spec, device, seed, debug)
         self._explores, self.rng = explores, rng or self.rng

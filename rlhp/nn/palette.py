@@ -125,7 +125,7 @@ class Palette(Part):
             tree = hierarchy.linkage(
                 np.hstack([colours - cls.SHADING * greys, 1000 * masks]), "average"
             )
-            count = min(KINDS, 1 + np.count_nonzero(tree[:, 2] > cls.SAME_KIND))
-            groups = hierarchy.fcluster(tree, count, "maxclust").tolist()
+            apart = max([cls.SAME_KIND, *tree[: max(0, used - KINDS), 2]])
+            groups = hierarchy.fcluster(tree, apart, "distance").tolist()
             kinds[:used] = [[*dict.fromkeys(groups)].index(group) for group in groups]
         return kinds

@@ -113,7 +113,7 @@ class Factors(Part):
 
     def shapes_of(self, index: int) -> list[int]:
         if index >= self.first_mark or not self.varies[index]:
-            return [*GATES, SWITCH] * (index > self.first_mark)
+            return [*GATES, SWITCH] * bool(index > self.first_mark)
         if self._is_gate[index]:
             return [*GATES]
         is_feature, has_plane = index < self._features, bool(self._starts_plane[index])

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from rlhp.agents.q_lambda import QLambda, QLambdaPolicy
+from rlhp.core.interfaces import RewardModel
 from rlhp.core.specs import EnvSpec
 from rlhp.core.trajectory import Trajectory
 from tests.rlhp.fakes import agent_settings
@@ -9,7 +10,7 @@ from tests.rlhp.fakes import agent_settings
 SPEC, PLACES = EnvSpec("corridor", "other", 2, vector_size=3), np.eye(3, dtype=np.float32)
 
 
-class Constant:
+class Constant(RewardModel):
     def __init__(self, version):
         self.version = version
 

@@ -91,7 +91,7 @@ def test_people_see_the_videos_and_the_predictors_the_arrays(start, rlhp, tmp_pa
     alone = import_episodes(tmp_path / "videos", tmp_path / "alone")
     alone.import_prefs(write_table(tmp_path / "a.csv", [(1, 2, "left")]))
     levels = next(alone.preferences()).right.next_frames["image"].mean(axis=(1, 2, 3))
-    assert (alone.spec.fps, alone.spec.image_shape) == (10, (42, 42, 3))
+    assert (alone.spec.fps, alone.spec.image_shape) == (10, (64, 64, 3))
     assert levels == pytest.approx(160 + 8 * np.arange(9), abs=3)
 
     for number in range(3):

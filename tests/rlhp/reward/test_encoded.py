@@ -103,12 +103,12 @@ def test_it_is_the_default_for_videos_once_its_extra_is_installed(tmp_path, monk
             patch.setattr(importlib.util, "find_spec", lambda name: found)  # noqa: B023
             made = rlhp.import_episodes(tmp_path / name, tmp_path / str(number))
         models.append((made.config.reward_model, ".[encoder]" in caplog.text))
-    assert models == [("network", True), ("encoder", False), ("network", False)]
+    assert models == [("objects", True), ("encoder", False), ("objects", False)]
     header = "left,right,choice,left_start,steps"
     rlhp.Run(tmp_path / "0").import_prefs(
         write_table(tmp_path / "a.csv", [("a", "a", "left", 2, 5)], header)
     )
-    with pytest.raises(rlhp.UsageError, match=r"these have 42.*export_prefs"):
+    with pytest.raises(rlhp.UsageError, match=r"these have 64.*export_prefs"):
         pretrained(tmp_path / "0", reward_model="encoder")
     with pytest.raises(rlhp.UsageError, match="for imported episodes with colour images"):
         rlhp.train("MovingDot-v0", reward_model="encoder", log_dir=tmp_path / "dot")

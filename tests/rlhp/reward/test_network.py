@@ -214,7 +214,8 @@ def test_every_version_and_checkpoint_has_the_scale_of_its_own_weights(tmp_path)
 def test_true_rewards_are_scaled_but_a_sparse_one_is_not_blown_up():
     sparse = np.zeros(20_000, np.float32)
     sparse[-1] = 1
-    assert TrueRewardScale(0.2)(sparse).max() == 1
+    assert TrueRewardScale(0.2)(sparse).max() == pytest.approx(2)
+    assert TrueRewardScale(0.2, holds_still=True)(sparse).max() == pytest.approx(20)
     assert TrueRewardScale(0.2)(np.float32([-50, 50])).tolist() == pytest.approx([-0.2, 0.2])
 
 

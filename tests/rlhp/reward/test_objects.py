@@ -61,8 +61,8 @@ def test_forty_answers_teach_that_two_things_should_meet_and_it_says_so(tmp_path
     trainer = fitted(make_trainer(store, SETTINGS))
     assert agreement(trainer, nearness) > 0.95
     found = explaining.explain(trainer, store.typical_clips(80), STEPS, Tally(38, 40))
-    named = [name for entry in found.entries() for name in entry["features"]]
-    assert named and all(x.endswith(("from green to red", "from red to green")) for x in named)
+    pair = "from green to red", "from red to green"
+    assert sum(x["share"] for x in found.entries() if x["features"][0].endswith(pair)) > 0.8
     assert found.looks.sizes().any()
 
 

@@ -22,6 +22,7 @@ ALLOWED = {
     "what is shown or said": """MAX_PICTURES MOST_NAMED TIE_WINDOW LONG_EPISODE MOST_STEPS THUMBNAIL
         CHUNK USUAL_PERCENTILE TIMES_USUAL""",
     "the supply of clips outside training": "TOP_UP CLIPS_PER_LABEL",
+    "what stored objects mean": "COLOURS KINDS PLAIN ANCHORS FEATURES STRANGE FAR NEAR",
     "what a linear reward's stored terms mean": """CLOSE LIMIT CONSTANT MOST_FACTORS
         LINE ON OFF BROAD FINE PLANE EITHER SURFACE RISE SURFACE_RISE SWITCH ONE ZERO""",
 }

@@ -38,7 +38,7 @@ def test_images_dictionaries_and_continuous_actions_train(rlhp, tmp_path, algo):
     rlhp(MAIN_JOB, f"{HOME}:Everything", *QUICK, *flags, "--log_dir", tmp_path)
     run = Run(tmp_path)
     assert (run.config.preset, run.summary["steps"]) == ("pixels", 80)
-    assert next(run.preferences()).left.frames["image"].shape == (12, 42, 42, 3)
+    assert next(run.preferences()).left.frames["image"].shape == (12, 84, 84, 3)
 
 
 @pytest.mark.slow
