@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Sequence
 
 import numpy as np
 
@@ -48,6 +48,10 @@ class Scale:
     def of_columns(self, raw: Any) -> Any:
         """Each member's scaled rewards, from an array or a tensor `[..., members]`."""
         return raw * self.gains.astype(np.float32) + self.offsets.astype(np.float32)
+
+    def of_returns(self, raw: np.ndarray, lengths: Sequence[int]) -> np.ndarray:
+        """From `[members, clips]` sums over so many steps each."""
+        return self.gains[:, None] * raw + np.outer(self.offsets, lengths)
 
     def __call__(self, raw: np.ndarray) -> np.ndarray:
         """As `of_columns`, from `[members, ...]`. The reward is their mean."""

@@ -139,8 +139,8 @@ class Teaching(Part):
     def returns_of(self, clips: Sequence[Clip]) -> np.ndarray:
         """Each member's scaled return, `[members, clips]`."""
         assert self.trainer and self.reward
-        scale, raw = self.reward.scale, self.trainer.ensemble.clip_returns(clips)
-        return scale.gains[:, None] * raw + np.outer(scale.offsets, [*map(len, clips)])
+        raw = self.trainer.ensemble.clip_returns(clips)
+        return self.reward.scale.of_returns(raw, [*map(len, clips)])
 
     def labels_per_fit(self) -> int:
         return self.trainer.labels_per_fit() if self.trainer else NO_BUDGET

@@ -82,13 +82,8 @@ def _of_given(part: GivenPart, sample: Sample) -> _Found:
     ends = [part.values.argmin(), part.values.argmax()]
     curve = Curve("", part.values[ends], part.rewards[:, ends].T)
     name = quantities.quoted(part.name) if part.name else "the base reward"
-    verb = (
-        "dislikes"
-        if np.diff(curve.heights.mean(axis=1)) < 0
-        else "likes"
-        if part.name
-        else "follows"
-    )
+    praise = "likes" if part.name else "follows"
+    verb = "dislikes" if np.diff(curve.heights.mean(axis=1)) < 0 else praise
     sums, plot = (
         np.add.reduceat(part.rewards.T, sample.starts),
         Curves(name, "reward for a step", [curve]),
