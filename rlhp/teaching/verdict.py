@@ -122,7 +122,8 @@ class Judge(Part):
         if tally.is_above(0.5) and tally.accuracy < self.ROUGH:
             return (
                 UNSURE,
-                f"The reward predicts only {_in_ten(problems)}, so it has part of the goal at best. {more}",
+                f"The reward predicts only {_in_ten(problems)}. Either it has only part of the goal, or "
+                f"many answers are careless. {more}",
             )
         if not tally.is_above(self.SURELY):
             ties = " Prefer any small sign of progress to a tie." * (tally.judged < len(ids) / 4)
