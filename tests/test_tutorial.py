@@ -26,7 +26,7 @@ def commands(name):
 def taught(start, words, place, run, judge):
     training = start(*words, "--port", 0, cwd=place)
     page = training.page(place / run)
-    for _ in range(40):
+    for _ in range(int(words[words.index("--n_prefs") + 1])):
         pair = page.pair()
         assert page.label(pair, judge(page, pair)) == 201
     training.until(lambda: (place / run / "summary.json").exists())
@@ -53,7 +53,7 @@ def test_its_commands_teach_the_puck(start, tmp_path):
 
     printed = [command.finish() for command in [start(*words, cwd=tmp_path) for words in others]]
 
-    assert int(re.search(r"successes (\d+)%", printed[0])[1]) >= 70
+    assert int(re.search(r"(\d+)% at the end", printed[0])[1]) >= 70
     for name in ("puck.gif", "runs/puck/report.html", "onnx/policy.onnx", "onnx/reward.onnx"):
         assert (tmp_path / name).stat().st_size > 1000
 
