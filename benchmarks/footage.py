@@ -19,6 +19,7 @@ from rlhp.config import TeacherSettings
 from rlhp.core.trajectory import Trajectory
 from rlhp.feedback.clips import Clip
 from rlhp.feedback.teachers import make_teacher
+from rlhp.media.video_out import by_ffmpeg
 from tests.commands import Command
 
 EPISODES, NEW_EPISODES, LABELS, CLIP_STEPS = 110, 60, 200, 15
@@ -32,13 +33,8 @@ def _filmed(folder: Path, count: int, rng: np.random.Generator) -> np.ndarray:
     rewards = []
     for number in range(count):
         pictures, own = tabletop.episode(rng)
-        how = {"fps": tabletop.FPS, "quality": 8, "macro_block_size": 1}
-        writer = imageio_ffmpeg.write_frames(
-            str(folder / f"{number:03}.mp4"), (tabletop.WIDTH, tabletop.HEIGHT), **how
-        )
-        for picture in (None, *pictures):
-            writer.send(picture)
-        writer.close()
+        video, _ = by_ffmpeg(pictures, ".mp4", tabletop.FPS, "-pix_fmt", "yuv420p", "-crf", "10")
+        (folder / f"{number:03}.mp4").write_bytes(video)
         rewards.append(own)
     return np.array(rewards)
 

@@ -50,9 +50,8 @@ class Video:
 
     @classmethod
     def encoded(cls, pictures: Iterable[np.ndarray]) -> Video:
-        how = {"pix_fmt_out": "yuv444p", "output_params": ["-crf", "16", "-preset", "veryfast"]}
-        file = by_ffmpeg(pictures, ".mp4", fps=ENCODED_FPS, macro_block_size=1, quality=None, **how)
-        return cls(".mp4", *file, ENCODED_FPS)
+        how = "-pix_fmt", "yuv444p", "-crf", "16", "-preset", "veryfast"
+        return cls(".mp4", *by_ffmpeg(pictures, ".mp4", ENCODED_FPS, *how), ENCODED_FPS)
 
     @property
     def content(self) -> bytes:

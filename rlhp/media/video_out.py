@@ -5,9 +5,10 @@ from __future__ import annotations
 import contextlib
 import itertools
 import math
+import subprocess
 import tempfile
 from pathlib import Path
-from typing import Any, Iterable, Iterator
+from typing import Iterable, Iterator
 
 import imageio_ffmpeg
 import numpy as np
@@ -32,24 +33,36 @@ def of_film(film: Film, ending: str) -> bytes:
     frames = film.pictures() if film.traces else endings.held(frames, film.ending, fps)
     if ending in BY_PILLOW:
         return sheets.animate(frames, fps, BY_PILLOW[ending])
+    even = "-vf", "scale=2*ceil(iw/2):2*ceil(ih/2)", "-pix_fmt", "yuv420p"
     try:
-        return by_ffmpeg(frames, ending, fps=fps, quality=7, macro_block_size=2)[0]
+        return by_ffmpeg(frames, ending, fps, *even, "-crf", "15", "-b:v", "4M")[0]
     except (OSError, RuntimeError) as error:
-        raise RunError(f"ffmpeg failed: {str(error).strip()} A .gif needs no ffmpeg.") from None
+        raise RunError(f"{error} A .gif needs no ffmpeg.") from None
 
 
-def by_ffmpeg(pictures: Iterable[np.ndarray], ending: str, **how: Any) -> tuple[bytes, int]:
-    """The file, and how many pictures it has. They are taken one by one, and the first sets their size."""
+def by_ffmpeg(
+    pictures: Iterable[np.ndarray], ending: str, fps: float, *options: str
+) -> tuple[bytes, int]:
+    """The file, and how many pictures it has. They are taken one by one, and the first sets their size.
+    imageio-ffmpeg's own writer does not tell when ffmpeg fails after its last picture."""
     images = map(Image.fromarray, pictures)
     first, count = next(images), 0
-    with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory() as scratch, tempfile.TemporaryFile("w+") as errors:
         path = Path(scratch, f"video{ending}")
-        writer = imageio_ffmpeg.write_frames(str(path), first.size, codec=BY_FFMPEG[ending], **how)
-        with contextlib.closing(writer):
-            writer.send(None)
+        source = (
+            f"-v error -f rawvideo -pix_fmt rgb24 -s {first.width}x{first.height} -r {fps} -i -"
+        )
+        command = [imageio_ffmpeg.get_ffmpeg_exe(), *source.split(), "-c:v", BY_FFMPEG[ending]]
+        process = subprocess.Popen([*command, *options, path], stdin=subprocess.PIPE, stderr=errors)
+        assert process.stdin
+        with process, contextlib.suppress(BrokenPipeError), process.stdin:
             for image in itertools.chain([first], images):
-                writer.send(image.resize(first.size).tobytes())
+                process.stdin.write(image.resize(first.size).tobytes())
                 count += 1
+        if process.returncode:
+            errors.seek(0)
+            said = errors.readline().strip() or "it gave no reason"
+            raise RunError(f"ffmpeg failed with the status {process.returncode} ({said}).")
         return path.read_bytes(), count
 
 

@@ -1,5 +1,7 @@
 """Recorded episodes and label files, as users have them."""
 
+import subprocess
+
 import imageio_ffmpeg
 import numpy as np
 from PIL import Image
@@ -32,15 +34,8 @@ def write_video(path, frames, fps=10, options=()):
         first, *rest = map(Image.fromarray, frames)
         first.save(path, save_all=True, append_images=rest, duration=1000 // fps)
         return
-    codec = "libvpx" if path.suffix == ".webm" else "libx264"
-    writer = imageio_ffmpeg.write_frames(
-        str(path),
-        frames[0].shape[1::-1],
-        fps=fps,
-        codec=codec,
-        quality=10,
-        output_params=[*options],
-    )
-    for frame in (None, *frames):
-        writer.send(frame)
-    writer.close()
+    codec = "libvpx -q:v 1" if path.suffix == ".webm" else "libx264 -crf 0"
+    height, width = frames[0].shape[:2]
+    words = f"-y -f rawvideo -pix_fmt rgb24 -s {width}x{height} -r {fps} -i - -c:v {codec} -pix_fmt yuv420p"
+    command = [imageio_ffmpeg.get_ffmpeg_exe(), "-v", "error", *words.split(), *options, path]
+    subprocess.run(command, input=np.array(frames).tobytes(), check=True)

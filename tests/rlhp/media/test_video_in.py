@@ -11,6 +11,7 @@ from PIL import Image
 
 from rlhp.media.decoding import DamagedVideo
 from rlhp.media.video_in import Video
+from rlhp.system.errors import RunError
 from tests.rlhp.importers.recordings import greys, write_video
 
 
@@ -140,3 +141,17 @@ def test_a_file_that_was_cut_short_is_refused(tmp_path, ending):
     path.write_bytes(path.read_bytes()[: path.stat().st_size * 2 // 3])
     with pytest.raises(DamagedVideo):
         levels(read(path))
+
+
+@pytest.mark.parametrize("count", [3, 300])
+def test_a_video_that_was_written_in_part_is_not_kept(tmp_path, monkeypatch, count):
+    """With few pictures, ffmpeg meets the limit on its file only after it has read them all."""
+    cramped = tmp_path / "ffmpeg"
+    cramped.write_text(
+        f'#!/bin/sh\nulimit -c 0; ulimit -f 4\nexec {imageio_ffmpeg.get_ffmpeg_exe()} "$@"\n'
+    )
+    cramped.chmod(0o700)
+    monkeypatch.setenv("IMAGEIO_FFMPEG_EXE", str(cramped))
+    noise = np.random.default_rng(0).integers(256, size=(count, 64, 64, 3), dtype=np.uint8)
+    with pytest.raises(RunError, match="ffmpeg failed with the status"):
+        Video.encoded(noise)

@@ -162,13 +162,16 @@ def firefox(start, tmp_path_factory):
 def visit(browser):
     contexts, errors = [], []
 
-    def visit(url, name=None, beside=None, **options):
-        """`beside` is another tab of the same browser."""
+    def visit(url, name=None, beside=None, is_routed=False, **options):
+        """`beside` is another tab of the same browser. A tab that will get routes must be told so first: a
+        request that is under way when its first route comes may never end."""
         contexts.append(beside.context if beside else browser.new_context(**options))
         if not beside:
             contexts[-1].clock.install()  # it runs as usual, and a test can skip ahead
         tab = contexts[-1].new_page()
         tab.on("pageerror", lambda error: errors.append(error))
+        if is_routed:
+            tab.route("**/nowhere", lambda route: route.abort())
         tab.goto(url)
         if name:
             tab.click("#labeller", click_count=3)

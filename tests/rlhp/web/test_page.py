@@ -172,17 +172,15 @@ def test_no_slip_of_the_hand_gives_or_takes_a_label(serve, visit):
 
 def test_with_a_slow_server_undo_says_what_is_so_and_drops_nothing_in_silence(serve, visit):
     run, held = serve(), []
-    tab = visit(run.page.url)
+    tab = visit(run.page.url, is_routed=True)
     first = shown(tab)
     press(tab, "l")
     settle(run, ["left"])
     tab.route(f"**/{first}*", lambda route: held.append(route))
     tab.route(f"**/{first}/*", lambda route: held.append(route))
-    (
-        tab.keyboard.press("z"),
-        wait_for(lambda: tab.title() and len(held) == 3, 30),
-        tab.keyboard.press("r"),
-    )
+    tab.keyboard.press("z")
+    wait_for(lambda: tab.title() and len(held) >= 3, 30)
+    tab.keyboard.press("r")
     expect(tab.locator("#notice")).to_contain_text("still loading")
     expect(tab.locator("#last")).to_have_text("Undoing…")
     assert len(held) == 3 and run.choices() == ["left"]
@@ -241,7 +239,7 @@ def test_history_changes_nothing_whose_clips_it_cannot_show(serve, visit):
     old, new = run.page.pair(), run.page.pair()
     run.page.label(old), run.page.label(new)
     run.progress.phase, run.progress.budget = "browsing", 1
-    tab = visit(run.page.url + "#history")
+    tab = visit(run.page.url + "#history", is_routed=True)
     tab.route(f"**/{old['pair_id']}/*", lambda route: route.abort())
     expect(tab.locator("#replay-left")).to_be_visible()
     tab.click("#entries li:last-child button")
