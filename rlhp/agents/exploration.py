@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import Any, Callable
 
 import numpy as np
-from scipy import spatial
 
 from rlhp.core.interfaces import RewardModel
 from rlhp.core.parts import Part
@@ -55,20 +54,28 @@ class Novelty(RewardModel, Part):
     """Rewards what it `read`s of a frame by its distance to a near neighbour among those `seen`,
     `[count, features]` (Liu and Abbeel 2021; Lee et al. 2021). The rewards of those have mean 0 and deviation `std`."""
 
-    NEIGHBOUR = 3
+    NEIGHBOUR, AT_ONCE = 3, 500
     reads_images = False
 
     def __init__(self, read: Reader, seen: np.ndarray, std: float, version: int) -> None:
         self._read, self.version, self._middle = read, version, seen.mean(axis=0)
         # A feature that has hardly varied yet must not outweigh all the others when it does.
         self._spread = np.where(np.ptp(seen, axis=0) > 0, seen.std(axis=0), 1)
-        self._seen = spatial.cKDTree((seen - self._middle) / self._spread)
+        points = np.float32((seen - self._middle) / self._spread)
+        self._seen, self._squares = -2 * points.T, np.square(points).sum(axis=1)
         usual = self._distances(seen)
         self._usual, self._gain = usual.mean(), std / max(usual.std(), 0.01)
 
     def _distances(self, vectors: np.ndarray) -> np.ndarray:
-        rank = min(self.NEIGHBOUR, self._seen.n)
-        return np.log1p(self._seen.query((vectors - self._middle) / self._spread, [rank])[0][:, 0])
+        """By one product with all that it has seen. With a hundred features, a tree takes twenty times as long."""
+        points, found = np.float32((vectors - self._middle) / self._spread), []
+        for some in np.split(points, range(self.AT_ONCE, len(points), self.AT_ONCE)):
+            squares = some @ self._seen
+            squares += self._squares
+            for _ in range(min(self.NEIGHBOUR, len(self._squares)) - 1):
+                squares[np.arange(len(some)), squares.argmin(axis=1)] = np.inf
+            found.append(squares.min(axis=1) + np.square(some).sum(axis=1))
+        return np.log1p(np.sqrt(np.concatenate(found).clip(0)))
 
     def __call__(self, steps: Transitions) -> np.ndarray:
         reached = self._read(select(steps.next_observations, np.s_[:, :, -1]))

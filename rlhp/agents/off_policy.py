@@ -177,6 +177,9 @@ class OffPolicy(Replaying):
     def _noise_feed(self, size: int) -> dict[Any, np.ndarray]:
         return {}
 
+    def _return_steps(self) -> int:
+        return self.RETURN_STEPS
+
     def _next_update(self) -> Any:
         self._batches += 1
         return self._updates[self._batches % len(self._updates)]
@@ -223,7 +226,7 @@ class OffPolicy(Replaying):
         batches, self._owed = int(self._owed), self._owed % 1
         if not batches:
             return {}
-        sample = self._replay.sample(self._draw(batches), self.RETURN_STEPS, self.gamma, reward)
+        sample = self._replay.sample(self._draw(batches), self._return_steps(), self.gamma, reward)
         for index in range(batches):
             feed = {
                 **self.feed(self.inputs, select(sample.observations, index)),

@@ -53,6 +53,8 @@ class SAC(SoftPolicy, OffPolicy):
 
     HOLD_CHANCES = 0.0, 0.01
     RETURN_STEPS = 1  # longer returns add the noise of the later actions, which hides a fine aim
+    # With objects, a return spans this long, since a camera hardly sees what one brief step has done.
+    CAMERA_SECONDS, MOST_RETURN_STEPS = 0.25, 20
 
     @classmethod
     def takes(cls, action: ActionSpec) -> bool:
@@ -128,16 +130,26 @@ class SAC(SoftPolicy, OffPolicy):
         return [self._network(scope + name, x, outputs, 0.1, True) for name in CRITICS]
 
     def _outlook(self, scope: str, features: Any, head: Any, noise: Any) -> tuple[Any, Any]:
-        """The warier critic's value of what the policy would do, and the policy's entropy."""
+        """The value of what the policy would do, and the policy's entropy."""
         if self.action.choices:
             log_p = tf.nn.log_softmax(head)
-            values = tf.minimum(*self._critics(scope, features, None))
+            values = self._value(scope, features, None)
             return tuple(tf.reduce_sum(tf.exp(log_p) * x, 1) for x in (values, -log_p))
         means, log_std = tf.split(head, 2, 1)
         log_std = tf.clip_by_value(log_std, *self.LOG_STD)
         numbers = tf.tanh(means + noise * tf.exp(log_std))
         spread = 0.5 * (noise**2 + math.log(2 * math.pi)) + log_std + tf.log(1 + 1e-6 - numbers**2)
-        return tf.minimum(*self._critics(scope, features, numbers))[:, 0], tf.reduce_sum(spread, 1)
+        return self._value(scope, features, numbers)[:, 0], tf.reduce_sum(spread, 1)
+
+    def _value(self, scope: str, features: Any, numbers: Any) -> Any:
+        """By the warier critic. A camera's noise makes them differ wherever things move, so that would
+        teach the agent to stand still, and with objects it is their mean."""
+        one, other = self._critics(scope, features, numbers)
+        return 0.5 * (one + other) if self.objects else tf.minimum(one, other)
+
+    def _return_steps(self) -> int:
+        seen = round(self.CAMERA_SECONDS * self.spec.fps) if self.objects else 0
+        return max(self.RETURN_STEPS, min(seen, self.MOST_RETURN_STEPS))
 
     def _noise_feed(self, size: int) -> dict[Any, np.ndarray]:
         return {self._noise: self.rng.standard_normal((2, size, self.action.reals), np.float32)}

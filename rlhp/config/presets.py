@@ -136,7 +136,7 @@ def _for_cameras(given: dict[str, Any], spec: EnvSpec) -> dict[str, Any]:
     if algo in ("sac", "dqn") and torso == OBJECTS:
         steps = min(_length(algo, spec), 150_000) if spec.action.reals else 100_000
         settings.update(policy_torso=OBJECTS, million_timesteps=steps / 1e6)
-        settings.update(frame_size=64, replay_megabytes=400)
+        settings.update(frame_size=64, replay_megabytes=400, policy_ckpt_interval=32)
     return settings
 
 
@@ -175,7 +175,7 @@ def _for_vectors(spec: EnvSpec, model: str | None) -> dict[str, Any]:
 def _length(algo: str, spec: EnvSpec) -> int:
     """In steps. A learner without replay uses each step once, and so needs more of them."""
     if spec.action.reals:
-        steps = min(300_000, max(60_000, 40_000 * spec.action.reals**1.5))
+        steps = min(1_000_000, max(60_000, 40_000 * spec.action.reals**1.5))
     else:
         steps = min(150_000, 25_000 * max(2, spec.vector_size))
     return int(round(steps, -4)) * (1 if algo in REPLAYING else 3)

@@ -29,7 +29,7 @@ class Objects(Model, Part):
     PALETTE = Palette
     FRAMES = 400  # that it learns from
     MOST_SPREAD, LEAST_PRESENCE = 0.25, 0.7  # of an anchor
-    FRAMES_AT_ONCE, REMEMBERED = 32, 100_000
+    FRAMES_AT_ONCE, REMEMBERED = 32, 50_000
 
     def __init__(self, spec: EnvSpec) -> None:
         super().__init__(spec, "cpu", 0)

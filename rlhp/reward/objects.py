@@ -18,7 +18,8 @@ from rlhp.nn.objects import Objects
 from rlhp.reward.given import Given
 from rlhp.reward.linear.basis import Basis, Steps
 from rlhp.reward.linear.predictors import LinearPredictors
-from rlhp.reward.linear.search import Widths
+from rlhp.reward.linear.screening import Screen
+from rlhp.reward.linear.search import Search, Widths
 from rlhp.reward.linear.trainer import LinearTrainer
 from rlhp.reward.model import Architecture
 from rlhp.system.errors import UsageError
@@ -59,11 +60,19 @@ class ObjectPredictors(LinearPredictors):
         return own._replace(before=before, after=after)
 
 
+class ObjectScreen(Screen):
+    STEPS = 6  # objects have many features, and the screen's time and memory grow with both
+
+
+class ObjectSearch(Search):
+    SCREEN = ObjectScreen
+
+
 class ObjectTrainer(LinearTrainer):
     """It keeps to the objects that it first found, until the clips show much that is none of them."""
 
     like, needs_tensorflow, uses_memory = OBJECTS, True, False
-    OBJECTS = Objects
+    OBJECTS, SEARCH = Objects, ObjectSearch
     LOOKED_AT = 150  # clips
 
     ensemble: ObjectPredictors

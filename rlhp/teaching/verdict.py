@@ -67,6 +67,7 @@ class Judge(Part):
     REACH = 0.5  # of the way from the first clips to the best labelled ones
     BEST_CLIPS = 0.97  # a quantile
     FEWEST_STEPS = 5000  # of an agent that is judged by its clips alone
+    FEWEST_LABELS = 60
     RECENT_CLIPS, LABELLED_CLIPS, FEWEST_CLIPS = 40, 300, 10
 
     def judge(
@@ -96,6 +97,7 @@ class Judge(Part):
         verdict, sentence = (
             self._of_the_reward(trainer, ids, problems, ways, tasks)
             or (self._of_the_agent(trainer, ids, course, ways) if ways.train_longer else None)
+            or self._of_the_count(len(labels), problems, ways)
             or _success(problems, ways)
         )
         return Judgement(verdict, [sentence, *notes])
@@ -169,6 +171,17 @@ class Judge(Part):
         if (course.kept - course.early).mean() > self.LATE_GAIN * gains.mean():
             return UNSURE, f"The agent was still improving quickly at the end. {more}"
         return None
+
+    def _of_the_count(
+        self, labels: int, problems: AnswerProblems, ways: Ways
+    ) -> tuple[str, str] | None:
+        """A reward whose best lies beside the goal predicts a few dozen answers as well as the right one."""
+        if labels >= self.FEWEST_LABELS:
+            return None
+        return UNSURE, (
+            f"The reward predicts {_in_ten(problems)}, but from fewer than {self.FEWEST_LABELS} labels "
+            f"it may only be near what you meant. To give more, {ways.label_more}."
+        )
 
 
 def _in_ten(problems: AnswerProblems) -> str:

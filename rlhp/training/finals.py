@@ -11,7 +11,7 @@ import contextlib
 import logging
 import math
 from pathlib import Path
-from typing import Callable, Iterator
+from typing import Any, Callable, Iterator, List
 
 import numpy as np
 
@@ -21,6 +21,7 @@ from rlhp.core.parts import Part
 from rlhp.envs.player import Player
 from rlhp.feedback.clips import Clip
 from rlhp.feedback.cutter import ClipCutter
+from rlhp.feedback.store import clip_rows
 from rlhp.run import checkpoints, saved
 from rlhp.run.metadata import DUEL_LABELS, Metadata
 from rlhp.teaching import Teaching
@@ -28,6 +29,7 @@ from rlhp.teaching.verdict import Course
 from rlhp.training.rollouts.dispatch import Actors
 
 log = logging.getLogger(__name__)
+Packed = List[List[Any]]  # episodes as a store keeps them, since images take much room
 
 
 class Finals(Part):
@@ -82,7 +84,10 @@ class Finals(Part):
         actors.save()
         with contextlib.closing(saved.new_policy(self._config, self._spec, "cpu")) as self._policy:
             how = 0, self._count, self.LONGEST_EPISODE
-            untrained, *episodes = (self._episodes(x, *how) for x in [None, *candidates])
+            untrained, *episodes = (
+                [clip_rows.pack(clip, self._spec) for clip in self._episodes(x, *how)]
+                for x in [None, *candidates]
+            )
             best, returns = self._winner(candidates, episodes, labels)
             self._teaching.add_clips(self._usual_clips(candidates[best]))
         if best < len(earlier):
@@ -92,17 +97,22 @@ class Finals(Part):
             actors.save()
         checkpoints.remove_all(self._folder, checkpoints.CANDIDATE)
         self.is_under_way = False
-        first, means = self._teaching.returns_of(untrained).mean(axis=1), [*returns.mean(axis=2)]
+        first, means = self._returns(untrained).mean(axis=1), [*returns.mean(axis=2)]
         early = max(means[: math.ceil(self.EARLY * len(earlier))] or means, key=np.mean)
         return Course(first, early, means[best])
 
+    def _returns(self, episodes: Packed) -> np.ndarray:
+        """`[members, episodes]`."""
+        clips = (clip_rows.unpack(0, x, self._spec) for x in episodes)
+        return np.hstack([self._teaching.returns_of([clip]) for clip in clips])
+
     def _winner(
-        self, candidates: list[Bundle], episodes: list[list[Clip]], labels: int
+        self, candidates: list[Bundle], episodes: list[Packed], labels: int
     ) -> tuple[int, np.ndarray]:
         """The reward's favourite, unless a rival plainly wins a duel with it; and the returns by the
         newest reward, `[candidates, members, episodes]`."""
         teaching = self._teaching
-        returns = np.array([*map(teaching.returns_of, episodes)])
+        returns = np.array([*map(self._returns, episodes)])
         best = self._favourite(returns)
         tried = [best]
         while teaching.store.n_labels + self.DUEL_EPISODES <= labels:
@@ -112,7 +122,7 @@ class Finals(Part):
             tried.append(rival)
             if self._duel(candidates[rival], candidates[best], len(tried)) >= self.PLAIN_LEAD:
                 best = rival
-            returns = np.array([*map(teaching.returns_of, episodes)])
+            returns = np.array([*map(self._returns, episodes)])
         return best, returns
 
     def _rival(self, means: np.ndarray, best: int, tried: list[int]) -> int | None:
