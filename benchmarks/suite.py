@@ -13,6 +13,7 @@ import rlhp
 from benchmarks.harness import KEPT, Figure
 from rlhp.feedback.choosing.disagreement import Disagreement
 from rlhp.media import plots
+from rlhp.run import folder as folders
 from rlhp.system.processes import usable_cores
 
 # What a policy scores that needed no teaching, and a good one.
@@ -29,6 +30,7 @@ CONTROL = {
     "Hopper-v5": (150, 2500),
     "HalfCheetah-v5": (0, 7000),
 }
+BODIES = {"Walker2d-v5": (0, 3000), "Ant-v5": (0, 3000), "Humanoid-v5": (100, 4000)}
 WISHES = {
     f"benchmarks.wishes.{name}": scores
     for name, scores in {
@@ -62,25 +64,28 @@ class Result(NamedTuple):
     score: float
     share: float
     peak: float  # the best share on the run's curve
-    verdict: str
+    verdict: str | None
+    minutes: float
 
 
 def results(scratch: Path, tasks: dict[str, Any], **settings: Any) -> dict[str, list[Result]]:
-    """Each task's runs, which are kept, so that every benchmark here shares them."""
-    settings = {"env": [*tasks], "teacher": "coarse", "seed": SEEDS, **settings}
-    (scratch / "study.json").write_text(json.dumps(settings))
-    kept = KEPT / f"{next(iter(tasks)).rpartition(':')[2]}_{settings['teacher']}"
+    """Each task's runs, which are kept, so that every benchmark shares them. Where a task reports
+    success, that share is its score."""
+    kind = settings.get("mode") or settings.setdefault("teacher", "coarse")
+    (scratch / "study.json").write_text(json.dumps({"env": [*tasks], "seed": SEEDS, **settings}))
+    kept = KEPT / f"{next(iter(tasks)).rpartition(':')[2]}_{kind}"
     found: dict[str, list[Result]] = {task: [] for task in tasks}
-    runs = rlhp.study(scratch / "study.json", kept, usable_cores(), EPISODES)
-    for row in rlhp.compare(*runs, episodes=EPISODES, output=kept)["rows"]:
-        poor, good = tasks[row["settings"]["env"]]
-        for run in row["each"]:
-            stored = rlhp.Run(run["folder"])
-            scores = np.array([run["score"], np.nanmax(stored.curves()["return/true"])])
-            share, peak = np.clip((scores - poor) / (good - poor), 0, 1).tolist()
-            verdict = (stored.summary or {})["verdict"]
-            result = Result(run["seed"], run["labels"], run["score"], share, peak, verdict)
-            found[row["settings"]["env"]].append(result)
+    for run in rlhp.study(scratch / "study.json", kept, usable_cores(), EPISODES):
+        scored, summary = json.loads((run.folder / folders.EVALUATION).read_text()), run.summary
+        assert summary
+        score = scored.get("success_rate", scored["mean_return"])
+        curve = run.curves()["return/success_rate" if "success_rate" in scored else "return/true"]
+        poor, good = tasks[run.config.env]
+        share, peak = np.clip((np.array([score, np.nanmax(curve)]) - poor) / (good - poor), 0, 1)
+        about = summary.get("verdict"), summary["wall_seconds"] / 60
+        found[run.config.env].append(
+            Result(run.config.seed, summary["labels"], score, float(share), float(peak), *about)
+        )
     return found
 
 
@@ -100,10 +105,14 @@ def interval(shares: list[list[float]]) -> np.ndarray:
     return np.quantile(np.mean(means, axis=0), [0.025, 0.975])
 
 
-def _figures(name: str, found: dict[str, list[Result]], target: float) -> Iterator[Figure]:
+def figures(
+    name: str, found: dict[str, list[Result]], target: float | None, minutes: float | None = None
+) -> Iterator[Figure]:
     for task, runs in found.items():
         for run in runs:
             yield Figure(f"{task}, seed {run.seed}, {run.labels} labels, {run.verdict}", run.score)
+            if minutes:
+                yield Figure(f"{task}, seed {run.seed}: minutes", run.minutes, at_most=minutes)
     shares = _shares(found)
     yield Figure("mean share", _mean(shares), at_least=target)
     for side, end in zip(("low", "high"), interval([*shares.values()])):
@@ -116,15 +125,20 @@ def _figures(name: str, found: dict[str, list[Result]], target: float) -> Iterat
 def suite(scratch: Path) -> Iterator[Figure]:
     """Eleven control tasks, by default settings and the coarse teacher; it draws suite.png."""
     found = results(scratch, CONTROL)
-    yield from _figures("suite", found, 0.9)
+    yield from figures("suite", found, 0.9)
     for task, some in _shares(found).items():
         yield Figure(f"{task}: share", float(np.mean(some)), at_least=0.5)
+
+
+def bodies(scratch: Path) -> Iterator[Figure]:
+    """That suite's three larger bodies, which take most of its time."""
+    yield from figures("bodies", results(scratch, BODIES), 0.9, minutes=45)
 
 
 def wishes(scratch: Path) -> Iterator[Figure]:
     """Twelve goals that are easier to see than to write, likewise; it draws wishes.png."""
     found = results(scratch, WISHES)
-    yield from _figures("wishes", found, 0.8)
+    yield from figures("wishes", found, 0.8)
     for kind in dict.fromkeys(task.partition(":")[0] for task in WISHES):
         some = {task: x for task, x in _shares(found).items() if task.startswith(kind)}
         yield Figure(f"{kind}: share", _mean(some), at_least=0.6)
@@ -132,7 +146,7 @@ def wishes(scratch: Path) -> Iterator[Figure]:
 
 def held_out(scratch: Path) -> Iterator[Figure]:
     """Three more such goals, which were written after most of the tuning."""
-    yield from _figures("held_out", results(scratch, HELD_OUT), 0.8)
+    yield from figures("held_out", results(scratch, HELD_OUT), 0.8)
 
 
 def hasty(scratch: Path) -> Iterator[Figure]:
@@ -188,4 +202,4 @@ def _plot(shares: dict[str, list[float]]) -> bytes:
     return plots.png(figure)
 
 
-ALL = [suite, wishes, held_out, hasty, like_with_like, verdicts]
+ALL = [suite, bodies, wishes, held_out, hasty, like_with_like, verdicts]

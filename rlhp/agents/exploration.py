@@ -61,14 +61,14 @@ class Novelty(RewardModel, Part):
         self._read, self.version, self._middle = read, version, seen.mean(axis=0)
         # A feature that has hardly varied yet must not outweigh all the others when it does.
         self._spread = np.where(np.ptp(seen, axis=0) > 0, seen.std(axis=0), 1)
-        points = np.float32((seen - self._middle) / self._spread)
+        points = ((seen - self._middle) / self._spread).astype(np.float32)
         self._seen, self._squares = -2 * points.T, np.square(points).sum(axis=1)
         usual = self._distances(seen)
         self._usual, self._gain = usual.mean(), std / max(usual.std(), 0.01)
 
     def _distances(self, vectors: np.ndarray) -> np.ndarray:
         """By one product with all that it has seen. With a hundred features, a tree takes twenty times as long."""
-        points, found = np.float32((vectors - self._middle) / self._spread), []
+        points, found = ((vectors - self._middle) / self._spread).astype(np.float32), []
         for some in np.split(points, range(self.AT_ONCE, len(points), self.AT_ONCE)):
             squares = some @ self._seen
             squares += self._squares

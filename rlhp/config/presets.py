@@ -12,6 +12,7 @@ from rlhp.core.specs import EnvSpec
 
 CLIP_SECONDS, CLIP_STEPS = 1.5, (10, 1000)
 MOST_LINEAR_FEATURES, LINEAR_MEMBERS = 1000, 128
+CAMERA_STEPS = 100_000  # drawing so many frames may take a quarter of an hour
 REPLAYING = ("sac", "dqn", "qlambda")
 # By the end of a run the learning rate has nearly reached zero, so the last policy is about the best.
 LR_ZERO_AT = 1.05
@@ -134,7 +135,7 @@ def _for_cameras(given: dict[str, Any], spec: EnvSpec) -> dict[str, Any]:
     algo = given.get("algo", _vector_learner(spec) if torso == OBJECTS else "ppo")
     settings.update(_learner(algo, spec, True))
     if algo in ("sac", "dqn") and torso == OBJECTS:
-        steps = min(_length(algo, spec), 150_000) if spec.action.reals else 100_000
+        steps = min(_length(algo, spec), CAMERA_STEPS) if spec.action.reals else CAMERA_STEPS
         settings.update(policy_torso=OBJECTS, million_timesteps=steps / 1e6)
         settings.update(frame_size=64, replay_megabytes=400, policy_ckpt_interval=32)
     return settings
@@ -175,7 +176,7 @@ def _for_vectors(spec: EnvSpec, model: str | None) -> dict[str, Any]:
 def _length(algo: str, spec: EnvSpec) -> int:
     """In steps. A learner without replay uses each step once, and so needs more of them."""
     if spec.action.reals:
-        steps = min(1_000_000, max(60_000, 40_000 * spec.action.reals**1.5))
+        steps = min(600_000, max(60_000, 40_000 * spec.action.reals**1.5))
     else:
         steps = min(150_000, 25_000 * max(2, spec.vector_size))
     return int(round(steps, -4)) * (1 if algo in REPLAYING else 3)

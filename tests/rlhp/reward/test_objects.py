@@ -114,6 +114,19 @@ def test_an_actor_that_takes_up_anothers_objects_learns_as_that_one_does():
     assert agents[0].learn(1e-3) == agents[1].learn(1e-3) != {}
 
 
+def test_an_action_gets_the_credit_for_what_follows_before_the_camera_shows_anything():
+    rng, agent = np.random.default_rng(0), learner()
+    for _ in range(SAC.LOOKING_STEPS // STEPS):
+        actions = rng.uniform(-1, 1, (1, STEPS, 2)).astype(np.float32)
+        rewards = np.float32([[0, 0, 0, actions[0, 0] @ [10, -10]]])
+        steps = dataclasses.replace(filmed(rng)[0].trajectory, actions=actions, rewards=rewards)
+        agent.observe(steps)
+    for _ in range(8):
+        agent.learn(3e-3)
+    chosen = agent.likeliest({"image": steps.stacks()["image"][0]})
+    assert chosen.mean(axis=0) == pytest.approx([1, -1], abs=0.5)
+
+
 def test_what_cannot_read_objects_is_refused(tmp_path):
     with pytest.raises(UsageError, match="--algo ppo cannot take --policy_torso objects"):
         rlhp.train(CHASE, algo="ppo", policy_torso="objects", log_dir=tmp_path)
