@@ -16,11 +16,15 @@ from rlhp.reward.trainer import score
 
 @dataclass(frozen=True)
 class Tally(Part):
-    """Of the answers that name a side, how many a reward that had not seen them got `right`."""
+    """Of the answers that name a side, how many a reward that had not seen them got `right`.
+
+    Later questions were chosen by a reward that had seen them, and so give a little of them away. That
+    flatters even a coin: by at most `MOST_FLATTERY` of the accuracy, and by `FLATTERED` answers."""
 
     FEWEST = 30  # judged answers, before any are likened to a coin's
     LIKE_A_COIN, EXPECTED_AT_MOST = 0.6, 0.9  # accuracies
     SIGNIFICANT = 0.02  # the chance of seeing a difference by luck
+    MOST_FLATTERY, FLATTERED = 0.15, 12
 
     right: int = 0
     judged: int = 0
@@ -32,6 +36,10 @@ class Tally(Part):
     @property
     def is_like_a_coin(self) -> bool:
         return self.judged >= self.FEWEST and self.accuracy < self.LIKE_A_COIN
+
+    @property
+    def beats_a_coin(self) -> bool:
+        return self.is_above(0.5 + min(self.MOST_FLATTERY, self.FLATTERED / max(1, self.judged)))
 
     def is_above(self, accuracy: float) -> bool:
         return bool(special.bdtrc(self.right - 1, self.judged, accuracy) < self.SIGNIFICANT)

@@ -121,7 +121,7 @@ class Judge(Part):
                 "The reward predicts the answers no better than a tossed coin. Either they are random, or "
                 f"they depend on something that the agent does not observe. To answer afresh, {ways.new_goal}."
             )
-        if tally.is_above(0.5) and tally.accuracy < self.ROUGH:
+        if tally.beats_a_coin and tally.accuracy < self.ROUGH:
             return (
                 UNSURE,
                 f"The reward predicts only {_in_ten(problems)}. Either it has only part of the goal, or "

@@ -83,8 +83,8 @@ def of_labels(points: Points) -> list[dict[str, Any]]:
         _card(
             "predictor/held_out_accuracy",
             "Held-out accuracy",
-            "How often the reward picks the preferred clip, in labels that it was not trained on; 50% "
-            "is chance. It may fall as the pairs get harder.",
+            "How often the reward picks the preferred clip, in labels that it was not trained on. Random "
+            "answers get 50% to 65%. It may fall as the pairs get harder.",
             _line(points, "predictor/held_out_accuracy"),
             True,
         ),

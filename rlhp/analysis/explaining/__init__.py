@@ -50,7 +50,7 @@ class Explanation(NamedTuple):
 def explain(trainer: RewardTrainer, ids: Sequence[int], usual: int, tally: Tally) -> Explanation:
     """On these clips, whose `usual` length is given. The `tally` is of the held-out answers."""
     store, version = trainer.store, trainer.version()
-    if tally.is_like_a_coin and not tally.is_above(0.5):
+    if tally.is_like_a_coin and not tally.beats_a_coin:
         return Explanation(
             "The reward predicts answers that it has not seen no better than a tossed coin, so "
             "nothing that it likes can be put down to them."
@@ -75,7 +75,7 @@ def explain(trainer: RewardTrainer, ids: Sequence[int], usual: int, tally: Tally
         note = "This says where the reward looks, and not what it likes there: the clips show that."
     if not parts:
         return Explanation("No simple part accounts for how the reward tells these clips apart.")
-    if not tally.is_above(0.5):
+    if not tally.beats_a_coin:
         doubt = "Too few answers bear the reward out so far, so each part is only a guess."
         return Explanation(f"{doubt} {note}", parts, UNSURE, looks)
     if tally.accuracy < SOUND_ACCURACY:

@@ -86,7 +86,7 @@ function accuracy({ held_out: [right, all], learns_reward: learns, goal_changed:
   if (!learns) return "";
   const aside = changed ? " Your labels from before you changed the goal are kept, but no longer trained on." : "";
   if (all < FEWEST_SCORED) return `There are not yet enough held-out labels to say how well the reward predicts them.${aside}`;
-  return `The reward picks the preferred clip in ${percent(right / all)} of ${number(all)} labels that were held out from its training; chance would get 50%.${aside}`;
+  return `The reward picks the preferred clip in ${percent(right / all)} of ${number(all)} labels that were held out from its training. Random answers would get 50% to 65%.${aside}`;
 }
 
 // The `report` has the cards that rest on the present reward.

@@ -152,8 +152,9 @@ def test_a_fitted_reward_is_no_surer_than_its_answers(tmp_path, clips):
     first = found.entries()[0]
     assert first["text"] in [f"likes `warmth` near {x}" for x in (20, 21, 22)]
     assert first["sureness"] == "sure" and first["share"] > 0.6 and "leave out" in found.note
-    few = explaining.explain(trainer, ids, STEPS, Tally(4, 5)).entries()
-    assert all(x["sureness"] == "unsure" and x["text"].startswith("perhaps ") for x in few)
+    for tally in (Tally(4, 5), Tally(57, 80)):  # the second is what a coin got on MovingDot
+        few = explaining.explain(trainer, ids, STEPS, tally).entries()
+        assert {(x["sureness"], x["text"].split()[0]) for x in few} == {("unsure", "perhaps")}
 
 
 def test_answers_by_a_coin_get_no_words(tmp_path, clips):

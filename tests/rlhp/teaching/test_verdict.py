@@ -22,16 +22,16 @@ def always_left(left, right):
 
 
 @pytest.mark.parametrize(
-    "teacher, verdict, cause",
+    "teacher, more, verdict, cause",
     [
-        (towards_the_spot, "learned", "does well"),
-        ("coin", "failed", "tossed coin"),
-        (always_left, "failed", "do not depend on the clips"),
+        (towards_the_spot, {"million_timesteps": 0.014}, "learned", "does well"),
+        # Chosen questions flatter so few answers, and differ from one CPU to another.
+        ("coin", {"pair_selection": "uniform", "n_initial_prefs": 80}, "failed", "tossed coin"),
+        (always_left, {}, "failed", "do not depend on the clips"),
     ],
 )
-def test_every_screen_gives_the_verdict(tmp_path, capsys, teacher, verdict, cause):
-    # With so few answers, a lucky coin is only called unsure, as that of seed 0 is.
-    how = {**SHORT, "seed": int(teacher == "coin"), "gamma": 0.9}
+def test_every_screen_gives_the_verdict(tmp_path, capsys, teacher, more, verdict, cause):
+    how = {**SHORT, "gamma": 0.9, **more}
     run = library.train("MovingDot-v0", teacher=teacher, log_dir=tmp_path, **how)
     assert run.summary["verdict"] == verdict and cause in run.summary["advice"][0]
     assert f"Verdict: {verdict}. {run.summary['advice'][0]}" in capsys.readouterr().out

@@ -93,10 +93,11 @@ def test_teach_the_centre_and_then_a_corner(start, visit, tmp_path):
     command.until_it_says("The page stays open")
     assert nearness_pays(CENTRE, tmp_path) > max(0.4, nearness_pays(CORNER, tmp_path))
     tab.click("nav >> text=Progress")
-    expect(tab.locator("#accuracy")).to_contain_text("chance would get 50%")
+    expect(tab.locator("#accuracy")).to_contain_text("Random answers would get 50% to 65%")
     expect(tab.locator("#verdict")).to_have_text(f"Verdict: {summary(tmp_path)['verdict']}")
     tab.check("#new-goal")
-    tab.click("text=Not what I meant")  # it wants the new instructions first
+    # By a key, since the last film may move the button. It wants the new instructions first.
+    tab.press("text=Not what I meant", "Enter")
     expect(tab.locator("#new-instructions")).to_be_focused()
     tab.keyboard.type("Go to the <b>corner</b>")
     tab.keyboard.press("Enter")
