@@ -53,7 +53,7 @@ def _shares(rows: list[dict[str, Any]], target: float | None) -> Iterator[Figure
 def games(scratch: Path) -> Iterator[Figure]:
     """Eight Atari games, by default settings and the coarse teacher."""
     rows = rows_of("games", EPISODES)
-    yield from _shares(rows, 0.5)
+    yield from _shares(rows, 0.8)
     for row in rows:
         game, folder = row["settings"]["env"], Path(row["each"][0]["folder"])
         minutes = rlhp.Run(folder).summary["wall_seconds"] / 60

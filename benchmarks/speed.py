@@ -26,6 +26,7 @@ from rlhp.core.progress import read_curves
 from tests.commands import Command
 
 SB3 = (TORCH, "stable-baselines3==2.9.*", "ale-py", "opencv-python-headless", "onnxruntime")
+SBX = (TORCH, "sbx-rl==0.28.*")
 SB3_STEPS = 250_000
 
 
@@ -61,7 +62,7 @@ def pong_time(scratch: Path) -> Iterator[Figure]:
     yield Figure("Stable-Baselines3 before: seconds, from its steady speed", before)
     yield Figure("Stable-Baselines3 after: seconds", after)
     yield Figure("seconds", ours.seconds)
-    yield Figure("over Stable-Baselines3's", 2 * ours.seconds / (before + after), at_most=0.8)
+    yield Figure("over Stable-Baselines3's", 2 * ours.seconds / (before + after), at_most=0.5)
     yield Figure("peak GB", ours.gigabytes, at_most=1.5)
     yield Figure("score", mean_return(folder, 30), at_least=17)
 
@@ -90,7 +91,7 @@ def labelled_speed(scratch: Path) -> Iterator[Figure]:
 
 
 def sac_speed(scratch: Path) -> Iterator[Figure]:
-    """SAC's updates a second, against Stable-Baselines3's. Ours include a step of Pendulum each."""
+    """SAC's steps a second on Pendulum, with one update each, against SBX's."""
     for size in (128, 256):
 
         def ours(turn: int, size: int = size) -> float:
@@ -101,11 +102,11 @@ def sac_speed(scratch: Path) -> Iterator[Figure]:
 
         def theirs(turn: int, size: int = size) -> float:
             return float(
-                measure(peer("sb3", *SB3), ROOT / "benchmarks/peers/sb3_sac.py", size, size).output
+                measure(peer("sbx", *SBX), ROOT / "benchmarks/peers/sbx_sac.py", size, size).output
             )
 
-        names = f"ours at {size}", f"SB3 at {size}"
-        yield from compare_speeds(dict(zip(names, (ours, theirs))), {names: 1})
+        names = f"ours at {size}", f"SBX at {size}"
+        yield from compare_speeds(dict(zip(names, (ours, theirs))), {names: 1.2})
 
 
 def scaling(scratch: Path) -> Iterator[Figure]:
