@@ -1,4 +1,5 @@
 import contextlib
+import importlib
 
 import numpy as np
 import pytest
@@ -7,6 +8,7 @@ from rlhp import envs
 from rlhp.envs.atari import emulator
 from rlhp.envs.atari.score_regions import SCORE_REGIONS
 from rlhp.system.errors import UsageError
+from tests.commands import ROOT
 from tests.rlhp.fakes import spec_of
 
 
@@ -85,3 +87,17 @@ def test_an_unknown_name_gets_close_matches():
 @pytest.mark.skipif(not emulator.HAS_ALE_PY, reason="atari-py lacks the game")
 def test_a_game_whose_id_has_capitals_of_its_own():
     assert spec_of("ALE/TicTacToe3D-v5").kind == "atari"
+
+
+def test_enduros_lesson_sees_a_car_beside_yours_when_the_game_counts_a_pass(monkeypatch):
+    pytest.importorskip("ale_py")
+    monkeypatch.syspath_prepend(ROOT / "examples")
+    lesson, accelerate = importlib.import_module("keep_level"), 1
+    with lesson.Enduro() as road:
+        road.reset(seed=0)
+        level = np.array([road.step(accelerate)[4]["level"] for _ in range(500)])
+    with lesson.gym.make("ALE/Enduro-v5") as game:
+        game.reset(seed=0)
+        passes = np.flatnonzero([game.step(accelerate)[1] for _ in range(500)])
+    gaps = np.abs(np.flatnonzero(level)[:, None] - passes)
+    assert len(passes) > 10 and gaps.min(axis=0).max() <= 5 and level.mean() < 0.2
