@@ -59,7 +59,6 @@ class Teaching(Part):
     JUDGED, CONCLUDED = 300, 1000  # of the newest clips or labels, on the way and at the end
     USUAL_DOUBT, WORST_DOUBT, SETTLED_LOSS = 0.02, 0.15, 0.65
     WORST_CLIPS = 5  # that the worst doubt is the mean of
-    LABELS_PER_CLIP = 5  # for each labelled clip that sets the scale of the doubts
     PROBLEMS, JUDGE = AnswerProblems, verdict.Judge
 
     def __init__(
@@ -120,10 +119,7 @@ class Teaching(Part):
         explains few answers is not, however sure of itself."""
         if not (self.trainer and self.reward and self.trainer.may_settle):
             return False
-        newest = [clip_id for clip_id, _ in self.store.newest_clips(self.JUDGED)]
-        labelled = [label.left for label in self.store.window(self.JUDGED)][:: self.LABELS_PER_CLIP]
-        doubts = verdict.doubt(self.trainer, newest + labelled)[: len(newest)]
-        doubts = np.sort(doubts[~np.isnan(doubts)])
+        doubts = self.JUDGE.newest_doubts(self.trainer)
         loss = self.trainer.metrics().get("predictor/validation_loss", np.inf)
         worst = doubts[-self.WORST_CLIPS :].mean()
         is_sure = doubts.mean() < self.USUAL_DOUBT and worst < self.WORST_DOUBT
@@ -234,7 +230,9 @@ class Teaching(Part):
         """Give the verdict on a lesson that has come to its end."""
         labels, problems = self._problems(self.CONCLUDED)
         trainer, tasks = self.trainer if self.reward else None, len(labels_by_task(self.store))
-        self.judgement = self.JUDGE().judge(labels, problems, trainer, course, ways, tasks)
+        self.judgement = self.JUDGE(self.budget).judge(
+            labels, problems, trainer, course, ways, tasks
+        )
 
     def break_off(self, ways: verdict.Ways) -> None:
         """And on one that has not. It keeps nobody waiting."""

@@ -59,6 +59,8 @@ def unfinished(problems: AnswerProblems, ways: Ways) -> Judgement:
 
 
 class Judge(Part):
+    """Of a lesson that could have had `budget` labels."""
+
     ROUGH, SURELY = 0.7, 0.625  # the accuracy that it must have, and that luck must not explain
     AGREED = 0.85  # of the differences between clips, that the members have in common
     PROVEN = 0.85  # an accuracy that makes up for less of that
@@ -68,7 +70,27 @@ class Judge(Part):
     BEST_CLIPS = 0.97  # a quantile
     FEWEST_STEPS = 5000  # of an agent that is judged by its clips alone
     FEWEST_LABELS = 60
+    SMALL_BUDGET, OPEN_DOUBT = (
+        150,
+        0.05,
+    )  # labels; and the most that so few may leave of the newest clips
     RECENT_CLIPS, LABELLED_CLIPS, FEWEST_CLIPS = 40, 300, 10
+    NEWEST_CLIPS, LABELS_PER_CLIP = (
+        300,
+        5,
+    )  # for each labelled clip that sets the scale of their doubts
+
+    def __init__(self, budget: int) -> None:
+        self._budget = budget
+
+    @classmethod
+    def newest_doubts(cls, trainer: RewardTrainer) -> np.ndarray:
+        """The `doubt` about each of the newest clips that has one, the least first."""
+        store, count = trainer.store, cls.NEWEST_CLIPS
+        newest = [clip_id for clip_id, _ in store.newest_clips(count)]
+        labelled = [label.left for label in store.window(count)][:: cls.LABELS_PER_CLIP]
+        doubts = doubt(trainer, newest + labelled)[: len(newest)]
+        return np.sort(doubts[~np.isnan(doubts)])
 
     def judge(
         self,
@@ -170,6 +192,12 @@ class Judge(Part):
             )
         if (course.kept - course.early).mean() > self.LATE_GAIN * gains.mean():
             return UNSURE, f"The agent was still improving quickly at the end. {more}"
+        # With a larger budget, the questions would have followed the agent there.
+        if (
+            self._budget < self.SMALL_BUDGET
+            and self.newest_doubts(trainer).mean() > self.OPEN_DOUBT
+        ):
+            return UNSURE, f"The labels ran out before they covered what the agent now does. {more}"
         return None
 
     def _of_the_count(
