@@ -45,6 +45,12 @@ _PATCHES = {
     "dead_zone": 0.02,
     "last_label_at": 0.7,
 }
+_EVENTS = {
+    "colour": True,
+    "n_preds": LINEAR_MEMBERS,
+    "n_initial_epochs": 40,
+    "replay_megabytes": 512,
+}
 _FOOTAGE = {"frame_size": 168, "n_preds": LINEAR_MEMBERS, "n_initial_epochs": 40}
 _TEST_MODE = {
     "million_timesteps": 0.002,
@@ -115,6 +121,8 @@ def _defaults(given: dict[str, Any], spec: EnvSpec) -> dict[str, Any]:
         defaults.update(_GAMES if preset == "atari" else _IMAGES)
         if given.get("reward_torso", "patches" if preset == "atari" else "") == "patches":
             defaults.update(_PATCHES)
+        if given.get("reward_model") == OBJECTS:
+            defaults.update(_EVENTS)
         algo = given.get("algo", "qlambda" if preset == "atari" else "ppo")
         defaults.update(_learner(algo, spec, True))
     else:

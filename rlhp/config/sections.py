@@ -76,6 +76,7 @@ class EnvSettings:
     observation_keys: str | None = setting(None, "the parts of a Dict observation to use, as A,B", since=2)
     frame_size: int = setting(84, "pixels a side that the networks see of an image", between(8, 256), since=2)
     frame_stack: int = setting(4, "images in a row that make one observation", between(1, 16), since=2)
+    colour: bool = setting(False, "let the networks see an Atari game's colours", since=4)
     env_timeout: float = setting(60.0, "seconds after which a silent environment counts as hung", SECONDS)
 
     @property

@@ -155,9 +155,18 @@ class EnvSpec:
             return self
         return dataclasses.replace(self, image_shape=(side, side, self.image_shape[2]), stack=stack)
 
+    def coloured(self, has_colours: bool) -> EnvSpec:
+        """Only an Atari game can be seen either way."""
+        if self.kind != "atari":
+            return self
+        return dataclasses.replace(
+            self, image_shape=(*self.image_shape[:2], 3 if has_colours else 1)
+        )
+
     def seen_as(self, stored: EnvSpec) -> EnvSpec:
         """The same environment, read in the way that stored data was."""
         spec = self.with_frames(stored.image_shape[0], stored.stack) if stored.image_shape else self
+        spec = spec.coloured(stored.image_shape[2:] == (3,))
         if self.vector_size < stored.vector_size and _layout(self) == _layout(stored) != []:
             # Format 2 read a stack of colour images as a vector.
             spaces = {**self.spaces, "observation": stored.spaces["observation"]}

@@ -21,6 +21,7 @@ from rlhp.core.specs import EnvSpec
 from rlhp.core.trajectory import Transitions
 from rlhp.envs import spaces
 from rlhp.export import onnx_spaces, onnx_terms
+from rlhp.nn import spots
 from rlhp.reward.kinds import TRAINERS, trainer_named
 from rlhp.run import checkpoints, plan
 from rlhp.run import folder as folders
@@ -202,9 +203,14 @@ def _on_objects(
     """As `onnx_terms.linear`."""
     tf, objects = tf1compat.tf, ensemble.objects
     both = {part: tf.concat([before[part][:, -1:], after[part][:, -1:]], 1) for part in after}
-    vectors = _objects_in(objects, both["image"])[:, :, : objects.count]
-    vectors = tf.concat([both["vector"], vectors], 2) if spec.vector_size else vectors
-    was, now = ({"vector": x} for x in tf.split(vectors, 2, 1))
+    vectors = [both["vector"]] if spec.vector_size else []
+    if objects.count:
+        vectors.append(_objects_in(objects, both["image"])[:, :, : objects.count])
+    nothing = tf.cast(both["image"][:, :, :0, 0, 0], tf.float32)
+    was, now = ({"vector": x} for x in tf.split(tf.concat(vectors or [nothing], 2), 2, 1))
+    if ensemble.has_events:
+        earlier = before["image"][:, 1 - spots.frames_read(spec) :]
+        now["spots"] = spots.spots_in(tf.concat([earlier, after["image"][:, -1:]], 1))
     return onnx_terms.linear(ensemble, spec, was, actions, now)
 
 

@@ -112,11 +112,16 @@ def _box_weights(size: Any, side: int) -> Any:
 def _screens(x: Any, reader: ScreenReader) -> Any:
     height, width, _ = reader.raw_shape
     colours = tf.reshape(tf.cast(x, tf.float64), [-1, 3])
-    sums = tf.reshape(_whole(tf.matmul(colours, LUMA[:, None] / 2**16) + 0.5), [-1, height, width])
+    if not reader.has_colours:
+        colours = _whole(tf.matmul(colours, LUMA[:, None] / 2**16) + 0.5)
+    channels = int(colours.shape[1])
+    sums = tf.transpose(tf.reshape(colours, [-1, height * width, channels]), [0, 2, 1])
+    sums = tf.reshape(sums, [-1, height, width])
     for size in (width, height):
         sums = _along_rows(sums, reader.overlaps(size).T)
-    means = _whole((sums + height * width / 2 + 0.25) / (height * width))
-    return tf.cast(means * reader.shown, tf.float32)
+    means = _whole((sums + height * width / 2 + 0.25) / (height * width)) * reader.shown
+    means = tf.reshape(tf.cast(means, tf.float32), [-1, channels, reader.shown.size])
+    return tf.transpose(means, [0, 2, 1])
 
 
 def encoded_actions(actions: spaces.Actions) -> Any:

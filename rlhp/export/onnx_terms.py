@@ -61,6 +61,7 @@ def linear(
         past,
         now[:, :0],
         now[:, :0],
+        after.get("spots", now[:, :0]),
     )
     of_step, of_ending, of_products, going_on = basis.split(ensemble.members)
     rewards = basis.of_any_step(steps, ops) @ of_step + going_on

@@ -57,6 +57,7 @@ class AnswerModel(Part):
     DOUBLING_COST = 0.5  # in nats, of twice or half the usual; it grows as the square
     SURE_PAIRS, EVEN_PAIRS, LEANING_PAIRS = 20, 4, 10  # that the usual habits count as
     CARELESS_COST = 2.0  # in nats
+    SLIGHT_LEAD = 0.25  # in units, with Gaussian noise
     MOST_SLIPS = 0.45  # of the answers that name a side
 
     def __init__(self, usual: Habits, is_gaussian: bool = False) -> None:
@@ -68,6 +69,11 @@ class AnswerModel(Part):
     def knows_ties(self) -> bool:
         """If not, "equal" counts as half of each other answer, as in Christiano et al. 2017."""
         return self.usual.tie > 0
+
+    @property
+    def slight_lead(self) -> float:
+        """One that a labeller only just sees."""
+        return self.unit * (1 if self.cdf is special.expit else self.SLIGHT_LEAD)
 
     def habits_of(self, labellers: Sequence[str]) -> Habits:
         """With arrays as its fields."""

@@ -14,8 +14,8 @@ from rlhp.feedback.answers import Habits
 from rlhp.feedback.choosing.chooser import Chooser
 from rlhp.feedback.choosing.disagreement import Disagreement
 from rlhp.feedback.choosing.events import Events
+from rlhp.reward.images.trainer import ImageTrainer
 from rlhp.reward.linear.trainer import LinearTrainer
 from rlhp.reward.network.trainer import NetworkTrainer
-from rlhp.reward.objects import ObjectTrainer
 from rlhp.reward.refitting import SimpleReward
 from rlhp.reward.trainer import RewardTrainer

@@ -9,16 +9,16 @@ from rlhp.core.bundle import Bundle
 from rlhp.core.specs import EnvSpec
 from rlhp.feedback.store.label_store import LabelStore
 from rlhp.reward.encoded.trainer import EncodedTrainer
+from rlhp.reward.images.trainer import ImageTrainer
 from rlhp.reward.linear.trainer import LinearTrainer
 from rlhp.reward.model import Architecture, LearnedReward, Predictors, RewardVersion
 from rlhp.reward.network.trainer import NetworkTrainer
-from rlhp.reward.objects import ObjectTrainer
 from rlhp.reward.trainer import RewardTrainer
 from rlhp.system import user_code
 
 TRAINERS: dict[str, type[RewardTrainer]] = {
     LINEAR: LinearTrainer,
-    OBJECTS: ObjectTrainer,
+    OBJECTS: ImageTrainer,
     ENCODER: EncodedTrainer,
     "network": NetworkTrainer,
 }

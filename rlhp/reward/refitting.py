@@ -120,14 +120,17 @@ class RefittingTrainer(RewardTrainer):
     def _leads(self, ensemble: Any, labels: Sequence[Label]) -> np.ndarray:
         return differences(labels, lambda ids: self.returns_of(ids, ensemble))
 
+    @staticmethod
+    def _folds(labels: Sequence[Label], count: int) -> np.ndarray:
+        """Answers about the same two clips share one."""
+        return np.unique([label.first for label in labels], return_inverse=True)[1] % count
+
     def margins(self, labels: Sequence[Label]) -> Margins:
         """Every label is judged by a reward that saw no answer about the same two clips."""
         if self._judged is None:
             window = self._window()
             judged: dict[str, float] = {}
-            folds = (
-                np.unique([label.first for label in window], return_inverse=True)[1] % self.FOLDS
-            )
+            folds = self._folds(window, self.FOLDS)
             for fold in np.unique(folds):
                 inside = [label for label, its in zip(window, folds) if its == fold]
                 others = [label for label, its in zip(window, folds) if its != fold]

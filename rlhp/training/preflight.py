@@ -50,12 +50,12 @@ from rlhp.training.status.next_steps import ways_on
 
 log = logging.getLogger(__name__)
 GOAL_FLAGS = ("new_goal", "keep_all_labels")
-_STORED_WITH_DATA = ("mode", "frame_size", "frame_stack", "clip_steps", "demos", "memory")
+_STORED_WITH_DATA = ("mode", "frame_size", "frame_stack", "colour", "clip_steps", "demos", "memory")
 _TOLD = ("instructions", *vars(ChartSettings()))  # what labellers are told
-_KEPT_WHEN_LIVE = ("frame_size", "frame_stack", "clip_steps", "reward_std", *_TOLD)
+_KEPT_WHEN_LIVE = ("frame_size", "frame_stack", "colour", "clip_steps", "reward_std", *_TOLD)
 _LIVE_SETTINGS = {
     *("seed", "device", "threads", "debug", "million_timesteps", "test_mode"),
-    *("observation_keys", "frame_size", "frame_stack", "host", "port", *_TOLD),
+    *("observation_keys", "frame_size", "frame_stack", "colour", "host", "port", *_TOLD),
     *(name for kind in (LabelSettings, TeacherSettings, RewardSettings) for name in vars(kind())),
 } - {"run_ahead", "memory", "stops_early", "last_prefs"}
 
@@ -108,7 +108,9 @@ def _resolve(given: dict[str, Any], spec: EnvSpec) -> Metadata:
     }
     config = presets.resolve({**known, **given, "env": spec.name}, spec)
     spec = dataclasses.replace(spec, pays=config.base_reward == given_rewards.ENV)
-    return Metadata(config, spec.with_frames(config.frame_size, config.frame_stack))
+    return Metadata(
+        config, spec.with_frames(config.frame_size, config.frame_stack).coloured(config.colour)
+    )
 
 
 def in_effect(given: dict[str, Any], optional: Iterable[str]) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from rlhp.analysis.explaining.looking import Looks
 from rlhp.analysis.explaining.vectors import Part
 from rlhp.feedback.showing.naming import names_in
 from rlhp.reward.encoded.predictors import EncodedPredictors
-from rlhp.reward.objects import ObjectPredictors
+from rlhp.reward.images.predictors import ImagePredictors
 from rlhp.reward.trainer import RewardTrainer
 from rlhp.teaching.answer_problems import Tally
 
@@ -64,7 +64,7 @@ def explain(trainer: RewardTrainer, ids: Sequence[int], usual: int, tally: Tally
     elif store.spec.image_shape:
         looks = looking.looks_of(ensemble, version.scale, map(store.clip, order[: looking.CLIPS]))
     some, parts = map(store.clip, order[: min(MOST_CLIPS, MOST_STEPS // usual + 1)]), []
-    if isinstance(ensemble, ObjectPredictors):
+    if isinstance(ensemble, ImagePredictors):
         parts = things.parts_of(ensemble, version.scale, some, usual, store.spec, names)
     elif not looks:
         clips = ranking.cut_alike([*some], usual)

@@ -14,7 +14,7 @@ from rlhp.envs.names import Feature, Names
 from rlhp.feedback.clips import Clip
 from rlhp.nn.objects import BETWEEN, OWN
 from rlhp.nn.palette import KINDS
-from rlhp.reward.objects import ObjectPredictors
+from rlhp.reward.images.predictors import ImagePredictors
 from rlhp.reward.scale import Scale
 
 COLOURS = {
@@ -60,15 +60,15 @@ def features_of(weights: Arrays, start: int) -> list[Feature]:
 
 
 def parts_of(
-    ensemble: ObjectPredictors,
+    ensemble: ImagePredictors,
     scale: Scale,
     clips: Iterable[Clip],
     usual: int,
     spec: EnvSpec,
     names: Names,
 ) -> list[vectors.Part]:
-    """None if the user's own functions are part of the reward, since those need the images."""
-    if ensemble.given.names or len(ensemble.basis.base_terms):
+    """None if events or the user's own functions are part of the reward, since those need the images."""
+    if ensemble.has_events or ensemble.given.names or len(ensemble.basis.base_terms):
         return []
     read = ranking.cut_alike([*map(ensemble.without_images, clips)], usual)
     found = features_of(ensemble.objects.weights(), spec.vector_size)

@@ -116,8 +116,9 @@ class AtariGame(SingleEnv):
         spec = EnvSpec(name, "atari", len(self._actions), (SIDE, SIDE, 1), signs_only=True)
         self.spec = spec.seen_as(like) if like else spec
         self._hidden = _hidden_region(rom, self.spec.shows_score)
-        height, side = len(self._grey()), self.spec.image_shape[0]
-        self._rows, self._columns = _repeating(height, side), _repeating(WIDTH, side).T.copy()
+        height, (side, _, channels) = len(self._screen()), self.spec.image_shape
+        self._rows = _repeating(height, side)
+        self._columns = np.kron(_repeating(WIDTH, side).T, np.eye(channels, dtype=np.float32))
         self.score_box = _score_box(self._hidden, height, side)
 
     def reseed(self, seed: int) -> None:
@@ -137,32 +138,38 @@ class AtariGame(SingleEnv):
             if self._ale.game_over():
                 self._ale.reset_game()
         self._frames = 0
-        return self._shrink(self._grey())
+        return self._shrink(self._screen())
 
     def step(self, action: np.ndarray) -> Outcome:
         score = sum(self._ale.act(self._actions[action]) for _ in range(FRAMES_PER_STEP - 1))
         # Some sprites are drawn only on every other frame.
-        before = self._grey()
+        before = self._screen()
         score += self._ale.act(self._actions[action])
         self._frames += FRAMES_PER_STEP
-        frame = self._shrink(np.maximum(before, self._grey()))
+        frame = self._shrink(np.maximum(before, self._screen()))
         over = bool(self._ale.game_over())
         out_of_time = not over and self._frames >= MAX_FRAMES
         return Outcome(frame, score, over, out_of_time)
 
     def picture(self) -> np.ndarray:
-        picture = self._ale.getScreenRGB() if HAS_ALE_PY else self._ale.getScreenRGB2()
+        picture = self._colours()
         # A person should not judge by something that the predictors cannot see.
         top, bottom, left, right = self._hidden
         picture[top:bottom, left:right] = 0
         return picture
 
-    def _grey(self) -> np.ndarray:
-        screen = self._ale.getScreenGrayscale()
-        return screen.reshape(screen.shape[:2])
+    def _colours(self) -> np.ndarray:
+        return self._ale.getScreenRGB() if HAS_ALE_PY else self._ale.getScreenRGB2()
+
+    def _screen(self) -> np.ndarray:
+        """A row's channels follow each other."""
+        screen = self._colours() if self.spec.image_shape[2] > 1 else self._ale.getScreenGrayscale()
+        return screen.reshape(len(screen), -1)
 
     def _shrink(self, screen: np.ndarray) -> Frames:
-        rows = self._rows @ screen.reshape(-1, self._rows.shape[1], WIDTH).astype(np.float32)
+        rows = self._rows @ screen.reshape(-1, self._rows.shape[1], screen.shape[1]).astype(
+            np.float32
+        )
         image = np.rint(rows.reshape(-1, len(self._columns)) @ self._columns).astype(np.uint8)
         image = image.reshape(self.spec.image_shape)
         image[self.score_box] = 0

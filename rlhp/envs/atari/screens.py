@@ -18,7 +18,7 @@ class ScreenReader:
     def __init__(self, spec: EnvSpec) -> None:
         game, self._side = emulator.AtariGame(spec.name, 0, spec), spec.image_shape[0]
         self.raw_shape, self.shown = game.picture().shape, np.ones((self._side, self._side))
-        self.shown[game.score_box] = 0
+        self.shown[game.score_box], self.has_colours = 0, spec.image_shape[2] > 1
 
     def overlaps(self, size: int) -> np.ndarray:
         """`[side, size]`; each row adds up to `size`."""
@@ -31,14 +31,21 @@ class ScreenReader:
                 f"An Atari run needs single screens, raw {self.raw_shape} or 84 x 84, and these "
                 f"have the shape {shape}. Resize them after rlhp has seen them."
             )
+        if self.has_colours and shape[2:] != (3,):
+            raise UsageError(
+                "This run has learned from the game's colours, and these screens are grey. Give it "
+                "coloured ones, or start a run with --no_colour."
+            )
 
     def encode(self, screen: Any) -> Frames:
         self.require_screens(np.shape(screen))
-        grey = np.asarray(Image.fromarray(np.squeeze(screen).astype(np.uint8)).convert("L"))
-        sums = self.overlaps(grey.shape[0]) @ grey @ self.overlaps(grey.shape[1]).T
-        return {
-            "image": ((sums + grey.size / 2) // grey.size * self.shown).astype(np.uint8)[:, :, None]
-        }
+        picture = Image.fromarray(np.squeeze(screen).astype(np.uint8))
+        bands = picture.split() if self.has_colours else [picture.convert("L")]
+        planes = np.array([*map(np.asarray, bands)])
+        _, height, width = planes.shape
+        sums = self.overlaps(height) @ planes @ self.overlaps(width).T
+        means = (sums + height * width / 2) // (height * width) * self.shown
+        return {"image": means.astype(np.uint8).transpose(1, 2, 0)}
 
     def encode_all(self, screens: Any) -> Frames:
         return {"image": np.array([self.encode(screen)["image"] for screen in screens])}

@@ -47,7 +47,7 @@ class Events(Chooser):
         return pair
 
     def best_of(self, candidates: list[Question]) -> Question:
-        leads = self.leads_of(candidates)
+        leads = self.leads_of(candidates) / self.answers.slight_lead
         sizes, is_plain = np.abs(leads), self.rng.random() < self.PLAIN_SHARE
         visibility = np.minimum(sizes / 2, 1) if is_plain else sizes * np.exp(1 - sizes)
         worths = disagreement(leads) + self.VISIBILITY * visibility.mean(axis=0)

@@ -18,7 +18,7 @@ from scipy.cluster import vq
 from rlhp.core.bundle import Arrays
 from rlhp.core.operations import NUMPY, Operations
 from rlhp.core.parts import Part
-from rlhp.reward.linear import products
+from rlhp.reward.linear import events, products
 
 # A stored reward's meaning rests on these three.
 CLOSE = 0.01  # in deviations: how near zero a feature must be to count as being there
@@ -28,8 +28,8 @@ CONSTANT = 3.0  # the likely size of a constant term, in deviations of the other
 
 class Steps(NamedTuple):
     """`[steps, ...]` floats. `picks` are one-hot, and `ends`, `[steps, 1]`, is 1 at a termination.
-    Only camera footage has `likenesses`: see `encoded.features`. `past` is `Memory.contrasts`,
-    and `terms` and `base` are what is `Given`."""
+    Only camera footage has `likenesses`: see `encoded.features`. Other images may have `spots`, for
+    `events`. `past` is `Memory.contrasts`, and `terms` and `base` are what is `Given`."""
 
     before: Any
     picks: Any
@@ -40,6 +40,7 @@ class Steps(NamedTuple):
     past: Any
     terms: Any
     base: Any
+    spots: Any
 
     def at_most(self, count: int) -> Steps:
         """Evenly spread, with the last."""
@@ -146,7 +147,7 @@ class Basis(Part):
             ops.join([picks, numbers, efforts]),
             _summed(efforts) if int(efforts.shape[1]) else efforts,
             *(self._of_format_3(steps, ops) if "regions" in arrays else ()),
-            steps.likenesses,
+            events.terms(arrays, steps.spots, ops) if self.has_events else steps.likenesses,
             steps.terms,
         ]
 
@@ -184,6 +185,26 @@ class Basis(Part):
         expected[is_given] = self.GIVEN_SHARE * len(self.names)
         outsized = self.arrays["outsized"] | is_given
         return Basis({**self.arrays, "expected": expected, "outsized": outsized})
+
+    @property
+    def has_events(self) -> bool:
+        return "event_axes" in self.arrays
+
+    def without_products(self) -> Basis:
+        return Basis({**self.arrays, **products.without_any()})
+
+    def with_events(self, found: Arrays) -> Basis:
+        """Their terms come with a size of their own, and are 0 on most steps."""
+        arrays, group = {**self.arrays, **found}, [*self.GROUPS].index("likeness")
+        start, end = np.cumsum(arrays["sizes"])[group - 1 : group + 1]
+        count, arrays["sizes"] = len(found["event_heights"]), arrays["sizes"].copy()
+        arrays["sizes"][group] = count
+        for name, value in (("middle_terms", 0), ("gains", 1)):
+            old = arrays[name]
+            arrays[name] = np.concatenate(
+                [old[:start], np.full(count, value, old.dtype), old[end:]]
+            )
+        return Basis(arrays)
 
     def named(self, names: list[str]) -> Basis:
         """With the `names` of the user's own terms. A checkpoint's arrays hold only numbers."""
@@ -264,7 +285,7 @@ def _clusters(points: np.ndarray, count: int, rng: np.random.Generator) -> np.nd
         if gaps.max() < 1e-2:
             break
         centres = np.concatenate([centres, points[rng.choice(len(points), 1, p=gaps / gaps.sum())]])
-    return vq.kmeans(points, centres, thresh=1e-2)[0]
+    return vq.kmeans(points, centres, thresh=1e-2)[0] if points.size else centres
 
 
 def _deviations(x: np.ndarray) -> np.ndarray:

@@ -35,7 +35,7 @@ def steps_of(action: ActionSpec, transitions: Transitions, memory: Memory | None
         past = memory.contrasts(observations["memory"].reshape(count, -1), done, after)
     picks, numbers = np.split(done, [sum(action.choices)], 1)
     ends = terminated.reshape(count, 1).astype(np.float32)
-    return Steps(before, picks, numbers, after, ends, nothing, past, nothing, nothing)
+    return Steps(before, picks, numbers, after, ends, nothing, past, nothing, nothing, nothing)
 
 
 def joined(pieces: Iterable[Steps]) -> Steps:

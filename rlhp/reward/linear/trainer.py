@@ -112,7 +112,8 @@ class LinearTrainer(RefittingTrainer):
         """The search for products begins with those of the last fit, and drops any that do not hold."""
         if not self._inherited:
             self._basis = self._new_basis(labels, rng)
-        fit = self._fitted(labels, self._known_products() if self.has_scale else {}, rng)
+        known = self._known_products() if self.has_scale else {}
+        fit = self._fitted(self._basis, labels, known, rng)
         self.answers.learned, self.answers.unit = fit.answers.learned, fit.answers.unit
         self._evidence = fit.evidence.only(np.s_[: self.KEPT_LABELS])
         pairs = [label.pair_id for label in labels] + [""] * self.KEPT_LABELS
@@ -125,17 +126,20 @@ class LinearTrainer(RefittingTrainer):
         return dict(zip(products.products_in(arrays), arrays["product_widths"].tolist()))
 
     def weights_for(self, labels: Sequence[Label], rng: np.random.Generator) -> Arrays:
-        return self._fitted(labels, {}, rng).weights
+        return self._fitted(self._basis, labels, {}, rng).weights
 
-    def _fitted(self, labels: Sequence[Label], known: Widths, rng: np.random.Generator) -> _Fit:
-        arrays = {**self._basis.arrays, **({} if self._inherited else products.without_any())}
+    def _fitted(
+        self, basis: Basis, labels: Sequence[Label], known: Widths, rng: np.random.Generator
+    ) -> _Fit:
+        arrays = (basis if self._inherited else basis.without_products()).arrays
         answers = self.ANSWERS(self.HABITS, is_gaussian=True)
         evidence = self._measured(Basis(arrays), labels).followed_by(self._inherited)
         names = self._labellers(labels, answers) + [""] * (len(evidence.answers) - len(labels))
         edges = arrays["sizes"].sum() + np.cumsum([0, *arrays["product_sizes"]])
         simple, *blocks, _ = np.split(evidence.differences, edges, 1)
         found = self._posterior(Evidence(simple, evidence.answers), names, answers)
-        if self._inherited or len(labels) < self.FEWEST_SEARCHED:
+        has_inputs = len(arrays["middles"]) or basis.names
+        if self._inherited or len(labels) < self.FEWEST_SEARCHED or not has_inputs:
             found.use([Block(x, 0.0, width) for x, width in zip(blocks, arrays["product_widths"])])
             found.improve(self._passes)
         else:
@@ -208,9 +212,13 @@ class LinearTrainer(RefittingTrainer):
         answers = np.array([ANSWERS.index(label.choice) for label in labels], int)
         return Evidence(np.reshape(rows, (-1, size)), answers)
 
-    def _search(self, labels: Sequence[Label], rng: np.random.Generator) -> Search:
+    def _labelled_steps(self, labels: Sequence[Label]) -> tuple[list[Steps], np.ndarray]:
+        """Of each clip, and where each label's two are among those, `[labels, 2]`."""
         ids, sides = np.unique([(x.left, x.right) for x in labels], return_inverse=True)
-        clips, memory = [*map(self._steps, ids.tolist())], self.ensemble.memory
+        return [*map(self._steps, ids.tolist())], sides.reshape(-1, 2)
+
+    def _search(self, labels: Sequence[Label], rng: np.random.Generator) -> Search:
+        (clips, sides), memory = self._labelled_steps(labels), self.ensemble.memory
         features, done = clips[0].after.shape[1], self.store.spec.action.width
         kinds = dict(zip(self.SHARES, (features, features, done, clips[0].terms.shape[1])))
         kinds.update({name: len(x) for name, x in memory.sections.items()} if memory else {})
@@ -228,9 +236,7 @@ class LinearTrainer(RefittingTrainer):
         kin = memory.kin if memory else np.zeros(0, int)
         factors = self.FACTORS(seen[:: len(seen) // self.BASIS_STEPS + 1], names, kin)
         counts, lengths = np.array([(len(x), len(steps.ends)) for x, steps in zip(inputs, clips)]).T
-        labelled = Labelled(
-            np.asfortranarray(np.concatenate(inputs)), counts, lengths, sides.reshape(-1, 2)
-        )
+        labelled = Labelled(np.asfortranarray(np.concatenate(inputs)), counts, lengths, sides)
         is_past, near = np.isin(names, [*self.PAST_SHARES]), memory.neighbours() if memory else kin
         return self.SEARCH(factors, shares, is_past, near, labelled, rng)
 

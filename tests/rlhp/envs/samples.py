@@ -127,6 +127,34 @@ class Chase:
         return picture
 
 
+class Sparks:
+    """Green and red squares come and go all over. A green one that goes from the left half earns 1, and a
+    red one that goes from there costs 1. Another comes at once, so their number says nothing."""
+
+    observation_space = spaces.Box(0, 255, (32, 32, 3), np.uint8)
+    action_space = spaces.Discrete(2)
+    metadata = {"render_fps": 4}
+    colours = [(50, 200, 50), (220, 50, 50)] * 4
+
+    def reset(self, seed=None, options=None):
+        self.rng = np.random.default_rng(seed) if seed is not None else self.rng
+        self.places, self.left = self.rng.permutation(16), 20
+        return self.render(), {}
+
+    def step(self, action):
+        which, free, self.left = self.rng.integers(24), self.rng.integers(8, 16), self.left - 1
+        reward = (which < 8 and self.places[which] % 4 < 2) * (-1.0) ** which
+        if which < 8:
+            self.places[[which, free]] = self.places[[free, which]]
+        return self.render(), reward, False, not self.left, {}
+
+    def render(self):
+        picture = np.full((32, 32, 3), 40, np.uint8)
+        for y, x, colour in zip(*np.divmod(self.places, 4), self.colours):
+            picture[8 * y + 2 : 8 * y + 6, 8 * x + 2 : 8 * x + 6] = colour
+        return picture
+
+
 class Everything(Guess):
     observation_space = spaces.Dict(
         {

@@ -7,6 +7,7 @@ import pytest
 from rlhp import envs
 from rlhp.envs.atari import emulator
 from rlhp.envs.atari.score_regions import SCORE_REGIONS
+from rlhp.envs.atari.screens import ScreenReader
 from rlhp.system.errors import UsageError
 from tests.commands import ROOT
 from tests.rlhp.fakes import spec_of
@@ -34,6 +35,17 @@ def test_pong_is_filmed_in_its_own_colours_without_the_score():
     assert game.picture()[100, 40].tolist() == [144, 72, 17]
     assert not game.picture()[:21].any()
     assert not any(outcome.frame["image"][:8].any() for outcome in outcomes)
+
+
+def test_a_game_in_colour_is_read_alike_from_its_emulator_and_from_its_screens():
+    spec = spec_of("PongNoFrameskip-v4").with_frames(42, 3).coloured(True)
+    game, reader = emulator.AtariGame(spec.name, 0, spec), ScreenReader(spec)
+    image = game.reset()["image"]
+    assert np.abs(image.astype(int) - reader.encode(game.picture())["image"]).max() <= 1
+    image = [game.step(0) for _ in range(30)][-1].frame["image"]
+    assert image[20, 12].tolist() == [144, 72, 17] and not image[:4].any()
+    with pytest.raises(UsageError, match=r"these screens are grey.*--no_colour"):
+        reader.encode(np.zeros((84, 84), np.uint8))
 
 
 @pytest.mark.skipif(not emulator.HAS_ALE_PY, reason="atari-py has no vector environment")

@@ -59,7 +59,7 @@ def nearness(corners):
 def test_forty_answers_teach_that_two_things_should_meet_and_it_says_so(tmp_path):
     store = label(LabelStore.create(tmp_path, SPEC, STEPS, durable=False), 40, nearness)
     trainer = fitted(make_trainer(store, SETTINGS))
-    assert agreement(trainer, nearness) > 0.95
+    assert agreement(trainer, nearness) > 0.95 and not trainer.ensemble.has_events
     found = explaining.explain(trainer, store.typical_clips(80), STEPS, Tally(38, 40))
     pair = "from green to red", "from red to green"
     assert sum(x["share"] for x in found.entries() if x["features"][0].endswith(pair)) > 0.8

@@ -23,6 +23,7 @@ ALLOWED = {
         CHUNK USUAL_PERCENTILE TIMES_USUAL""",
     "the supply of clips outside training": "TOP_UP CLIPS_PER_LABEL",
     "what stored objects mean": "COLOURS KINDS PLAIN ANCHORS FEATURES STRANGE FAR NEAR",
+    "what stored events mean": "GRID SPOTS FRAMES PEAK_BLUR COLOUR_BLUR LEAST_CHANGE STRENGTH",
     "what a linear reward's stored terms mean": """CLOSE LIMIT CONSTANT MOST_FACTORS
         LINE ON OFF BROAD FINE PLANE EITHER SURFACE RISE SURFACE_RISE SWITCH ONE ZERO""",
 }

@@ -1,0 +1,1 @@
+"""The reward for images: the linear one, on their objects and their events."""
