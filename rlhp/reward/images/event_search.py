@@ -73,7 +73,7 @@ class EventSearch(Part):
         self._points = spots[is_there] @ self._axes
         constants = CONSTANT * np.column_stack([lengths, endings * np.median(lengths)])
         expected = Basis.GROUPS["going on"] + Basis.GROUPS["ending"]
-        self.going_on: Group = np.subtract(*constants[sides.T]), expected
+        self.going_on: Group = (np.subtract(*constants[sides.T]), expected)
 
     def _whitening(self, spots: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The axes stay as near the spots' own as they can, so an event keeps its shape between fits."""
