@@ -82,7 +82,9 @@ def test_a_mark_that_is_a_little_off_moves_to_where_the_answers_put_it(tmp_path)
         return int(marks[np.argmin([abs(memory.mark(x)[0] - memory.scaled(place)) for x in marks])])
 
     stage = factors.Factor(first + mark_at(0.58), factors.EITHER, first + mark_at(-0.17))
-    fit = trainer._fitted(labels, {(factors.Factor(1, factors.LINE), stage): 1.0}, rng)
+    fit = trainer._fitted(
+        trainer._basis, labels, {(factors.Factor(1, factors.LINE), stage): 1.0}, rng
+    )
     assert sorted(fit.weights["recalled"][0]) == pytest.approx(
         [mark_at(-0.42), mark_at(0.58)], abs=1
     )
