@@ -49,15 +49,11 @@ class EventSearch(Part):
     NOISE = 0.05  # the variance of a spot's numbers that is never magnified
     WIDTHS, LEAST_SIZE = (0.5, 0.85, 1.5), 0.2  # of a new event, over the size of its spot
     PLACE_WIDTHS = 0.25, 0.7  # in half the frame's side
-    PLACED, REPLACED = (
-        0.3,
-        0.25,
-    )  # the chance of being bound to rows, or to columns; and of a change
+    PLACED = 0.3  # the chance that a new event is bound to some rows, and likewise to columns
+    REPLACED = 0.25  # the chance that a variation changes that
     STRETCH, SHIFT = 0.5, 0.16  # of a variation
-    HEIGHT, RARE = (
-        4.0,
-        0.5,
-    )  # a term's deviation between clips; it is less for counts below the second
+    HEIGHT = 4.0  # a term's deviation between clips
+    RARE = 0.5  # the deviation of a count below which its term's is much less
 
     def __init__(
         self, clips: Sequence[Steps], sides: np.ndarray, fit: Fit, rng: np.random.Generator
