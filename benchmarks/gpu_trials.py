@@ -33,7 +33,6 @@ from rlhp.core.trajectory import Trajectory
 from rlhp.envs.player import Player
 from rlhp.feedback.clips import Clip
 from rlhp.feedback.store.label_store import LabelStore
-from rlhp.nn import torsos
 from rlhp.reward.encoded.encoder import FRAMES_AT_ONCE, Encoder
 from rlhp.reward.kinds import make_trainer
 from rlhp.system.errors import UsageError
@@ -171,7 +170,7 @@ def encoder_trial(device: Any) -> dict[str, float]:
 
 
 def trials(folder: Path) -> Iterator[tuple[str, Callable[[Any], dict[str, float]]]]:
-    """Each with its preset's settings. The linear reward is left out, since it uses no device."""
+    """Each with its preset's settings. The linear reward and that for images are left out, since they use no device."""
     game = envs.find(EnvSettings(PONG))
 
     def learner(spec: EnvSpec, **given: Any) -> Any:
@@ -185,9 +184,7 @@ def trials(folder: Path) -> Iterator[tuple[str, Callable[[Any], dict[str, float]
         yield f"{algo}, vectors", learner(BODY if algo in ("sac", "ppo") else CHOICES, algo=algo)
     yield "a2c, the paper's images", learner(game, preset="paper")
     yield "sac, vectors, 256 units", learner(BODY, hidden_units=256, batch_size=256)
-    for torso in torsos.REWARD_TORSOS:
-        preset = {"preset": "paper"} if torso == "paper" else {}
-        yield f"reward, {torso} torso", reward(game, reward_torso=torso, **preset)
+    yield "reward, the paper's images", reward(game, preset="paper")
     yield "reward, vectors", reward(BODY)
     yield "reward, encoder", encoder_trial
 

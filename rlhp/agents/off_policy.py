@@ -26,12 +26,13 @@ class ReplayPolicy(Policy):
     REWARD_GAIN = 0.1  # values sum a hundred rewards, and a network reaches small outputs sooner
 
     def _is_small(self) -> bool:
-        return bool(self.objects) or super()._is_small()
+        return not self._convolves
 
     def observation_inputs(self) -> dict[str, Any]:
         inputs = super().observation_inputs()
+        if not self._convolves:
+            inputs.pop("image", None)
         if self.objects:
-            del inputs["image"]
             inputs[OBJECTS] = tf.placeholder(tf.float32, [None, self.spec.stack, FEATURES], OBJECTS)
         return inputs
 
@@ -82,7 +83,8 @@ class ReplayPolicy(Policy):
 class Replaying(ReplayPolicy, Learner):
     """A learner that replays old steps. It plays at random until it has learned something."""
 
-    replays = True
+    replays = reads_objects = True
+    LOOKING_STEPS = 2000  # in which it finds the objects
     reads: tuple[str, ...] = ("hidden_units", "batch_size", "updates_per_step", "replay_megabytes")
     # The first environment wanders: its most is this, and each next one's is a share of that. So the
     # questions have more to show than the policy's own habits.
@@ -91,9 +93,9 @@ class Replaying(ReplayPolicy, Learner):
 
     def _start(self) -> None:
         self._holds = Holds(self.action, self.settings.n_envs)
-        self._replay = Replay(
-            self.spec, self.settings.replay_megabytes, FEATURES * bool(self.objects)
-        )
+        objects, megabytes = FEATURES * bool(self.objects), self.settings.replay_megabytes
+        self._replay = Replay(self.spec, megabytes, objects, self._convolves)
+        self._waiting: list[Trajectory] = []
         self._is_untrained = not self._imitates
         self._add_to_moments = tf.group(*(update() for update in self._moment_updates))
         super()._start()
@@ -107,7 +109,7 @@ class Replaying(ReplayPolicy, Learner):
             self._replay.read_anew(own)
 
     def whereabouts(self, frames: Frames) -> np.ndarray | None:
-        if not (self.objects and self.objects.count):
+        if self._convolves or not (self.objects and self.objects.count):
             return super().whereabouts(frames)
         places = self._seen(frames)[OBJECTS][..., : self.objects.places]
         return np.concatenate([places, frames.get("vector", places[..., :0])], -1)
@@ -120,7 +122,30 @@ class Replaying(ReplayPolicy, Learner):
         return self.action.made_legal(actions, observations, self.rng)
 
     def observe(self, trajectory: Trajectory) -> None:
-        self._see_background(trajectory)
+        """Steps wait until there are enough to find the objects in."""
+        self._waiting.append(trajectory)
+        is_blind = self.objects and not self.objects.count
+        if is_blind and sum(x.ends.size for x in self._waiting) < self.LOOKING_STEPS:
+            return
+        for steps in self._prepared(self._waiting):
+            self._keep(steps)
+        self._waiting = []
+
+    def _prepared(self, pieces: Sequence[Trajectory]) -> Sequence[Trajectory]:
+        pieces = super()._prepared(pieces)
+        if not self.objects:
+            return pieces
+        if not self.objects.count:
+            images = [run for x in pieces for run in x.frames["image"][:, x.stack :]]
+            self.objects.learn(np.concatenate(images), self.rng)
+            self._replay.read_anew(self.objects)
+        return [
+            dataclasses.replace(x, frames=self._seen(x.frames), final=self._seen(x.final))
+            for x in pieces
+        ]
+
+    def _keep(self, trajectory: Trajectory) -> np.ndarray:
+        """Return the steps' numbers in the replay, `[runs, steps]`."""
         if self._moment_updates:
             stacks = trajectory.stacks()
             seen = {
@@ -128,14 +153,14 @@ class Replaying(ReplayPolicy, Learner):
             }
             feed = {self.inputs[part]: x.reshape(-1, *x.shape[2:]) for part, x in seen.items()}
             self.run_often([self._add_to_moments], feed)
+        return self._replay.add(trajectory)
 
 
 class OffPolicy(Replaying):
     """It draws single steps. Subclasses build `_updates`, operations that take turns, and `_metrics`."""
 
-    reads_objects = True
     WANDERING = 0.3
-    WARMUP_STEPS, LOOKING_STEPS = 1000, 2000
+    WARMUP_STEPS = 1000
     TARGET_RATE = 0.01
     RECENT_STEPS, RECENT_SHARE = 5000, 0.5
 
@@ -145,7 +170,6 @@ class OffPolicy(Replaying):
 
     def _build_inputs(self) -> None:
         self._owed, self._batches = 0.0, 0
-        self._waiting: list[Trajectory] = []
         self._following, self._actions = self.observation_inputs(), self.action_input()
         self._returns, self._discounts = (tf.placeholder(tf.float32, [None]) for _ in range(2))
         self._rate = tf.placeholder(tf.float32, [])
@@ -183,29 +207,6 @@ class OffPolicy(Replaying):
     def _next_update(self) -> Any:
         self._batches += 1
         return self._updates[self._batches % len(self._updates)]
-
-    def observe(self, trajectory: Trajectory) -> None:
-        """Steps wait until there are enough to find the objects in."""
-        self._waiting.append(trajectory)
-        is_blind = self.objects and not self.objects.count
-        if is_blind and sum(x.ends.size for x in self._waiting) < self.LOOKING_STEPS:
-            return
-        for steps in self._prepared(self._waiting):
-            super().observe(steps)
-            self._replay.add(steps)
-        self._waiting = []
-
-    def _prepared(self, pieces: Sequence[Trajectory]) -> Sequence[Trajectory]:
-        if not self.objects:
-            return super()._prepared(pieces)
-        if not self.objects.count:
-            images = [run for x in pieces for run in x.frames["image"][:, x.stack :]]
-            self.objects.learn(np.concatenate(images), self.rng)
-            self._replay.read_anew(self.objects)
-        return [
-            dataclasses.replace(x, frames=self._seen(x.frames), final=self._seen(x.final))
-            for x in pieces
-        ]
 
     def _draw(self, batches: int) -> np.ndarray:
         """`[batches, size]` steps. Many are among the newest, which show what the policy does now."""

@@ -37,7 +37,7 @@ class Policy(Model, Part):
     TORSOS = torsos.POLICY_TORSOS
 
     inputs: dict[str, Any]
-    objects: Objects | None = None  # if they are all that it sees of the images
+    objects: Objects | None = None  # if it sees those of the images
     typical: Any  # the logits of each choice, then the numbers without noise
 
     def __init__(
@@ -54,19 +54,25 @@ class Policy(Model, Part):
         self.settings, self._imitates = settings, imitates
         self.gamma = settings.gamma
         self._torso = self.TORSOS.get(settings.policy_torso, self.TORSOS["small"])
-        if spec.image_shape and settings.policy_torso == OBJECTS:
+        self._convolves = bool(spec.image_shape) and settings.policy_torso != OBJECTS
+        if self._sees_objects(settings, spec):
             self.objects = Objects(spec)
         self._moment_updates: list[Callable[[], Any]] = []
         super().__init__(spec, device, seed, debug)
         self._explores, self.rng = explores, rng or self.rng
 
     @classmethod
+    def _sees_objects(cls, settings: Any, spec: EnvSpec) -> bool:
+        name = settings.policy_torso
+        return bool(spec.image_shape) and (name == OBJECTS or cls.TORSOS[name].objects)
+
+    @classmethod
     def require_fit(cls, settings: Any, spec: EnvSpec) -> None:
         super().require_fit(settings, spec)
-        if spec.image_shape and settings.policy_torso == OBJECTS and not cls.reads_objects:
+        if cls._sees_objects(settings, spec) and not cls.reads_objects:
             raise UsageError(
-                f"--algo {settings.algo} cannot take --policy_torso {OBJECTS}. Leave that out, or "
-                "give --algo sac or dqn."
+                f"--algo {settings.algo} cannot take --policy_torso {settings.policy_torso}. Leave "
+                "that out, or give --algo sac, dqn or qlambda."
             )
 
     def observation_inputs(self) -> dict[str, Any]:

@@ -37,20 +37,29 @@ class QLambdaPolicy(GreedyPolicy):
     SOFTNESS = 0.2  # the temperature, over the spread of the options' values
 
     def _estimates(self, scope: str, inputs: dict[str, Any]) -> tuple[Any, list[Any]]:
-        parts, strongest, units = [], None, self.settings.hidden_units
+        parts, beside, units = [], [], self.settings.hidden_units
         if "image" in inputs:
             maps = self._convolved(inputs["image"], scope)[-1]
             parts.append(layers.flatten(maps))
-            strongest = layers.rms_norm(tf.reduce_max(maps, [1, 2]))
-        if "vector" in inputs:
+            # What is learned from these holds anywhere on the screen.
+            strongest, initial = (
+                layers.rms_norm(tf.reduce_max(maps, [1, 2])),
+                layers.orthogonal(1.0),
+            )
+            beside.append(layers.dense(self, f"{scope}pooled", strongest, units, initial))
+        if self.objects:  # a path of their own, or the many numbers of the maps would drown them
+            x = layers.dense(self, f"{scope}d0", self._read_vector(inputs), units)
+            x = layers.dense(self, f"{scope}d2", tf.nn.relu(layers.rms_norm(x)), units)
+            beside.append(x)
+        elif "vector" in inputs:
             vector = self._read_vector(inputs)
             parts.append(tf.nn.relu(layers.dense(self, f"{scope}d0", vector, 64)))
-        x = layers.rms_norm(layers.dense(self, f"{scope}d1", tf.concat(parts, 1), units))
-        if strongest is not None:  # what is learned from these holds anywhere on the screen
-            initial = layers.orthogonal(1.0)
-            anywhere = layers.dense(self, f"{scope}pooled", strongest, units, initial)
-            x = layers.rms_norm(x + anywhere)
-        x = tf.nn.relu(x)
+        paths = (
+            [layers.rms_norm(layers.dense(self, f"{scope}d1", tf.concat(parts, 1), units))]
+            if parts
+            else []
+        )
+        x = tf.nn.relu(layers.rms_norm(tf.add_n(paths + beside)) if beside else paths[0])
         x = layers.dense(self, f"{scope}out", x, 1 + self.action.width, layers.orthogonal(0.02))
         return self._duelling(x, self.HEAD_GAIN)
 
@@ -131,11 +140,14 @@ class QLambda(QLambdaPolicy, Replaying):
     def observe(self, trajectory: Trajectory) -> None:
         self._catch_up()
         super().observe(trajectory)
-        steps, length = self._replay.add(trajectory), self.settings.n_steps
+
+    def _keep(self, trajectory: Trajectory) -> np.ndarray:
+        steps, length = super()._keep(trajectory), self.settings.n_steps
         for start in range(0, trajectory.steps, length):
             self._stretches.extend(steps[:, start : start + length])
         while self._stretches and self._stretches[0][0] < self._replay.oldest:
             self._stretches.popleft()
+        return steps
 
     def _draw(self, count: int) -> list[np.ndarray]:
         """The newest rollout's stretches and older ones, half of those from the newest quarter."""
@@ -151,6 +163,8 @@ class QLambda(QLambdaPolicy, Replaying):
         self._is_untrained = self._is_untrained and not metrics
         settings = self.settings
         count = math.ceil(settings.updates_per_step * settings.batch_size * settings.n_envs)
+        if self._waiting and not self._stretches:
+            return metrics
         if not self._stretches:
             raise UsageError("One rollout does not fit in --replay_megabytes. Raise that.")
         runs = self._draw(count)

@@ -30,8 +30,11 @@ class Replay:
     """Steps and frames are numbered as they come, and each frame is kept once. The oldest make room
     for new ones, so that the steps from `oldest` up to `added` are there."""
 
-    def __init__(self, spec: EnvSpec, megabytes: int, objects: int = 0) -> None:
-        """If frames come with so many features of their `objects`, a sample has those and no images."""
+    def __init__(
+        self, spec: EnvSpec, megabytes: int, objects: int = 0, images: bool = True
+    ) -> None:
+        """Frames may come with so many features of their `objects`. A sample may do without `images`."""
+        self._unseen = "" if images else "image"
         frame = sum(array.nbytes for array in spec.empty_frames().values()) + spec.mask_size
         frame += 4 * objects
         action = np.zeros(spec.action.shape, spec.action.dtype).nbytes
@@ -114,10 +117,10 @@ class Replay:
         return select(frames, self._shown[steps % self._size, which] % self._size)
 
     def observations(self, steps: np.ndarray) -> Frames:
-        return self._stacks(steps, np.s_[:-1], "image" * (OBJECTS in self._frames))
+        return self._stacks(steps, np.s_[:-1], self._unseen)
 
     def results(self, steps: np.ndarray) -> Frames:
-        return self._stacks(steps, np.s_[1:], "image" * (OBJECTS in self._frames))
+        return self._stacks(steps, np.s_[1:], self._unseen)
 
     def actions(self, steps: np.ndarray) -> np.ndarray:
         return self._actions[steps % self._size]

@@ -31,8 +31,8 @@ RESUME_FLAGS = """device a2c_device train_device threads debug cluster n_actors 
 # What only tunes a learner or a network, and so is left to --help_all.
 TUNING_FLAGS = """log_interval policy_ckpt_interval policy_torso env_groups n_steps optimizer
     lr_zero_million_timesteps ent_fades value_coef gae_lambda overlap ppo_epochs ppo_minibatches ppo_clip
-    label_decay_steps last_label_at last_prefs max_segs lease_seconds memory colour reward_torso batchnorm center_frames
-    batch_pairs reward_predictor_learning_rate dropout sparsity_penalty dead_zone clips_on
+    label_decay_steps last_label_at last_prefs max_segs lease_seconds memory colour batchnorm center_frames
+    batch_pairs reward_predictor_learning_rate dropout clips_on
     reward_predictor_ckpt_interval""".split()  # noqa: SIM905
 
 _RUN = {"RUN_DIR": "a run's folder"}

@@ -8,6 +8,7 @@ from rlhp.config.sections import (
     GATHER,
     JOBS,
     LINEAR,
+    NETWORK,
     OBJECTS,
     PRETRAIN,
     SUMS_OF_TERMS,
@@ -33,8 +34,5 @@ from rlhp.config.whole import (
 )
 
 # The settings that decide what a network's weights mean; its checkpoints record them.
-ARCHITECTURE = (
-    *("reward_model", "n_preds", "terms", "base_reward"),
-    *("batchnorm", "center_frames", "reward_torso", "dead_zone"),
-)
+ARCHITECTURE = "reward_model", "n_preds", "terms", "base_reward", "batchnorm", "center_frames"
 POLICY_ARCHITECTURE = "policy_torso", "hidden_units"

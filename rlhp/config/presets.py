@@ -6,7 +6,7 @@ import functools
 import math
 from typing import Any
 
-from rlhp.config.sections import ENCODER, GATHER, LINEAR, OBJECTS, PRETRAIN, SUMS_OF_TERMS
+from rlhp.config.sections import ENCODER, GATHER, LINEAR, NETWORK, OBJECTS, PRETRAIN, SUMS_OF_TERMS
 from rlhp.config.whole import Config, like
 from rlhp.core.specs import EnvSpec
 
@@ -17,41 +17,33 @@ REPLAYING = ("sac", "dqn", "qlambda")
 # By the end of a run the learning rate has nearly reached zero, so the last policy is about the best.
 LR_ZERO_AT = 1.05
 
-_IMAGES = {
-    "frame_size": 42,
-    "frame_stack": 3,
-    "policy_torso": "small",
-    "reward_torso": "small",
-    "million_timesteps": 0.5,
-    "n_envs": 32,
+_PIXEL_POLICY = {"frame_stack": 3, "policy_torso": "small", "million_timesteps": 0.5, "n_envs": 32}
+_MANY_LABELS = {
     "n_prefs": 1000,
     "n_initial_prefs": 200,
     "sittings": 10,
     "label_decay_steps": 1e6,
     "last_label_at": 0.45,
+}
+_GAMES = {
+    **_PIXEL_POLICY,
+    **_MANY_LABELS,
+    "frame_size": 42,
+    "colour": True,
+    "clip_steps": 25,
+    "pair_selection": "events",
+    "last_label_at": 0.7,
+    "replay_megabytes": 320,
+}
+_SUM_OF_TERMS = {"n_preds": LINEAR_MEMBERS, "n_initial_epochs": 40}
+_CONVOLUTIONS = {
+    "frame_size": 84,
     "n_preds": 2,
     "n_initial_epochs": 12,
     "batch_pairs": 8,
-    "reward_predictor_learning_rate": 0.004,
-    "sparsity_penalty": 0.25,
+    "reward_predictor_learning_rate": 0.001,
 }
-_OF_A_POLICY = "frame_stack", "policy_torso", "million_timesteps", "n_envs"
-# Games score rarely.
-_GAMES = {**_IMAGES, "clip_steps": 25, "sparsity_penalty": 1.0, "dead_zone": 0.04}
-_PATCHES = {
-    "reward_torso": "patches",
-    "pair_selection": "events",
-    "sparsity_penalty": 2.0,
-    "dead_zone": 0.02,
-    "last_label_at": 0.7,
-}
-_EVENTS = {
-    "colour": True,
-    "n_preds": LINEAR_MEMBERS,
-    "n_initial_epochs": 40,
-    "replay_megabytes": 512,
-}
-_FOOTAGE = {"frame_size": 168, "n_preds": LINEAR_MEMBERS, "n_initial_epochs": 40}
+_FOOTAGE = {**_SUM_OF_TERMS, "frame_size": 168}
 _TEST_MODE = {
     "million_timesteps": 0.002,
     "n_envs": 4,
@@ -115,30 +107,28 @@ def _defaults(given: dict[str, Any], spec: EnvSpec) -> dict[str, Any]:
     steps = round(CLIP_SECONDS * spec.fps)
     defaults.update(dropout=0.0, batchnorm=False, reward_predictor_ckpt_interval=20)
     defaults["clip_steps"] = min(max(steps, CLIP_STEPS[0]), CLIP_STEPS[1])
+    if preset == "atari" and spec.image_shape:
+        return {**defaults, **_for_games(given, spec)}
     if preset == "pixels" and spec.image_shape:
         return {**defaults, **_for_cameras(given, spec)}
-    if preset in ("atari", "pixels"):
-        defaults.update(_GAMES if preset == "atari" else _IMAGES)
-        if given.get("reward_torso", "patches" if preset == "atari" else "") == "patches":
-            defaults.update(_PATCHES)
-        if given.get("reward_model") == OBJECTS:
-            defaults.update(_EVENTS)
-        algo = given.get("algo", "qlambda" if preset == "atari" else "ppo")
-        defaults.update(_learner(algo, spec, True))
-    else:
-        defaults.update(_for_vectors(spec, given.get("reward_model")))
-        algo = given.get("algo", _vector_learner(spec))
-        defaults.update(_learner(algo, spec, False), million_timesteps=_length(algo, spec) / 1e6)
+    defaults.update(_for_vectors(spec, given.get("reward_model")))
+    algo = given.get("algo", _vector_learner(spec))
+    defaults.update(_learner(algo, spec, False), million_timesteps=_length(algo, spec) / 1e6)
     return defaults
+
+
+def _for_games(given: dict[str, Any], spec: EnvSpec) -> dict[str, Any]:
+    model, learner = given.get("reward_model", OBJECTS), given.get("algo", "qlambda")
+    reward = _SUM_OF_TERMS if model in SUMS_OF_TERMS else _CONVOLUTIONS
+    return {**_GAMES, "reward_model": model, **reward, **_learner(learner, spec, True)}
 
 
 def _for_cameras(given: dict[str, Any], spec: EnvSpec) -> dict[str, Any]:
     """Objects are read as vectors are. A network for the reward brings one for the policy with it."""
-    model = given.get("reward_model", "network" if "reward_torso" in given else OBJECTS)
-    settings = {**_IMAGES, **(_PATCHES if given.get("reward_torso") == "patches" else {})}
+    model = given.get("reward_model", OBJECTS)
+    settings = {**_PIXEL_POLICY, **_MANY_LABELS, **_CONVOLUTIONS}
     if model == OBJECTS:  # the small torsos halve frames of this size
-        settings = {**_for_vectors(spec, model), **{x: _IMAGES[x] for x in _OF_A_POLICY}}
-        settings.update(frame_size=84)
+        settings = {**_for_vectors(spec, model), **_PIXEL_POLICY, "frame_size": 84}
     torso = given.get("policy_torso", OBJECTS if model == OBJECTS else "small")
     algo = given.get("algo", _vector_learner(spec) if torso == OBJECTS else "ppo")
     settings.update(_learner(algo, spec, True))
@@ -166,7 +156,7 @@ def _vector_learner(spec: EnvSpec) -> str:
 
 def _for_vectors(spec: EnvSpec, model: str | None) -> dict[str, Any]:
     suits = not spec.image_shape and spec.vector_size <= MOST_LINEAR_FEATURES
-    model = model or (LINEAR if suits else "network")
+    model = model or (LINEAR if suits else NETWORK)
     return {
         "n_prefs": 300,
         "stops_early": model in SUMS_OF_TERMS,
@@ -175,8 +165,7 @@ def _for_vectors(spec: EnvSpec, model: str | None) -> dict[str, Any]:
         "sittings": 12,
         "last_label_at": 0.7,
         "reward_model": model,
-        "n_preds": LINEAR_MEMBERS if model in SUMS_OF_TERMS else 3,
-        "n_initial_epochs": 40 if model in SUMS_OF_TERMS else 100,
+        **(_SUM_OF_TERMS if model in SUMS_OF_TERMS else {"n_preds": 3, "n_initial_epochs": 100}),
         "reward_predictor_learning_rate": 0.001,
     }
 
@@ -195,8 +184,8 @@ def _learner(algo: str, spec: EnvSpec, is_small_torso: bool) -> dict[str, Any]:
     if algo == "qlambda":
         settings.update(n_envs=32, n_steps=32, batch_size=256, updates_per_step=3 / 256)
         settings.update(lr=0.002, gamma=0.98, gae_lambda=0.65, ent_coef=0.0, reward_std=0.12)
-        settings.update({"policy_torso": "deep"} if is_small_torso else {})
-        return {**settings, "log_interval": 4, "policy_ckpt_interval": 16}
+        settings.update({"policy_torso": "mixed"} if is_small_torso else {})
+        return {**settings, "log_interval": 4, "policy_ckpt_interval": 8}
     if algo in ("sac", "dqn"):
         settings.update(n_envs=8, n_steps=8, ent_coef=0.3 * (algo == "dqn"), reward_std=1.0)
         return {**settings, "log_interval": 16, "policy_ckpt_interval": 128}

@@ -31,7 +31,7 @@ TEACHER = named_part(
     "perfect coarse hasty coin inverted noisy mistaken myopic skipping", "function"
 )
 DEVICE = matching("auto, cpu, gpu or gpu:N", r"auto|(cpu|gpu)(:\d{1,3})?")
-LINEAR, OBJECTS, ENCODER = "linear", "objects", "encoder"
+LINEAR, OBJECTS, ENCODER, NETWORK = "linear", "objects", "encoder", "network"
 SUMS_OF_TERMS = LINEAR, OBJECTS  # the rewards that a few hundred labels teach in a simulator
 SECONDS = ("above 0 and at most 1000000", lambda value: 0 < value <= 10**6)
 
@@ -76,7 +76,7 @@ class EnvSettings:
     observation_keys: str | None = setting(None, "the parts of a Dict observation to use, as A,B", since=2)
     frame_size: int = setting(84, "pixels a side that the networks see of an image", between(8, 256), since=2)
     frame_stack: int = setting(4, "images in a row that make one observation", between(1, 16), since=2)
-    colour: bool = setting(False, "let the networks see an Atari game's colours", since=4)
+    colour: bool = setting(False, "let the reward and the policy see an Atari game's colours", since=4)
     env_timeout: float = setting(60.0, "seconds after which a silent environment counts as hung", SECONDS)
 
     @property
@@ -92,8 +92,9 @@ class AgentSettings:
         "a2c", "the learner: a2c, ppo, sac, dqn, qlambda or package.module:Class",
         named_part("a2c ppo sac dqn qlambda"))
     policy_torso: str = setting(
-        "nature", "what reads images: objects, for sac and dqn; the network nature (Mnih et al. 2015); or one of "
-        "two cheap ones, small and deep", one_of("objects", "nature", "small", "deep"), since=2)
+        "nature", "what reads images: the network nature (Mnih et al. 2015), or the cheap small or deep; for a "
+        "learner that replays, also objects, or mixed, which is deep with those",
+        one_of("nature", "small", "deep", "objects", "mixed"), since=2)
     n_envs: int = setting(16, "environments stepped together", between(1, 4096))
     env_groups: int = setting(
         1, "groups that those are split into: the policy acts for one while the others step", between(1, 8), since=2)
@@ -167,8 +168,8 @@ class RewardSettings:
     """reward predictors"""
 
     reward_model: str = setting(
-        "network", "linear, for vectors; objects, for images; encoder, which is pretrained, for recorded videos; "
-        "network; or package.module:Class", named_part("linear objects encoder network"), since=3)
+        NETWORK, "linear, for vectors; objects, for images; encoder, which is pretrained, for recorded videos; "
+        "network, as in the paper; or package.module:Class", named_part("linear objects encoder network"), since=3)
     terms: str | None = setting(
         None, "package.module:function, which gives your own named quantities for the reward to favour",
         matching("package.module:function", ".+:.+"), since=4)
@@ -177,9 +178,6 @@ class RewardSettings:
         named_part("env", "function"), since=4)
     n_preds: int = setting(3, "predictors in the ensemble", between(1, 256))
     memory: bool = setting(True, "let the reward and the policy read a summary of the episode so far", since=4)
-    reward_torso: str = setting(
-        "paper", "their network for images: paper, small, or patches, which reads only what changes",
-        one_of("paper", "small", "patches"), since=2)
     batchnorm: bool = setting(True, "batch normalisation after each convolution")
     center_frames: bool = setting(False, "take each image's mean away first")
     max_prefs: int = setting(3000, "train on the newest this many labels; all stay stored", POSITIVE)
@@ -187,10 +185,6 @@ class RewardSettings:
     batch_pairs: int = setting(16, "pairs per training batch", between(1, 4096))
     reward_predictor_learning_rate: float = setting(2e-4, "learning rate", POSITIVE)
     dropout: float = setting(0.5, "share of units dropped in training", SHARE)
-    sparsity_penalty: float = setting(
-        0.0, "weight of the mean absolute reward in the loss", NOT_NEGATIVE, since=2)
-    dead_zone: float = setting(
-        0.0, "how much of a predicted reward's size is taken for noise", NOT_NEGATIVE, since=2)
     reward_std: float = setting(0.05, "deviation that predicted rewards are scaled to", POSITIVE)
     clips_on: str = setting(
         "auto", "keep labelled images on the device or the host; auto: on the device if it is a GPU",

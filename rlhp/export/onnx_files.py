@@ -209,8 +209,7 @@ def _on_objects(
     nothing = tf.cast(both["image"][:, :, :0, 0, 0], tf.float32)
     was, now = ({"vector": x} for x in tf.split(tf.concat(vectors or [nothing], 2), 2, 1))
     if ensemble.has_events:
-        earlier = before["image"][:, 1 - spots.frames_read(spec) :]
-        now["spots"] = spots.spots_in(tf.concat([earlier, after["image"][:, -1:]], 1))
+        now["spots"] = spots.spots_in(spots.frames_of(before["image"], after["image"], tf.concat))
     return onnx_terms.linear(ensemble, spec, was, actions, now)
 
 

@@ -63,7 +63,7 @@ class AnswerModel(Part):
     def __init__(self, usual: Habits, is_gaussian: bool = False) -> None:
         self.usual, self.cdf = usual, special.ndtr if is_gaussian else special.expit
         self.learned: Mapping[str, Habits] = {}
-        self.unit = 1.0
+        self.unit, self._slight = 1.0, self.SLIGHT_LEAD if is_gaussian else 1.0
 
     @property
     def knows_ties(self) -> bool:
@@ -73,7 +73,7 @@ class AnswerModel(Part):
     @property
     def slight_lead(self) -> float:
         """One that a labeller only just sees."""
-        return self.unit * (1 if self.cdf is special.expit else self.SLIGHT_LEAD)
+        return self.unit * self._slight
 
     def habits_of(self, labellers: Sequence[str]) -> Habits:
         """With arrays as its fields."""

@@ -3,7 +3,7 @@ has, and how far it is from the others. They need no labels, so a reward and a p
 
 from __future__ import annotations
 
-import threading
+import functools
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from rlhp.core.parts import Part
 from rlhp.core.specs import EnvSpec
 from rlhp.nn.model import Model
 from rlhp.nn.palette import COLOURS, KINDS, PLAIN, Palette, covering
+from rlhp.nn.remembering import Remembering
 from rlhp.system.deferred import tf
 
 # A stored reward's and policy's meaning rests on these. Lengths are in half the frame's side.
@@ -21,6 +22,7 @@ BETWEEN = ("x offset", "y offset", "distance", "closeness")  # from an anchor
 ANCHORS, FEATURES = 3, 80
 STRANGE = 0.7  # a pixel of whose change no colour explains so much belongs to one more kind
 FAR, NEAR = 2.0, 0.06
+CROWDED = 0.5  # where more of a frame differs from the background, one pixel in four is read
 
 
 class Objects(Model, Part):
@@ -29,7 +31,7 @@ class Objects(Model, Part):
     PALETTE = Palette
     FRAMES = 400  # that it learns from
     MOST_SPREAD, LEAST_PRESENCE = 0.25, 0.7  # of an anchor
-    FRAMES_AT_ONCE, REMEMBERED = 32, 50_000
+    FRAMES_AT_ONCE = 32
 
     def __init__(self, spec: EnvSpec) -> None:
         super().__init__(spec, "cpu", 0)
@@ -54,8 +56,10 @@ class Objects(Model, Part):
         self.features = tf.gather(tf.pad(self._all, [[0, 0], [1, 0]]), picks, axis=1)
         self.count = 0  # of the features that are not empty
         self.places = 0  # of the first ones, which say where each kind is and how large
-        self._known: dict[int, bytes] = {}
-        self._lock = threading.Lock()
+        self._forget()
+
+    def _forget(self) -> None:
+        self._remembered = Remembering(functools.partial(self._run, self.features), 3, FEATURES)
 
     def _runs_inline(self) -> bool:
         return True
@@ -69,7 +73,11 @@ class Objects(Model, Part):
         run = np.gcd(height * width, 16)
         summing = np.eye(run, dtype=np.float32).repeat(channels, 0)
         sizes = tf.reshape(tf.reshape(tf.square(changes), [-1, run * channels]) @ summing, [-1])
-        found = tf.cast(tf.where(sizes > arrays["floor"])[:, 0], tf.int32)
+        differs = tf.cast(tf.reshape(sizes > arrays["floor"], [-1, height * width]), tf.float32)
+        is_crowded = tf.cast(tf.reduce_mean(differs, 1) > CROWDED, tf.float32)
+        is_skipped = (np.indices((height, width)) % 2).any(axis=0).reshape(1, -1)
+        is_read = differs > is_crowded[:, None] @ is_skipped.astype(np.float32)
+        found = tf.cast(tf.where(tf.reshape(is_read, [-1]))[:, 0], tf.int32)
         frame = found // (height * width)
         place = found - frame * height * width
         size = tf.gather(sizes, found)
@@ -93,7 +101,7 @@ class Objects(Model, Part):
         is_best = tf.cast(scores >= tf.reduce_max(scores, 0), tf.float32)
         kinds = tf.concat([arrays["kinds"], [float(KINDS)]], 0)[:, None]
         kind, share = (tf.reduce_max(is_best * x, 0) for x in (kinds, shares))
-        return frame, place, tf.cast(kind, tf.int32), share
+        return frame, place, tf.cast(kind, tf.int32), share * tf.gather(1 + 3 * is_crowded, frame)
 
     def _measured(self, frames: Any) -> Any:
         """`[frames, kinds * (OWN + ANCHORS * BETWEEN)]`."""
@@ -175,26 +183,15 @@ class Objects(Model, Part):
         super().assign(arrays)
         picks, kinds = self.session.run([self._weights[name] for name in ("picks", "kinds")])
         self.count, self.places = np.count_nonzero(picks), 3 * (int(kinds.max()) + 2)
-        self._known = {}
+        self._forget()
 
     def _run(self, output: Any, frames: np.ndarray) -> np.ndarray:
         batches = np.split(frames, range(self.FRAMES_AT_ONCE, len(frames), self.FRAMES_AT_ONCE))
         return np.vstack([self.run_often([output], {self.inputs["image"]: x})[0] for x in batches])
 
     def __call__(self, images: np.ndarray) -> np.ndarray:
-        """`[..., FEATURES]`, from `[..., height, width, channels]`. One frame is in several stacks, and
-        is replayed under each new reward, so what it gave is remembered."""
-        places = [*np.ndindex(images.shape[:-3])]
-        keys = [hash(images[at].tobytes()) for at in places]
-        with self._lock:
-            if len(self._known) > self.REMEMBERED:
-                self._known = dict([*self._known.items()][self.REMEMBERED // 4 :])
-            new = {key: at for key, at in zip(keys, places) if key not in self._known}
-            if new:
-                found = self._run(self.features, np.array([images[at] for at in new.values()]))
-                self._known.update(zip(new, (row.tobytes() for row in found)))
-            rows = b"".join(self._known[key] for key in keys)
-        return np.frombuffer(rows, np.float32).reshape(*images.shape[:-3], FEATURES)
+        """`[..., FEATURES]`, from `[..., height, width, channels]`."""
+        return self._remembered(images)
 
 
 def _shapes(sums: Any, pixels: int) -> list[Any]:

@@ -1,8 +1,6 @@
-"""A reward torso that reads only the patches of an image in which something has just changed.
+"""The torso of format 3's stored rewards for games, which reads only the patches that have just changed.
 
-In a game, what earns a reward is a small event, such as a hit, and looks the same wherever it happens.
-One small network judges each patch, told its row and column, and a step's reward is the sum. So an
-event need not be learned again for every place, and still parts of the screen cost nothing.
+One small network judges each patch, told its row and column, and a step's reward is the sum.
 """
 
 from __future__ import annotations
@@ -35,7 +33,6 @@ class PatchTorso(Part):
     CELL, PATCH = 2, 6  # pixels a side; a patch has a cell in its middle
     LEAST_CHANGE = 4.5  # grey levels, summed over a cell
     LOOK_GAIN, CHANGE_GAIN, WORTH_GAIN = 1 / 64, 1 / 32, 0.1
-    # Without a leak, a kind of event that turns up late finds no unit awake.
     UNITS, LEAK = 32, 0.05
 
     @classmethod
@@ -94,7 +91,7 @@ class PatchTorso(Part):
         )
 
     @classmethod
-    def worth(cls, model: Model, scope: str, patches: Patches, dropout: float = 0.0) -> Any:
+    def worth(cls, model: Model, scope: str, patches: Patches) -> Any:
         """`[steps]`."""
         (rows, columns), reading = patches.grid, cls._reading(patches)
         kernel = model.variable(
@@ -108,7 +105,6 @@ class PatchTorso(Part):
             x + tf.gather(tf.reshape(places, [-1, cls.UNITS]), patches.cell), cls.LEAK
         )
         x = tf.nn.leaky_relu(layers.dense(model, f"{scope}p2", x, cls.UNITS), cls.LEAK)
-        x = tf.nn.dropout(x, rate=dropout) if dropout else x
         each = x @ model.variable(f"{scope}p3/kernel", [cls.UNITS, 1], layers.orthogonal(0.1))
         return (
             cls.WORTH_GAIN

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from rlhp.config import ENCODER, LINEAR, OBJECTS, RewardSettings
+from rlhp.config import ENCODER, LINEAR, NETWORK, OBJECTS, RewardSettings
 from rlhp.core.bundle import Bundle
 from rlhp.core.specs import EnvSpec
 from rlhp.feedback.store.label_store import LabelStore
@@ -20,7 +20,7 @@ TRAINERS: dict[str, type[RewardTrainer]] = {
     LINEAR: LinearTrainer,
     OBJECTS: ImageTrainer,
     ENCODER: EncodedTrainer,
-    "network": NetworkTrainer,
+    NETWORK: NetworkTrainer,
 }
 
 

@@ -9,7 +9,7 @@ from typing import Any, Callable, NamedTuple, Sequence
 
 import numpy as np
 
-from rlhp.config import ARCHITECTURE, OBJECTS, RewardSettings, like
+from rlhp.config import ARCHITECTURE, NETWORK, RewardSettings, like
 from rlhp.core.bundle import Arrays, Bundle
 from rlhp.core.interfaces import RewardModel
 from rlhp.core.memory import Recall
@@ -26,26 +26,25 @@ class Architecture:
     """What a checkpoint's weights mean. `ARCHITECTURE` names the fields that are settings.
 
     Unless it `knows_endings`, the reward is meant for a learner that never sees an episode
-    terminate, as in the paper. The last three fields differ only in networks of older formats.
+    terminate, as in the paper. The last five fields differ only in networks of older formats.
     """
 
     reward_model: str
     n_preds: int
     batchnorm: bool
     center_frames: bool
-    reward_torso: str
-    dead_zone: float
     knows_endings: bool
     terms: str | None = None
     base_reward: str | None = None
+    reward_torso: str = "paper"
+    dead_zone: float = 0.0
     sees_result: bool = True
     reward_tanh: bool = False
     progress_gain: float = 0.0
 
     @classmethod
     def of(cls, settings: RewardSettings, spec: EnvSpec) -> Architecture:
-        convolves = bool(spec.image_shape) and like(settings.reward_model) != OBJECTS
-        is_the_papers = convolves and settings.reward_torso == "paper"
+        is_the_papers = spec.image_shape and like(settings.reward_model) == NETWORK
         named = {name: getattr(settings, name) for name in ARCHITECTURE}
         return cls(**named, knows_endings=not is_the_papers)
 

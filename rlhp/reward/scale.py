@@ -22,15 +22,12 @@ class Scale:
     offsets: np.ndarray
 
     @classmethod
-    def measured(cls, raw: np.ndarray, std: float, centred: bool, noise: float = 0.0) -> Scale:
-        """From `[members, steps]`. Members get one root mean square, and their mean gets `std`. One
-        below `noise` is not magnified: steps on which nothing happens say nothing of a reward's size."""
+    def measured(cls, raw: np.ndarray, std: float, centred: bool) -> Scale:
+        """From `[members, steps]`. Members get one root mean square, and their mean gets `std`."""
         zeros = raw.mean(axis=1, dtype=float) * centred
         raw = raw - zeros[:, None]
-        sizes = np.sqrt(np.square(raw).mean(axis=1) + _TINY)
-        gains = 1 / np.maximum(sizes, noise)
-        size = np.sqrt(np.square((gains[:, None] * raw).mean(axis=0)).mean() + _TINY)
-        gains *= std / (size if sizes.min() >= noise else 1.0)
+        gains = 1 / np.sqrt(np.square(raw).mean(axis=1) + _TINY)
+        gains *= std / np.sqrt(np.square((gains[:, None] * raw).mean(axis=0)).mean() + _TINY)
         return cls(gains, -gains * zeros)
 
     @classmethod

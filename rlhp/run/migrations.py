@@ -6,15 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from rlhp.config import FIELDS, LINEAR, files, presets
+from rlhp.config import FIELDS, LINEAR, NETWORK, OBJECTS, files, presets
 from rlhp.core.bundle import Bundle
 from rlhp.reward.linear import products
 from rlhp.reward.linear.basis import Basis
 
 _TINY = 1e-12
-_FIRST_PREDICTORS = {"reward_torso": "paper", "sees_result": False, "dead_zone": 0.0}
 _FIRST_POLICY = {"algo": "ppo", "policy_torso": "nature"}
-_DROPPED = ("admit",)  # since format 3 was first written
+_DROPPED = "admit", "reward_torso", "sparsity_penalty", "dead_zone"  # since format 3
 # fmt: off
 _EXPECTED_3 = 0.7, 0.7, 0.4, 0.4, 0.3, 0.4, 0.4, 0.1, 0.2, 0.1, 0.2, 0.3, 0.05, 0.05, 5, 0.3, 3, 0.9, 0.9
 # fmt: on
@@ -28,24 +27,34 @@ _RENAMED = {
 def settings(stored: dict[str, Any]) -> dict[str, Any]:
     """A newer setting's own default is how the older format behaved.
 
-    A run on vectors gets the linear reward, which its next fit takes from its labels. Until then,
-    and in a run that built on loaded predictors, the stored network is the reward.
+    A run whose network has been replaced gets the linear reward or that for images, which its next fit
+    takes from its labels. Until then, and in a run that built on loaded predictors, the stored network
+    is the reward.
     """
     if not isinstance(stored.get("spec"), dict):
         return stored
-    if stored.get("format") not in (1, 2):
-        return {name: value for name, value in stored.items() if name not in _DROPPED}
-    spec = stored["spec"]
+    spec, is_early = stored["spec"], stored.get("format") in (1, 2)
+    kept = {name: value for name, value in stored.items() if name not in _DROPPED}
+    new = _of_early_formats(stored) if is_early else kept
+    new["changes"] = [{**x, "before": _known(x["before"])} for x in stored.get("changes", ())]
+    if spec.get("image_shape"):
+        model, is_replaced = OBJECTS, stored.get("reward_torso") in ("small", "patches")
+    else:
+        suits = 0 < spec.get("vector_size", 0) <= presets.MOST_LINEAR_FEATURES
+        model, is_replaced = LINEAR, is_early and suits
+    is_own = new.get("reward_model") == NETWORK and not new.get("load_reward_predictor_ckpt_dir")
+    if is_replaced and is_own:
+        new.update(reward_model=model, n_preds=presets.LINEAR_MEMBERS)
+    return new
+
+
+def _of_early_formats(stored: dict[str, Any]) -> dict[str, Any]:
     newer = {k: f.default for k, f in FIELDS.items() if f.metadata["since"] > stored["format"]}
     new = {**newer, **{k: stored[k] for k in files.METADATA_KEYS if k in stored}, **_known(stored)}
-    new["changes"] = [{**x, "before": _known(x["before"])} for x in stored.get("changes", ())]
     if new.get("preset") == "moving_dot":
         new["preset"] = "discrete"
     if new.get("algo") == "sac":
         new["ent_coef"] = 0.0
-    suits = 0 < spec.get("vector_size", 0) <= presets.MOST_LINEAR_FEATURES
-    if suits and not spec.get("image_shape") and not new.get("load_reward_predictor_ckpt_dir"):
-        new.update(reward_model=LINEAR, n_preds=presets.LINEAR_MEMBERS)
     return new
 
 
@@ -76,7 +85,7 @@ def policy_2(old: Bundle) -> Bundle:
 
 
 def predictors_2(old: Bundle) -> Bundle:
-    architecture = {"reward_model": "network", "knows_endings": False, **old.meta["architecture"]}
+    architecture = {"reward_model": NETWORK, "knows_endings": False, **old.meta["architecture"]}
     return Bundle({**old.meta, "architecture": architecture}, old.arrays)
 
 
@@ -91,7 +100,7 @@ def policy_1(old: Bundle) -> Bundle:
 
 def predictors_1(old: Bundle, old_policy: Bundle | None = None) -> Bundle:
     """Their scale was kept with the policy, as running moments of each member and of their mean."""
-    architecture = {**_FIRST_PREDICTORS, **old.meta["architecture"]}
+    architecture = {"sees_result": False, **old.meta["architecture"]}
     new = Bundle({**old.meta, "architecture": architecture, "reward_std": 1.0}, dict(old.arrays))
     moments = old_policy.group("normaliser").get("moments") if old_policy else None
     if moments is not None and moments[0].all() and moments.shape[1] == architecture["n_preds"] + 1:

@@ -48,7 +48,6 @@ _OF_EVERY_RUN = {
 }
 # Other settings, besides the parts' own, that may give one an effect.
 _SWITCHES: dict[str, list[Any]] = {
-    "reward_torso": ["small"],
     "render_episodes": [True],
     "cluster": ["ps"],
 }

@@ -81,7 +81,9 @@ class Events(Chooser):
     @classmethod
     def changes_in(cls, clip: Clip) -> np.ndarray:
         """Whether a pixel changes in each row, in each column, and from each grey level to each other."""
-        grey = clip.trajectory.frames["image"][0, -len(clip) - 1 :].max(axis=3).astype(np.int16)
+        # A maximum over a short last axis would take many times as long.
+        planes = np.moveaxis(clip.trajectory.frames["image"][0, -len(clip) - 1 :], 3, 0)
+        grey = planes.astype(np.int16, "C").max(axis=0)
         moved = np.abs(grey[1:] - grey[:-1]) > cls.LEAST_CHANGE
         moved[-1] &= not clip.trajectory.ends[0, -1]  # that frame is the next episode's
         before, after = (x[moved] * cls.LEVELS // 256 for x in (grey[:-1], grey[1:]))

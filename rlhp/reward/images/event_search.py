@@ -3,22 +3,18 @@ variations of them, and spots that are unlike the others."""
 
 from __future__ import annotations
 
-from typing import Callable, NamedTuple, Sequence, Tuple
+from typing import NamedTuple, Sequence
 
 import numpy as np
-from scipy import sparse
+from scipy import linalg, sparse
 
 from rlhp.core.bundle import Arrays
 from rlhp.core.parts import Part
 from rlhp.nn.spots import SPOTS
-from rlhp.reward.linear.basis import CONSTANT, Basis, Steps
+from rlhp.reward.images.quick_fit import Group, QuickFit
+from rlhp.reward.linear.basis import CONSTANT, Basis, Steps, far_apart
 from rlhp.reward.linear.events import STRENGTH, likenesses
 from rlhp.reward.linear.posterior import Posterior, gains
-
-# Some terms' differences, `[labels, terms]`, and how many of them are expected to matter.
-Group = Tuple[np.ndarray, float]
-# From the places of some labels, and groups of terms for all the labels.
-Fit = Callable[[np.ndarray, Sequence[Group]], Posterior]
 
 
 class Events(NamedTuple):
@@ -40,23 +36,31 @@ class Events(NamedTuple):
 
 class EventSearch(Part):
     """For labels whose two `clips` are at `sides`, `[labels, 2]`. Lengths are measured along axes on
-    which the clips' spots vary alike, so that a faint colour counts as much as a bright one."""
+    which the clips' spots vary alike, so that a faint colour counts as much as a bright one. A spot's
+    first so many numbers are its `motions`. An event is bounded in those or in the colours, since with
+    both, too many would fit the answers by chance."""
 
     EVENTS, KEPT = 100, 50
-    NEW, VARIED = 300, 200  # that are tried in a round
-    FIRST_ROUNDS, FOLDS = 4, 3
+    BY_COLOUR, BY_MOTION, VARIED = 200, 100, 200  # that are tried in a round
+    FIRST_ROUNDS = 4
     DRAWN_SPOTS, DRAWN_AT_ONCE, SPOTS_AT_ONCE = 20_000, 20, 1000
     NOISE = 0.05  # the variance of a spot's numbers that is never magnified
     WIDTHS, LEAST_SIZE = (0.5, 0.85, 1.5), 0.2  # of a new event, over the size of its spot
-    PLACE_WIDTHS = 0.25, 0.7  # in half the frame's side
-    PLACED = 0.3  # the chance that a new event is bound to some rows, and likewise to columns
+    PLACE_WIDTHS = 0.08, 0.25, 0.7  # in half the frame's side
+    # The chance that a new event of each kind is bound to some rows, and likewise to columns.
+    COLOUR_PLACED, MOTION_PLACED = 0.3, 0.7
     REPLACED = 0.25  # the chance that a variation changes that
     STRETCH, SHIFT = 0.5, 0.16  # of a variation
     HEIGHT = 4.0  # a term's deviation between clips
     RARE = 0.5  # the deviation of a count below which its term's is much less
 
     def __init__(
-        self, clips: Sequence[Steps], sides: np.ndarray, fit: Fit, rng: np.random.Generator
+        self,
+        clips: Sequence[Steps],
+        sides: np.ndarray,
+        motions: int,
+        fit: QuickFit,
+        rng: np.random.Generator,
     ) -> None:
         self._sides, self._fit, self._rng, self._n_clips = sides, fit, rng, len(clips)
         lengths, endings = np.transpose([(len(x.ends), x.ends.sum()) for x in clips])
@@ -65,28 +69,27 @@ class EventSearch(Part):
         self._clips = np.repeat(np.arange(len(clips)), SPOTS * lengths.astype(int))[is_there]
         self._drawn = rng.permutation(spots[is_there] if is_there.any() else spots)
         self._drawn = self._drawn[: self.DRAWN_SPOTS]
-        self._middle, self._axes = self._whitening(self._drawn)
+        self._motions, self._middle = motions, np.median(self._drawn, axis=0)
+        parts = np.split((self._drawn - self._middle)[:, :-2], [motions], 1)
+        self._axes = linalg.block_diag(*map(self._whitening, parts), 1, 1).astype(np.float32)
         self._points = spots[is_there] @ self._axes
         constants = CONSTANT * np.column_stack([lengths, endings * np.median(lengths)])
         expected = Basis.GROUPS["going on"] + Basis.GROUPS["ending"]
         self.going_on: Group = (np.subtract(*constants[sides.T]), expected)
 
-    def _whitening(self, spots: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _whitening(self, numbers: np.ndarray) -> np.ndarray:
         """The axes stay as near the spots' own as they can, so an event keeps its shape between fits."""
-        middle, axes = np.median(spots, axis=0), np.eye(spots.shape[1], dtype=np.float32)
-        looks = (spots - middle)[:, :-2].astype(float)
-        variances, turns = np.linalg.eigh(looks.T @ looks / len(looks))
+        variances, turns = np.linalg.eigh(numbers.T.astype(float) @ numbers / len(numbers))
         stretches = (variances + self.NOISE) ** -0.5
-        axes[:-2, :-2] = turns * stretches @ turns.T / np.sqrt(1e-6 + variances @ stretches**2)
-        return middle, axes
+        return turns * stretches @ turns.T / np.sqrt(1e-6 + variances @ stretches**2)
 
     def _forms(self, events: Events) -> np.ndarray:
         centres, sharpness = events.centres @ self._axes, events.sharpness
         constants = 1 - (sharpness * centres**2).sum(axis=1)
         return np.vstack([-sharpness.T, 2 * (sharpness * centres).T, constants]).astype(np.float32)
 
-    def _measured(self, events: Events) -> tuple[np.ndarray, np.ndarray]:
-        """The heights of their terms, and the terms' differences, `[labels, events]`."""
+    def _counts(self, events: Events) -> np.ndarray:
+        """`[clips, events]`."""
         forms = self._forms(events)
         counts = np.zeros((self._n_clips, forms.shape[1]))
         for at in range(0, len(self._points), self.SPOTS_AT_ONCE):
@@ -94,29 +97,36 @@ class EventSearch(Part):
             places = clips - clips[0], np.arange(len(clips))
             summing = sparse.csr_matrix((np.ones(len(clips), np.float32), places))
             counts[clips[0] : clips[-1] + 1] += summing @ likenesses(points, forms)
-        heights = self.HEIGHT / (counts.std(axis=0) + self.RARE)
-        return heights, np.subtract(*counts[self._sides.T]) * heights
+        return counts
+
+    def _heights(self, counts: np.ndarray) -> np.ndarray:
+        return self.HEIGHT / (counts.std(axis=0) + self.RARE)
+
+    def _differences(self, counts: np.ndarray) -> np.ndarray:
+        """Of the terms, `[labels, events]`."""
+        return np.subtract(*counts[self._sides.T]) * self._heights(counts)
 
     def _place_sharpness(self, count: int) -> np.ndarray:
         return self._rng.choice(self.PLACE_WIDTHS, (count, 2)) ** -2.0
 
     def _new(self) -> Events:
+        is_motion = np.arange(len(self._axes) - 2) < self._motions
+        by_colour = self._new_in(~is_motion, self.BY_COLOUR, self.COLOUR_PLACED)
+        is_motion[-1] = True  # the strength
+        return by_colour.followed_by(self._new_in(is_motion, self.BY_MOTION, self.MOTION_PLACED))
+
+    def _new_in(self, is_bounded: np.ndarray, count: int, placed: float) -> Events:
         """From spots that lie far apart, so that a rare kind gets its turn."""
-        points, rng = (self._drawn - self._middle) @ self._axes, self._rng
-        points[:, -2:] /= 2
-        squares, chosen = np.square(points).sum(axis=1), rng.integers(len(points), size=1)
-        gaps, some = np.full(len(points), np.inf), chosen
-        while len(chosen) < self.NEW:
-            distances = squares[some, None] - 2 * points[some] @ points.T + squares
-            gaps = np.minimum(gaps, distances.min(axis=0).clip(1e-6))
-            some = rng.choice(len(points), self.DRAWN_AT_ONCE, p=gaps / gaps.sum())
-            chosen = np.append(chosen, some)
+        points = (
+            (self._drawn - self._middle)
+            @ self._axes
+            * np.append(is_bounded, [0.5, 0.5]).astype(np.float32)
+        )
+        chosen = far_apart(points, count, self._rng, self.DRAWN_AT_ONCE)
         sizes = np.linalg.norm(points[chosen, :-2], axis=1) + self.LEAST_SIZE
-        widths = sizes * rng.choice(self.WIDTHS, len(chosen))
-        sharpness = np.outer(widths**-2, np.ones(points.shape[1]))
-        is_placed = rng.random((len(chosen), 2)) < self.PLACED
-        sharpness[:, -2:] = is_placed * self._place_sharpness(len(chosen))
-        return Events(self._drawn[chosen], sharpness)
+        widths = sizes * self._rng.choice(self.WIDTHS, len(chosen))
+        places = (self._rng.random((len(chosen), 2)) < placed) * self._place_sharpness(len(chosen))
+        return Events(self._drawn[chosen], np.hstack([np.outer(widths**-2, is_bounded), places]))
 
     def _varied(self, events: Events, worths: np.ndarray) -> Events:
         rng, count = self._rng, self.VARIED
@@ -129,31 +139,33 @@ class EventSearch(Part):
         return Events(old.centres + shifts @ np.linalg.inv(self._axes), sharpness)
 
     def _posterior(self, which: np.ndarray, differences: np.ndarray) -> Posterior:
-        return self._fit(which, [(differences, Basis.GROUPS["likeness"]), self.going_on])
+        return self._fit([(differences, Basis.GROUPS["likeness"]), self.going_on], which)
 
     def _found(self, which: np.ndarray, known: Events | None) -> tuple[Events, np.ndarray]:
-        """From some of the labels; with the differences for all of them."""
+        """From some of the labels; with their counts in all the clips."""
         events = known or self._new()
-        _, differences = self._measured(events)
+        counts = self._counts(events)
         for _ in range(1 if known else self.FIRST_ROUNDS):
+            differences = self._differences(counts)
             posterior = self._posterior(which, differences)
             weights = posterior.mean[: differences.shape[1]]
             worths = np.square(differences[which] * weights).sum(axis=0) + 1e-12
             tried = self._new().followed_by(self._varied(events, worths))
-            _, theirs = self._measured(tried)
-            x, (pulls, precision) = theirs[which], posterior.residuals(len(which), is_plain=False)
+            theirs = self._counts(tried)
+            x = self._differences(theirs)[which]
+            pulls, precision = posterior.residuals(len(which), is_plain=False)
             promise = gains(pulls @ x, (precision @ x * x).sum(axis=0), posterior.WIDTHS[-3:])
             kept = np.argsort(-worths)[: self.KEPT]
             best = np.argsort(-promise.max(axis=0))[: self.EVENTS - self.KEPT]
             events = events.only(kept).followed_by(tried.only(best))
-            differences = np.hstack([differences[:, kept], theirs[:, best]])
-        return events, differences
+            counts = np.hstack([counts[:, kept], theirs[:, best]])
+        return events, counts
 
     def run(self, known: Events | None) -> Arrays:
         """The arrays of a basis with the events that it finds, beginning with the `known` ones."""
-        events, _ = self._found(np.arange(len(self._sides)), known)
+        events, counts = self._found(np.arange(len(self._sides)), known)
         arrays = {"axes": self._axes, "forms": self._forms(events), **events._asdict()}
-        arrays["heights"], _ = self._measured(events)
+        arrays["heights"] = self._heights(counts)
         return {f"event_{name}": x.astype(np.float32) for name, x in arrays.items()}
 
     def unseen_leads(self, folds: np.ndarray) -> np.ndarray:
@@ -161,7 +173,7 @@ class EventSearch(Part):
         leads = np.zeros(len(folds))
         for fold in np.unique(folds):
             others = np.flatnonzero(folds != fold)
-            _, differences = self._found(others, None)
+            differences = self._differences(self._found(others, None)[1])
             weights = self._posterior(others, differences).mean[: differences.shape[1]]
             leads[folds == fold] = differences[folds == fold] @ weights
         return leads

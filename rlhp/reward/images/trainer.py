@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-import functools
 from typing import Any, Sequence
 
 import numpy as np
@@ -11,14 +10,15 @@ import numpy as np
 from rlhp.config import OBJECTS
 from rlhp.core.bundle import Arrays, Bundle
 from rlhp.core.specs import EnvSpec
-from rlhp.feedback.answers import ANSWERS
 from rlhp.feedback.labels import Label, labelled_clips
+from rlhp.nn import spots
 from rlhp.nn.objects import Objects
 from rlhp.reward.given import Given
-from rlhp.reward.images.event_search import Events, EventSearch, Group
+from rlhp.reward.images.event_search import Events, EventSearch
 from rlhp.reward.images.predictors import ImagePredictors
+from rlhp.reward.images.quick_fit import QuickFit
+from rlhp.reward.images.trial import Trial
 from rlhp.reward.linear.basis import Basis, Steps
-from rlhp.reward.linear.posterior import Evidence, Posterior
 from rlhp.reward.linear.screening import Screen
 from rlhp.reward.linear.search import Search, Widths
 from rlhp.reward.linear.trainer import LinearTrainer
@@ -35,14 +35,13 @@ class ObjectSearch(Search):
 
 
 class ImageTrainer(LinearTrainer):
-    """It keeps to the objects that it first found, until the clips show much that is none of them."""
+    """It keeps to the objects that it first found, until the clips show much that is none of them. Until
+    a trial says otherwise, it reads a camera's objects, and a game's events."""
 
     like, needs_tensorflow, uses_memory = OBJECTS, True, False
-    OBJECTS, SEARCH, EVENTS = Objects, ObjectSearch, EventSearch
+    OBJECTS, SEARCH, EVENTS, QUICK_FIT, TRIAL = Objects, ObjectSearch, EventSearch, QuickFit, Trial
     LOOKED_AT = 150  # clips
-    # A trial takes the newest labels, and is held again once the labels have grown so many times.
-    FEWEST_TRIED, MOST_TRIED, GROWTH = 40, 300, 1.9
-    QUICK_PASSES, CLEAR_GAIN = 20, 4.0  # the second is in nats
+    BASIS_STEPS = 4000  # objects have many terms
 
     ensemble: ImagePredictors
 
@@ -61,8 +60,11 @@ class ImageTrainer(LinearTrainer):
 
     def _begin(self, saved: Bundle | None) -> None:
         self._next_trials: dict[int, float] = {}
+        self._counts_choices, self._is_tried = True, False
         settings = self.settings
         self._reading = ImagePredictors(self.store.spec, settings.terms, settings.base_reward)
+        self._no_objects = self._reading.objects
+        self._reading.has_events = self._is_game = self.store.spec.kind == "atari"
         super()._begin(saved)
         self._reading = copy.copy(self.ensemble)
         self._objects = self._reading.objects
@@ -96,20 +98,26 @@ class ImageTrainer(LinearTrainer):
     def _takes_a_trial(self, labels: Sequence[Label]) -> bool:
         """Each lesson counts its labels anew."""
         count = sum(label.position >= self.focus for label in labels)
-        if len(labels) < self.FEWEST_TRIED or count < self._next_trials.get(self.focus, 0):
+        if len(labels) < self.TRIAL.FEWEST_LABELS or count < self._next_trials.get(self.focus, 0):
             return False
-        self._next_trials[self.focus] = self.GROWTH * max(count, self.FEWEST_NEW_LABELS)
+        self._next_trials[self.focus] = self.TRIAL.GROWTH * max(count, self.FEWEST_NEW_LABELS)
         return True
 
     def _new_basis(self, labels: Sequence[Label], rng: np.random.Generator) -> Basis:
-        is_tried = self._takes_a_trial(labels)
-        has_events = self._reading.has_events and len(labels) >= self.FEWEST_TRIED
-        if is_tried or not has_events or self._reading.objects.count:
+        is_tried = self._is_tried = self._takes_a_trial(labels)
+        is_early = len(labels) < self.TRIAL.FEWEST_LABELS
+        has_events = self._is_game if is_early else self._reading.has_events
+        needs_objects = not has_events or self._reading.objects.count
+        if is_tried or needs_objects:
             self._look_for_objects(labels, rng)
-            self._read(self._objects, has_events)
         if is_tried:
-            self._hold_trial(labels[: self.MOST_TRIED], copy.deepcopy(rng))
-        arrays = Bundle({}, dict(super()._new_basis(labels, rng).arrays))
+            self._hold_trial(labels[: self.TRIAL.MOST_LABELS], copy.deepcopy(rng))
+        else:
+            self._read(self._objects if needs_objects else self._no_objects, has_events)
+        basis = super()._new_basis(labels, rng)
+        if not (self._counts_choices or is_early):
+            basis = basis.without(self._choices_in(basis))
+        arrays = Bundle({}, dict(basis.arrays))
         arrays.put("objects", self._reading.objects.weights())
         had_events = self.has_scale and self.ensemble.has_events
         known = Events.stored_in(self.ensemble.basis.arrays) if had_events else None
@@ -132,46 +140,34 @@ class ImageTrainer(LinearTrainer):
             return self.margins(labels).unseen
         return super().unseen_margins(labels)
 
-    def _event_search(self, labels: Sequence[Label], rng: np.random.Generator) -> EventSearch:
-        fit = functools.partial(self._quick_fit, labels)
-        return self.EVENTS(*self._labelled_steps(labels), fit, rng)
+    def _quick_fit(self, labels: Sequence[Label]) -> QuickFit:
+        answers = self.ANSWERS(self.HABITS, is_gaussian=True)
+        return self.QUICK_FIT(labels, self._labellers(labels, answers), answers, self.POSTERIOR)
 
-    def _quick_fit(
-        self, labels: Sequence[Label], which: np.ndarray, groups: Sequence[Group]
-    ) -> Posterior:
-        """Without products."""
-        some, answers = [labels[at] for at in which], self.ANSWERS(self.HABITS, is_gaussian=True)
-        differences, expected = zip(*groups)
-        said = np.array([ANSWERS.index(label.choice) for label in some])
-        sizes, names = np.array([x.shape[1] for x in differences]), self._labellers(some, answers)
-        prior = sizes, np.array(expected), np.zeros(len(sizes), bool), np.zeros(0, int)
-        evidence = Evidence(np.hstack(differences)[which], said)
-        found = self.POSTERIOR(evidence, names, answers, *prior)
-        found.improve(self.QUICK_PASSES)
-        return found
+    def _event_search(self, labels: Sequence[Label], rng: np.random.Generator) -> EventSearch:
+        motions = spots.motions(self.store.spec)
+        return self.EVENTS(*self._labelled_steps(labels), motions, self._quick_fit(labels), rng)
+
+    def _choices_in(self, basis: Basis) -> np.ndarray:
+        return basis.terms_of("action")[: sum(self.store.spec.action.choices)]
 
     def _hold_trial(self, labels: Sequence[Label], rng: np.random.Generator) -> None:
-        """Events are read if they plainly help to predict answers that they were not chosen by. The objects
-        are then left out unless they do so too, since they take far longer, and blur a rare reward."""
-        bar = -self.CLEAR_GAIN if self._reading.has_events else self.CLEAR_GAIN
+        had_events = self._reading.has_events
         self._read(self._objects, True)
         basis = super()._new_basis(labels, rng).without_products()
-        edges = np.cumsum(basis.arrays["sizes"][:-1])
-        parts = np.split(self._measured(basis, labels).differences, edges, 1)
-        objects = [*zip(parts, basis.arrays["expected"])]
-        search = self._event_search(labels, rng)
-        leads = search.unseen_leads(self._folds(labels, search.FOLDS))
-        # As large as all the other terms are expected to be together.
-        size = np.sqrt(sum(x * np.square(y).mean() for y, x in objects if y.size))
-        events = leads[:, None] * size / (leads.std() + 1e-9), 0.9
-        rivals = [search.going_on], [events, search.going_on], objects, [events, *objects]
-        fits = (self._quick_fit(labels, np.arange(len(labels)), groups) for groups in rivals)
-        neither, alone, without, both = (np.log(fit.chances).sum() for fit in fits)
-        is_better = max(alone, both) > max(neither + self.CLEAR_GAIN, without + bar)
-        # Folds of random answers tend to predict the opposite of each other, which would count as a gain.
-        has_events = bool(is_better and leads @ [label.side for label in labels] > 0)
-        has_objects = not has_events or both > alone + self.CLEAR_GAIN
-        self._read(self._objects if has_objects else self.OBJECTS(self.store.spec), has_events)
+        differences, picks = self._measured(basis, labels).differences, self._choices_in(basis)
+        choices = differences[:, picks], self.BASIS.GROUPS["action"]
+        differences[:, picks] = 0
+        parts = np.split(differences, np.cumsum(basis.arrays["sizes"][:-1]), 1)
+        folds = self._folds(labels, self.TRIAL.FOLDS)
+        trial = self.TRIAL(self._quick_fit(labels), self._event_search(labels, rng), folds)
+        found = trial.outcome([*zip(parts, basis.arrays["expected"])], choices, had_events)
+        self._read(self._objects if found.objects else self._no_objects, found.events)
+        self._counts_choices = found.choices
+
+    def _seeks_products(self) -> bool:
+        """Beside events that takes most of a fit, and seldom finds one."""
+        return self._is_tried or not self._reading.has_events
 
     def _known_products(self) -> Widths:
         is_same = self._reading.objects is self.ensemble.objects

@@ -193,6 +193,17 @@ class Basis(Part):
     def without_products(self) -> Basis:
         return Basis({**self.arrays, **products.without_any()})
 
+    def terms_of(self, group: str) -> np.ndarray:
+        """Their places."""
+        at, sizes = [*self.GROUPS].index(group), self.arrays["sizes"]
+        return sizes[:at].sum() + np.arange(sizes[at])
+
+    def without(self, terms: np.ndarray) -> Basis:
+        """Those keep their places, and are always 0."""
+        gains = self.arrays["gains"].copy()
+        gains[terms] = 0
+        return Basis({**self.arrays, "gains": gains})
+
     def with_events(self, found: Arrays) -> Basis:
         """Their terms come with a size of their own, and are 0 on most steps."""
         arrays, group = {**self.arrays, **found}, [*self.GROUPS].index("likeness")
@@ -277,14 +288,25 @@ def _membership(points: Any, centres: np.ndarray) -> Any:
     return near / _summed(near)
 
 
-def _clusters(points: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
-    """Centres, by k-means from starts that lie far apart, so that rare states get one."""
-    centres = points[rng.integers(len(points), size=1)]
-    while len(centres) < count:
-        gaps = _squared_distances(points, centres).min(axis=1).astype(float)
+def far_apart(
+    points: np.ndarray, count: int, rng: np.random.Generator, at_once: int = 1
+) -> np.ndarray:
+    """The places of about so many, drawn as by k-means++. They are fewer if all points are near those."""
+    chosen = some = rng.integers(len(points), size=1)
+    squares, gaps = np.square(points).sum(axis=1), np.full(len(points), np.inf)
+    while len(chosen) < count:
+        distances = squares[some, None] - 2 * points[some] @ points.T + squares
+        gaps = np.minimum(gaps, np.abs(distances).min(axis=0))
         if gaps.max() < 1e-2:
             break
-        centres = np.concatenate([centres, points[rng.choice(len(points), 1, p=gaps / gaps.sum())]])
+        some = rng.choice(len(points), at_once, p=gaps / gaps.sum())
+        chosen = np.append(chosen, some)
+    return chosen
+
+
+def _clusters(points: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    """Centres, by k-means from starts that lie far apart, so that rare states get one."""
+    centres = points[far_apart(points, count, rng)]
     return vq.kmeans(points, centres, thresh=1e-2)[0] if points.size else centres
 
 

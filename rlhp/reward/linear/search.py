@@ -55,14 +55,15 @@ class Search(Part):
         self._shares = shares * is_read / max(shares @ is_read, 1e-9)
         self._chances: dict[Product, float] = {}  # that each product in use matters
 
-    def run(self, posterior: Posterior, known: Widths, passes: int) -> Widths:
-        """Improve the posterior, beginning with the `known` products. Return those that it ends with."""
+    def run(self, posterior: Posterior, known: Widths, passes: int, seeks: bool = True) -> Widths:
+        """Improve the posterior, beginning with the `known` products, beside which it `seeks` others.
+        Return those that it ends with."""
         chosen = [x for x in known if all(f.shape in self._factors.shapes_of(f.input) for f in x)]
         posterior.use([self._block(product, known[product]) for product in chosen])
         posterior.improve(passes // 2)
         chosen = self._moved(posterior, chosen)
         screen = self.SCREEN(self._labelled, posterior, self._factors, self._odds, self._rng)
-        for done in range(self.MOST_ROUNDS if passes and self._shares.any() else 0):
+        for done in range(self.MOST_ROUNDS if seeks and passes and self._shares.any() else 0):
             self._chances = dict(zip(chosen, special.expit(posterior.odds)))
             screen.offer(self._offers(chosen, is_first=not done))
             chosen = self._mended(posterior, screen, chosen)

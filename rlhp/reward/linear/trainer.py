@@ -121,6 +121,10 @@ class LinearTrainer(RefittingTrainer):
         self._metrics = self._judge(labels, fit)
         return fit.weights
 
+    def _seeks_products(self) -> bool:
+        """If not, a fit only weighs those that it knows."""
+        return True
+
     def _known_products(self) -> Widths:
         arrays = self.ensemble.basis.arrays
         return dict(zip(products.products_in(arrays), arrays["product_widths"].tolist()))
@@ -144,7 +148,8 @@ class LinearTrainer(RefittingTrainer):
             found.improve(self._passes)
         else:
             search = self._search(labels, rng)
-            arrays = {**arrays, **search.laid_out(search.run(found, known, self._passes))}
+            widths = search.run(found, known, self._passes, self._seeks_products())
+            arrays = {**arrays, **search.laid_out(widths)}
         members = found.samples(self.architecture.n_preds, rng).astype(np.float32)
         weights = Bundle({}, {"members": members, "recalled": self._recalled(arrays, found.odds)})
         weights.put("basis", arrays)

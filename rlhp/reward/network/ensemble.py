@@ -146,7 +146,7 @@ class Ensemble(Model, Predictors):
 
         parts, units, leak, events = [], layout.UNITS, layout.LEAK, None
         if isinstance(image, patches.Patches):
-            events = layout.PATCHES.worth(self, scope, image, dropout)
+            events = layout.PATCHES.worth(self, scope, image)
         elif image is not None:
             parts.append(
                 layers.flatten(torsos.convolve(self, self._torso, scope, image, finish)[-1])

@@ -12,7 +12,7 @@ from rlhp.core.specs import EnvSpec
 from rlhp.feedback.answers import Habits
 from rlhp.reward.model import Architecture
 from rlhp.reward.network.device_cache import DeviceCache
-from rlhp.reward.network.ensemble import Ensemble, Layout, Prediction
+from rlhp.reward.network.ensemble import Ensemble, Layout
 from rlhp.system.deferred import tf
 from rlhp.system.errors import RunError
 
@@ -33,8 +33,7 @@ class Batch(NamedTuple):
 class TrainableEnsemble(Ensemble):
     """Every method takes one batch per member, and handles them all in one call.
 
-    With `events`, rewards come in rare lumps. Images can be kept on the device only if no clip has
-    more than `clip_steps` steps.
+    Images can be kept on the device only if no clip has more than `clip_steps` steps.
     """
 
     def __init__(
@@ -42,14 +41,13 @@ class TrainableEnsemble(Ensemble):
         spec: EnvSpec,
         architecture: Architecture,
         settings: RewardSettings,
-        events: bool,
         device: Any = "cpu",
         seed: int = 0,
         debug: bool = False,
         clip_steps: int | None = None,
         layout: type[Layout] = Layout,
     ) -> None:
-        self.settings, self._events, self._clip_steps = settings, events, clip_steps
+        self.settings, self._clip_steps = settings, clip_steps
         super().__init__(spec, architecture, device, seed, debug, layout)
 
     def _build(self) -> None:
@@ -61,9 +59,8 @@ class TrainableEnsemble(Ensemble):
             in_one_step = 2 * settings.batch_pairs * self.n_members
             self.cache = DeviceCache(self, shape, 2 * settings.max_prefs, in_one_step)
         self._l2 = tf.placeholder(tf.float32, [self.n_members])
-        self._pace = tf.placeholder(tf.float32, [])
         self._towers: list[tuple[dict[str, Any], list[Any]]] = []
-        self._objectives, self._calm, self._surprises, updates = [], [], [], []
+        self._objectives, self._calm, updates = [], [], []
         for member in range(self.n_members):
             inputs = fed = self._make_inputs()
             if self.cache:
@@ -75,14 +72,12 @@ class TrainableEnsemble(Ensemble):
             steps = tf.shape(answers[0])[1]
             prediction = self._predictor(member, features, steps, settings.dropout)
             updates += prediction.updates
-            loss, margins = self._loss(prediction.rewards, *answers)
-            self._objectives.append(loss + self._penalties(member, prediction))
-            surprises = tf.sigmoid(margins) - answers[1][2]
-            if self._events:  # a plain slip pulls at nothing, so it is not worth repeating
-                surprises = tf.gradients(loss, margins)[0] * tf.reduce_sum(tf.ones_like(margins))
-            self._surprises.append(tf.abs(surprises))
+            loss, _ = self._loss(prediction.rewards, *answers)
+            kernels = tf.trainable_variables(f"pred_{member}/.*kernel")
+            size = tf.add_n([tf.nn.l2_loss(kernel) for kernel in kernels])
+            self._objectives.append(loss + self._l2[member] * size)
             self._calm.append(self._loss(self._predictor(member, features).rewards, *answers))
-        optimiser = tf.train.AdamOptimizer(self._pace * settings.reward_predictor_learning_rate)
+        optimiser = tf.train.AdamOptimizer(settings.reward_predictor_learning_rate)
         step = optimiser.minimize(tf.add_n(self._objectives))
         with tf.control_dependencies([step]):
             self._train = tf.group(step, *(update() for update in updates))
@@ -93,12 +88,6 @@ class TrainableEnsemble(Ensemble):
         chances = Habits(*tf.unstack(habits, len(Habits._fields))).chances(margins, tf.sigmoid)
         logs = tf.log(tf.maximum(tf.stack(chances), 1e-12))  # an answer may have no chance at all
         return -tf.reduce_mean(tf.reduce_sum(targets * logs, 0)), margins
-
-    def _penalties(self, member: int, prediction: Prediction) -> Any:
-        kernels = tf.trainable_variables(f"pred_{member}/.*kernel")
-        l2 = self._l2[member] * tf.add_n([tf.nn.l2_loss(kernel) for kernel in kernels])
-        sparse = prediction.rewards if self._events else prediction.direct
-        return l2 + self.settings.sparsity_penalty * tf.reduce_mean(tf.abs(sparse))
 
     def has_learned_an_ending(self) -> bool:
         """Only a clip that terminates moves these weights from zero."""
@@ -112,21 +101,16 @@ class TrainableEnsemble(Ensemble):
             feed.update(zip(answers, map(np.array, batch[1:])))
         return feed
 
-    def train(
-        self, batches: Sequence[Batch], l2: np.ndarray, pace: float = 1.0
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Take one step, at that share of the rate. Return each member's loss before it, with the
-        penalties, and how hard each answer pulled at it."""
-        feed = {**self._feed_batches(batches), self._l2: l2, self._pace: pace}
-        losses, surprises, _ = self.session.run(
-            [self._objectives, self._surprises, self._train], feed
-        )
+    def train(self, batches: Sequence[Batch], l2: np.ndarray) -> np.ndarray:
+        """Take one step. Return each member's loss before it, with the L2 penalty."""
+        feed = {**self._feed_batches(batches), self._l2: l2}
+        losses, _ = self.session.run([self._objectives, self._train], feed)
         if not np.isfinite(losses).all():
             raise RunError(
                 "A reward predictor's loss became NaN or infinite. "
                 "Lower --reward_predictor_learning_rate."
             )
-        return np.array(losses), np.array(surprises)
+        return np.array(losses)
 
     def judge(self, batches: Sequence[Batch]) -> tuple[np.ndarray, np.ndarray]:
         """Without dropout: each member's preference loss, and by how much it prefers each left clip."""

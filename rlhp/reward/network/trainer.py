@@ -8,6 +8,7 @@ from typing import Any, Iterator, NamedTuple, Sequence
 
 import numpy as np
 
+from rlhp.config import NETWORK
 from rlhp.core.bundle import Bundle
 from rlhp.core.specs import EnvSpec
 from rlhp.feedback.answers import AnswerModel, Habits
@@ -21,70 +22,41 @@ from rlhp.reward.network.ensemble import Ensemble, Layout
 from rlhp.reward.network.loss import Batch, TrainableEnsemble
 from rlhp.reward.scale import Scale
 from rlhp.reward.trainer import Margins, RewardTrainer, differences
-from rlhp.system.errors import UsageError
 
 
 class Recipe(NamedTuple):
     """Training takes `batches_per_label` for each later label, and `pairs_per_step` for each policy
-    step. `surprise_share` of a batch is drawn by how badly a label was last predicted, so that rare
-    events are learned. The L2 weight starts at `l2`, and may move by the share `l2_rate` in a batch.
-
-    With `events`, rewards come in rare lumps. Then many answers are exact ties, the answers themselves
-    give the reward its size, and pairs are worth choosing by a reward that is fitted during a sitting."""
+    step. The L2 weight starts at `l2`, and may move by the share `l2_rate` in a batch."""
 
     batches_per_label: float
     pairs_per_step: float
-    surprise_share: float
     l2: float
     l2_rate: float
     held_out_share: float | None
-    habits: Habits
-    events: bool = False
 
 
 class NetworkTrainer(RewardTrainer):
     """The labels of the current lesson outweigh the others. Saved networks keep their architecture."""
 
-    like, needs_tensorflow = "network", True
+    like, needs_tensorflow = NETWORK, True
     reads = (
         *("n_initial_epochs", "batch_pairs", "reward_predictor_learning_rate", "dropout"),
-        *("sparsity_penalty", "dead_zone", "reward_predictor_ckpt_interval"),
+        "reward_predictor_ckpt_interval",
     )
-    reads_for_images = ("reward_torso", "batchnorm", "center_frames", "clips_on")
-    RECIPES = {  # by the torso for images, or None without any
-        "paper": Recipe(0, 1 / 16, 0, 1e-4, 0.001, None, Habits(slips=0.05)),
-        "small": Recipe(1.3, 0, 0.9, 3e-4, 0, 0.05, Habits(slips=0.01)),
-        "patches": Recipe(2, 0, 0.7, 1e-4, 0, 0.05, Habits(1.0, 1.0, 0.1, 0.05, 0.05), events=True),
-        None: Recipe(10, 0, 0, 1e-3, 0, 0.1, Habits(slips=0.05)),
-    }
+    reads_for_images = ("batchnorm", "center_frames", "clips_on")
+    FOR_IMAGES, FOR_VECTORS = Recipe(0, 1 / 16, 1e-4, 0.001, None), Recipe(10, 0, 1e-3, 0, 0.1)
+    HABITS = Habits(slips=0.05)
     LAYOUT = Layout
     MOST_STEPS = 200  # of a whole episode; a longer one is stood in for by evenly spread steps
-    BACKGROUND_CLIPS = 200
-    FIRST_SURPRISE = 0.5  # of a label that has not been trained on
     L2_LIMITS = (1e-6, 1.0)
     LOSS_RATIO = (1.1, 1.5)  # validation loss over training loss
     VALIDATE_EVERY = 10  # batches
     MEMORY = 0.9  # of the running means, per validation
     SCALE_CLIPS = {True: 64, False: 256}  # the newest ones; by whether they are images
     WORTH_SAVING = 50  # batches in one go, as after a sitting
-    EVENT_RMS = 0.4  # that raw rewards are taken to have, if they are events
-    EVENT_LABELS_PER_FIT, SLOWING_BATCHES = 40, 40
     EARLIER_SHARE = 0.25  # of a batch, at most, for the labels of earlier lessons
 
     ensemble: TrainableEnsemble
-
-    @classmethod
-    def settings_read(cls, settings: Any, spec: EnvSpec) -> set[str]:
-        names = super().settings_read(settings, spec)
-        return names - {"batchnorm"} if settings.reward_torso == "patches" else names
-
-    @classmethod
-    def require_fit(cls, settings: Any, spec: EnvSpec) -> None:
-        if settings.reward_torso == "patches" and settings.frame_stack < 2:
-            raise UsageError(
-                "--reward_torso patches reads changes between frames, so it cannot take "
-                "--frame_stack 1. Leave that out, or give --reward_torso small."
-            )
 
     @classmethod
     def predictors(cls, spec: EnvSpec, architecture: Architecture, device: Any) -> Ensemble:
@@ -100,10 +72,10 @@ class NetworkTrainer(RewardTrainer):
         self.architecture = (
             Architecture(**meta["architecture"]) if saved else Architecture.of(settings, spec)
         )
-        self._recipe = recipe = self.RECIPES[settings.reward_torso if spec.image_shape else None]
-        self.answers = AnswerModel(recipe.habits)
+        self._recipe = recipe = self.FOR_IMAGES if spec.image_shape else self.FOR_VECTORS
+        self.answers = AnswerModel(self.HABITS)
         self.ensemble = TrainableEnsemble(
-            *(spec, self.architecture, settings, recipe.events, self.device, seed, self.debug),
+            *(spec, self.architecture, settings, self.device, seed, self.debug),
             clip_steps=None if store.has_episodes() else store.clip_steps,
             layout=self.LAYOUT,
         )
@@ -123,7 +95,6 @@ class NetworkTrainer(RewardTrainer):
         self._scale: Scale | None = None  # of the weights as they are now
         self._seen: tuple[int, int] | None = None
         self._labels: list[Label] = []
-        self._surprises: np.ndarray = np.zeros((settings.n_preds, 0))  # at each label's last use
         self._clips: dict[int, Clip] = {}
         self._means: dict[str, np.ndarray] = {}
         if saved:
@@ -142,18 +113,13 @@ class NetworkTrainer(RewardTrainer):
         self.focus, self.goal = lesson.focus, self.store.goal
         self.revision += news
         steady = max(0, step - lesson.step) * recipe.pairs_per_step
-        lacking = max(0, lesson.first - self.store.n_labels) * recipe.events
-        pairs = lesson.pairs - lacking * self.settings.n_initial_epochs * (step <= lesson.step)
-        self.batches_due = int((pairs + self._extra_pairs + steady) // self.batch_pairs)
+        self.batches_due = int((lesson.pairs + self._extra_pairs + steady) // self.batch_pairs)
         is_much = self.batches_due - self.batches >= self.WORTH_SAVING
         while self.batches < self.batches_due:
             self.train_batch()
             unsaved = self.epochs - self._saved_epochs + 1e-6
             is_last = self.batches == self.batches_due
             yield unsaved >= self.settings.reward_predictor_ckpt_interval or (is_much and is_last)
-
-    def labels_per_fit(self) -> int:
-        return self.EVENT_LABELS_PER_FIT if self._recipe.events else super().labels_per_fit()
 
     def train_batch(self) -> None:
         """One step for every member. Without labels (all were undone) the turn just passes."""
@@ -162,15 +128,7 @@ class NetworkTrainer(RewardTrainer):
         if not self._labels:
             return
         self.epochs += 1 / math.ceil(len(self._labels) / self.batch_pairs)
-        share = self._recipe.surprise_share
-        mean = (self._counts * self._surprises).sum(axis=1) / np.maximum(
-            self._counts.sum(axis=1), 1
-        )
-        drawn = self._draw(self._counts * ((1 - share) * mean[:, None] + share * self._surprises))
-        left = self.batches_due - self.batches + 1
-        pace = min(1, left / self.SLOWING_BATCHES) if self._recipe.events and left > 0 else 1
-        _, surprises = self.ensemble.train(self._batches(drawn), self.l2, pace)
-        np.put_along_axis(self._surprises, drawn, surprises + 1e-6, 1)
+        self.ensemble.train(self._batches(self._draw(self._counts)), self.l2)
         self._scale = None
         if self.batches % self.VALIDATE_EVERY == 0 or not self._means:
             self._validate()
@@ -180,25 +138,13 @@ class NetworkTrainer(RewardTrainer):
         if self._seen == (self.store.revision, self.focus):
             return
         self._seen = self.store.revision, self.focus
-        known = {
-            (x.position, x.choice): column for x, column in zip(self._labels, self._surprises.T)
-        }
         self._labels = self._window()
-        unseen = np.full(self.split.members, self.FIRST_SURPRISE)
-        columns = [known.get((label.position, label.choice), unseen) for label in self._labels]
-        self._surprises = np.reshape(columns, (-1, self.split.members)).T
         self._counts = self.split.counts(self._labels)
         is_new = np.array([label.position >= self.focus for label in self._labels], bool)
         self._weights = np.ones(len(is_new))
         if is_new.any() and not is_new.all():
             odds = self.EARLIER_SHARE / (1 - self.EARLIER_SHARE)
             self._weights[~is_new] = min(1.0, odds * is_new.sum() / (~is_new).sum())
-        if self._labels:
-            self.ensemble.learn_background(lambda: self._some_images(self._labels))
-
-    def _some_images(self, labels: Sequence[Label]) -> np.ndarray:
-        clips = (self.store.clip(label.left) for label in labels[: self.BACKGROUND_CLIPS])
-        return np.array([clip.next_frames["image"][len(clip) // 2] for clip in clips])
 
     def _draw(self, counts: np.ndarray) -> np.ndarray:
         """`[members, pairs]` places in the window, drawn in proportion to `[members, labels]`."""
@@ -245,19 +191,15 @@ class NetworkTrainer(RewardTrainer):
 
     def scale(self) -> Scale:
         """Measured on the newest clips, once for each set of weights."""
-        if self._scale is None and self._recipe.events:
-            zeros = np.zeros(self.split.members)
-            self._scale = Scale.shared(self.settings.reward_std, self.EVENT_RMS, zeros)
         if self._scale is None:
             ids = self.store.typical_clips(self.SCALE_CLIPS[bool(self.store.spec.image_shape)])
             self._clips = {i: self._clips.get(i) or self.store.clip(i) for i in ids}
             raw = self.ensemble.clip_rewards(list(self._clips.values()))
-            settings = self.settings
             # Zero has a meaning where most steps earn it, and where it is what follows an ending.
-            has_zero = settings.sparsity_penalty or (
+            has_zero = self.architecture.dead_zone or (
                 self.architecture.knows_endings and self.ensemble.has_learned_an_ending()
             )
-            self._scale = Scale.measured(raw, settings.reward_std, not has_zero, settings.dead_zone)
+            self._scale = Scale.measured(raw, self.settings.reward_std, not has_zero)
             self._clips = {
                 i: clip for i, clip in self._clips.items() if len(clip) <= self.store.clip_steps
             }

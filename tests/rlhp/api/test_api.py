@@ -215,3 +215,10 @@ def test_an_atari_game_must_take_four_frames_a_step():
     stack = [vector.step(np.array([2, 2]))[0][0] for _ in range(20)][-1]
     seen = Translator(PONG, vector).after({}, stack)["image"][0, -1, ..., 0]
     assert (seen[15:] == stack[-1, 15:]).all() and (stack[-1] != stack[0]).any()
+
+    with pytest.raises(rlhp.UsageError, match="these screens are grey"):
+        Translator(PONG.coloured(True), vector)
+    vector = gym.make_vec("ALE/Pong-v5", 2, grayscale=False)
+    stack = vector.reset(seed=0)[0][0]
+    seen = Translator(PONG.coloured(True), vector).after({}, stack)["image"][0, -1]
+    assert (seen[15:] == stack[-1, 15:]).all()

@@ -49,7 +49,7 @@ def test_the_learner_does_not_change_the_labels():
         ({"teacher": "coarse", "teacher_timeout": 5.0}, "--teacher package.module:function"),
         ({"policy_torso": "deep"}, "without images"),
         ({"reward_model": "network", "batchnorm": True}, "without images"),
-        ({"env": "Pong-v4", "batchnorm": True}, "--reward_torso small"),
+        ({"env": "Pong-v4", "batchnorm": True}, "--reward_model network"),
         ({"run_ahead": True}, "it is for people"),
         ({"port": 0}, "--render_episodes"),
         ({"cluster_timeout": 5.0}, "--cluster ps"),

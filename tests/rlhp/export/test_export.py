@@ -58,10 +58,9 @@ def raw_pong():
     ],
 )
 def test_onnxruntime_gives_rlhps_own_outputs(tmp_path, name, algo):
-    # The preset's dead zone would swallow all that a barely trained predictor says.
-    more = {"dead_zone": 0.001, "reward_std": 10} if name == "Pong-v4" else {"n_initial_epochs": 10}
-    if (name, algo) == ("Pong-v4", "a2c"):  # in colour, and on objects
-        more = {"reward_model": "objects", "n_initial_epochs": 10}
+    more = {"n_initial_epochs": 10}
+    if (name, algo) == ("Pong-v4", "a2c"):
+        more = {"reward_model": "network", "colour": False, "reward_std": 10}
     run = rlhp.train(name, algo=algo, log_dir=tmp_path / "run", **{**TINY, **more})
     reward, policy = (
         onnxruntime.InferenceSession(str(path)) for path in run.export(tmp_path / "onnx")

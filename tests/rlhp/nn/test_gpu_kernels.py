@@ -51,7 +51,9 @@ def test_the_check_finds_an_operation_or_a_type_that_has_no_kernel():
     assert {found[1] for found in without_a_gpu_kernel(graph)} == {"float32", "int64"}
 
 
-@pytest.mark.parametrize("row, torso", [*zip(LEARNER_ROWS, itertools.cycle(torsos.POLICY_TORSOS))])
+@pytest.mark.parametrize(
+    "row, torso", [*zip(LEARNER_ROWS, itertools.cycle(["nature", "small", "deep"]))]
+)
 def test_learners(row, torso):
     algo, kind = row
     how = {"optimizer": OPTIMIZERS[kind], "overlap": "on_gpu"}
@@ -60,13 +62,18 @@ def test_learners(row, torso):
     assert not without_a_gpu_kernel(learner.graph)
 
 
+def test_a_game_in_colour():
+    game = EnvSpec("game", "atari", 6, (42, 42, 3), stack=3)
+    settings = agent_settings(policy_torso="mixed", replay_megabytes=1)
+    assert not without_a_gpu_kernel(LEARNERS["qlambda"](game, settings, "gpu").graph)
+
+
 @pytest.mark.parametrize("torso, kind", [*zip(torsos.REWARD_TORSOS, itertools.cycle(SPECS))])
 def test_predictors(torso, kind):
     given = {"batchnorm": True, "dropout": 0.5, "center_frames": True, "n_preds": 1}
-    given.update(reward_torso=torso, sparsity_penalty=1.0, dead_zone=0.1)
-    shape = architecture(SPECS[kind], {"reward_tanh": True, "progress_gain": 1.0}, **given)
-    how = reward_settings(**given), torso == "patches", "gpu"
-    ensemble = TrainableEnsemble(SPECS[kind], shape, *how, clip_steps=3)
+    stored = {"reward_torso": torso, "dead_zone": 0.1, "reward_tanh": True, "progress_gain": 1.0}
+    shape, settings = architecture(SPECS[kind], stored, **given), reward_settings(**given)
+    ensemble = TrainableEnsemble(SPECS[kind], shape, settings, "gpu", clip_steps=3)
     assert ensemble.cache and not without_a_gpu_kernel(ensemble.graph)
 
 

@@ -59,6 +59,15 @@ def test_things_are_placed_more_finely_than_the_pixels(behind, noise):
     assert found["distance from green to red"] == pytest.approx(gaps, abs=0.07)
 
 
+def test_a_thing_that_fills_most_of_the_frame_keeps_its_size_and_place():
+    rng = np.random.default_rng(0)
+    objects = learned([drawn((GREEN, rng.uniform(-0.8, 0.8, 2), 0.15)) for _ in range(40)])
+    radii = np.array([0.7, 0.78, 0.82, 0.9])  # half of the frame is covered from 0.8 on
+    found = read(objects, [drawn((GREEN, (0.1, 0), radius)) for radius in radii])
+    assert found["size of green"] == pytest.approx(np.sqrt(np.pi) * radii / 2, 0.02)
+    assert found["x of green"] == pytest.approx([0.1] * 4, abs=0.01)
+
+
 def test_of_several_that_look_alike_the_nearest_is_told():
     rng = np.random.default_rng(0)
 

@@ -1,6 +1,7 @@
 import json
 import shutil
 import tarfile
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -22,7 +23,7 @@ def old(unpacked, tmp_path):
     """A copy of a stored run, and what the commit that wrote it read from it."""
 
     def copy(name):
-        folder = shutil.copytree(unpacked / name, tmp_path / name)
+        folder = shutil.copytree(unpacked / name, Path(tempfile.mkdtemp(dir=tmp_path), name))
         return rlhp.Run(folder), json.loads((folder / "expected.json").read_text())
 
     return copy

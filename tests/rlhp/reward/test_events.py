@@ -32,8 +32,22 @@ def test_a_spot_is_where_the_image_changes_and_has_the_colours_around_it(side, c
     assert not quiet[:, -3].any() and not np.array(others)[:, -3].any()
     assert (spot[-2:] + 1) * 21 == pytest.approx([10.5, 30.5], abs=1e-3)
     was, now = ndimage.gaussian_filter(frames[-2:].astype(float), (0, 2, 2, 0))[:, 10, 30]
-    change, look = spot[:-3].reshape(-1, channels)[-2:]
+    change, look = spot[-3 - 2 * channels : -3].reshape(2, channels)
     assert change == pytest.approx(now - was, 0.02) and 2 * look == pytest.approx(now, 0.02)
+
+
+@pytest.mark.parametrize("down, right", [(2, 0), (-2, 0), (0, 2), (0, -2)])
+def test_a_spot_tells_which_way_a_thing_moves_whatever_its_colour(down, right):
+    spots, motions = Spots(EnvSpec("camera", "other", 2, (42, 42, 3), stack=3)), []
+    for colour in ([220, 100, 100], [100, 100, 220], [60, 60, 60]):
+        frames = np.full((4, 42, 42, 3), 100, np.uint8)
+        for at, frame in enumerate(frames):
+            frame[20 + at * down, 20 + at * right] = colour
+        motions.append(spots(frames[None, None, :3], frames[None, None, 1:])[0, :6])
+    assert np.ptp(motions, axis=0).max() < 1e-4
+    (_, *earlier), (_, *later) = motions[0].reshape(2, 3)
+    way = np.subtract(later, earlier)
+    assert way / np.abs(way).max() == pytest.approx([down / 2, right / 2], abs=1e-3)
 
 
 def filmed(seed):
@@ -41,7 +55,10 @@ def filmed(seed):
     images, rewards = [env.reset(seed)[0]] * 2, []
     for image, reward, *_ in map(env.step, [0] * STEPS):
         images.append(image), rewards.append(reward)
-    frames, actions = {"image": np.array(images)}, np.zeros(STEPS, int)
+    frames, actions = (
+        {"image": np.array(images)},
+        np.random.default_rng(seed).integers(2, size=STEPS),
+    )
     return Clip(Trajectory.of_episode(frames, actions, np.float32(rewards), False, False))
 
 
@@ -67,6 +84,17 @@ def test_answers_about_whole_clips_teach_which_steps_earn_and_which_cost(tmp_pat
     for label in store.history()[30:]:
         store.remove_label(label.pair_id)
     assert not fitted(resumed).ensemble.has_events  # so few could not bear them out
+
+
+@pytest.mark.parametrize("cost", [0, 1])
+def test_a_choice_is_worth_exactly_nothing_unless_the_answers_plainly_care(tmp_path, cost):
+    def lead(left, right):
+        return sum(left.rewards - right.rewards - cost * (left.actions - right.actions))
+
+    ensemble = fitted(make_trainer(labelled(tmp_path, 100, lead), SETTINGS)).ensemble
+    steps = filmed(1000).trajectory.transitions()
+    idle, busy = (ensemble.rewards(steps._replace(actions=0 * steps.actions + x)) for x in (0, 1))
+    assert (idle > busy).all() if cost else (idle == busy).all()
 
 
 @pytest.mark.parametrize("seed", [0, 1])

@@ -27,21 +27,20 @@ from tests.rlhp.fakes import (
     reward_settings,
 )
 
-RECIPES = NetworkTrainer.RECIPES
-
 
 def trainable(spec, **given):
-    return TrainableEnsemble(spec, architecture(spec, **given), reward_settings(**given), False)
+    return TrainableEnsemble(spec, architecture(spec, **given), reward_settings(**given))
 
 
 @pytest.fixture
 def recipe(monkeypatch):
-    return lambda **changes: monkeypatch.setitem(RECIPES, None, RECIPES[None]._replace(**changes))
+    usual = NetworkTrainer.FOR_VECTORS
+    return lambda **new: monkeypatch.setattr(NetworkTrainer, "FOR_VECTORS", usual._replace(**new))
 
 
-def test_the_loss_is_bradley_terry_with_rater_error_ties_and_the_two_penalties():
+def test_the_loss_is_bradley_terry_with_rater_error_ties_and_the_l2_penalty():
     rng, mu, l2 = np.random.default_rng(0), np.array([1, 0, 0.5]), np.array([0, 0.01, 0.02])
-    ensemble = trainable(DOT, sparsity_penalty=0.2)
+    ensemble = trainable(DOT)
     weights = {k: v * (30 if "d2" in k else 1) for k, v in ensemble.weights().items()}
     ensemble.load(weights)
     clips = [random_clip(DOT, rng) for _ in range(6)]
@@ -53,12 +52,12 @@ def test_the_loss_is_bradley_terry_with_rater_error_ties_and_the_two_penalties()
         sum((weights[f"pred_{m}/{n}/kernel"] ** 2).sum() for n in ("d0", "d1", "d2", "ending"))
         for m in range(3)
     ]
-    penalties = l2 * np.array(squares) / 2 + (0.2 * abs(rewards)).mean(axis=1)
+    penalties = l2 * np.array(squares) / 2
     batches = [batch_of(ensemble, clips, ["left", "right", "equal"])] * 3
     assert (
         ensemble.judge(batches)[0] == pytest.approx(expected, rel=1e-4) and len(set(expected)) == 3
     )
-    assert ensemble.train(batches, l2)[0] == pytest.approx(expected + penalties, rel=1e-4)
+    assert ensemble.train(batches, l2) == pytest.approx(expected + penalties, rel=1e-4)
 
 
 @pytest.mark.parametrize("batchnorm", [False, True])
@@ -85,7 +84,7 @@ def test_image_predictors_match_numpy_after_a_training_step(batchnorm):
 def test_image_predictors_learn_what_only_a_step_and_its_result_show(tmp_path, worth):
     spec = dataclasses.replace(PONG.with_frames(8, 2), n_actions=2)
     store = labelled_store(tmp_path, 400, spec, 1, worth)
-    settings = reward_settings(reward_torso="small", n_preds=1, reward_predictor_learning_rate=2e-3)
+    settings = reward_settings(n_preds=1, reward_predictor_learning_rate=2e-3)
     trainer = NetworkTrainer(store, settings)
     for _ in range(150):
         trainer.train_batch()
@@ -95,7 +94,7 @@ def test_image_predictors_learn_what_only_a_step_and_its_result_show(tmp_path, w
 
 @pytest.mark.parametrize("torso", ["paper", "small"])
 def test_small_frames_and_a_lone_image(torso):
-    ensemble = Ensemble(SMALL_PONG, architecture(SMALL_PONG, n_preds=2, reward_torso=torso))
+    ensemble = Ensemble(SMALL_PONG, architecture(SMALL_PONG, {"reward_torso": torso}, n_preds=2))
     steps = random_steps(SMALL_PONG, np.random.default_rng(0), 3, 1)
     alone, together = (ensemble.rewards(some.transitions()) for some in (steps.cut(0, 0, 1), steps))
     assert alone.shape == (2, 1, 1) and alone == pytest.approx(together[:, :1], abs=1e-5)
@@ -225,7 +224,7 @@ def test_clips_kept_on_the_device_train_alike_even_when_they_are_evicted(tmp_pat
     short = store.add_clips([store.clip(1).part(0, 1), store.clip(2).part(1, 1)])
     store.put_label(store.add_pair(*short).pair_id, "left", "synthetic")
     for place in ("host", "device"):
-        settings = reward_settings(clips_on=place, batch_pairs=2, n_preds=2, reward_torso="small")
+        settings = reward_settings(clips_on=place, batch_pairs=2, n_preds=2)
         trainer = NetworkTrainer(store, settings)
         for _ in range(12):
             trainer.train_batch()
@@ -235,41 +234,12 @@ def test_clips_kept_on_the_device_train_alike_even_when_they_are_evicted(tmp_pat
         np.testing.assert_allclose(states[1][name], value, atol=1e-5)
 
 
-def test_surprising_labels_are_drawn_more_often(tmp_path, recipe):
-    """One answer in forty is turned round, and cannot be predicted."""
-    store, drawn = labelled_store(tmp_path, 40), []
-    slip = max(
-        store.history(),
-        key=lambda x: abs(store.clip(x.left).rewards.sum() - store.clip(x.right).rewards.sum()),
-    )
-    store.put_label(slip.pair_id, "left" if slip.choice == "right" else "right", "synthetic")
-    recipe(held_out_share=0.0, surprise_share=0.9)
-    trainer = NetworkTrainer(store, reward_settings(n_preds=1))
-    batch = trainer._batch
-    trainer._batch = lambda labels, *rest: (drawn.extend(labels), batch(labels, *rest))[1]
-    for _ in range(100):
-        trainer.train_batch()
-    assert np.mean([label.pair_id == slip.pair_id for label in drawn[len(drawn) // 2 :]]) > 2 / 40
-
-
-def test_a_dead_zone_takes_the_same_off_each_rewards_size():
+def test_a_stored_dead_zone_takes_the_same_off_each_rewards_size():
     steps = random_steps(DOT, np.random.default_rng(0), 1, 200).transitions()
-    raw = Ensemble(
-        DOT,
-        architecture(
-            DOT,
-        ),
-    ).rewards(steps)
+    raw = Ensemble(DOT, architecture(DOT)).rewards(steps)
     noise = float(np.median(abs(raw)))
-    quiet = Ensemble(DOT, architecture(DOT, dead_zone=noise)).rewards(steps)
+    quiet = Ensemble(DOT, architecture(DOT, {"dead_zone": noise})).rewards(steps)
     assert quiet == pytest.approx(np.sign(raw) * np.maximum(abs(raw) - noise, 0), abs=1e-7)
-
-
-@pytest.mark.parametrize("seen", [0, 1e-4])
-def test_clips_in_which_nothing_happens_do_not_blow_the_reward_up(seen):
-    raw = np.zeros((2, 1600))
-    raw[:, 0] = seen
-    assert Scale.measured(raw, 0.12, False, noise=0.04)(np.ones((2, 1))) == pytest.approx(3)
 
 
 def test_training_keeps_a_set_ratio_to_labels_and_steps_also_across_a_checkpoint(tmp_path, recipe):
@@ -285,4 +255,4 @@ def test_training_keeps_a_set_ratio_to_labels_and_steps_also_across_a_checkpoint
 
 def test_first_labels_teach_loaded_networks_that_get_no_pretraining(tmp_path):
     trainer = NetworkTrainer(labelled_store(tmp_path, 3), reward_settings(n_preds=1))
-    assert fitted(trainer).batches == 3 * RECIPES[None].batches_per_label
+    assert fitted(trainer).batches == 3 * NetworkTrainer.FOR_VECTORS.batches_per_label

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import rlhp
+from rlhp.agents.q_lambda import QLambda
 from rlhp.agents.sac import SAC
 from rlhp.analysis import explaining
 from rlhp.config import RewardSettings
@@ -125,6 +126,34 @@ def test_an_action_gets_the_credit_for_what_follows_before_the_camera_shows_anyt
         agent.learn(3e-3)
     chosen = agent.likeliest({"image": steps.stacks()["image"][0]})
     assert chosen.mean(axis=0) == pytest.approx([1, -1], abs=0.5)
+
+
+@pytest.mark.parametrize("torso", ["objects", "mixed"])
+def test_q_lambda_learns_where_things_are_from_its_objects(torso):
+    """Each step pays for naming the half that the last square is in."""
+    how = {"n_envs": 16, "n_steps": STEPS, "batch_size": 64, "updates_per_step": 3 / 64}
+    settings = agent_settings(policy_torso=torso, gamma=0.0, ent_coef=0.0, **how)
+    rng, agent = np.random.default_rng(0), QLambda(SPEC, settings)
+
+    def named():
+        steps = pushed(rng)
+        halves, actions = steps.actions[..., 0] > 0, rng.integers(2, size=(1, STEPS))
+        rewards = np.float32(actions == halves) * (np.arange(STEPS) > 0)
+        return dataclasses.replace(steps, actions=actions, rewards=rewards), halves[0]
+
+    agent.observe(named()[0])
+    assert agent.learn(3e-3) == {}  # it has no objects yet
+    for _ in range(QLambda.LOOKING_STEPS // STEPS):
+        agent.observe(named()[0])
+    for _ in range(30):
+        agent.learn(3e-3)
+    agent.load(agent.state())
+    hits = [
+        agent.likeliest({"image": steps.stacks()["image"][0, 1:-1]}) == halves[1:]
+        for steps, halves in (named() for _ in range(30))
+    ]
+    agent.close()
+    assert np.mean(hits) > 0.9
 
 
 def test_what_cannot_read_objects_is_refused(tmp_path):

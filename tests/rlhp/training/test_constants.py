@@ -18,12 +18,13 @@ ALLOWED = {
     "mathematics": "LOG_2_PI RELU_INIT",
     "when a run gives up": "MAX_SKIPS_IN_A_ROW",
     "speed and memory": """ROUNDING ROWS_ON_A_CARD LEAST_THREADS LEAST_PRODUCTS ON_POLICY_UNITS
-        KEPT_FRAMES SCORING_SHARE""",
+        KEPT_FRAMES SCORING_SHARE STEPS_REMEMBERED""",
     "what is shown or said": """MAX_PICTURES MOST_NAMED TIE_WINDOW LONG_EPISODE MOST_STEPS THUMBNAIL
         CHUNK USUAL_PERCENTILE TIMES_USUAL""",
     "the supply of clips outside training": "TOP_UP CLIPS_PER_LABEL",
-    "what stored objects mean": "COLOURS KINDS PLAIN ANCHORS FEATURES STRANGE FAR NEAR",
-    "what stored events mean": "GRID SPOTS FRAMES PEAK_BLUR COLOUR_BLUR LEAST_CHANGE STRENGTH",
+    "what stored objects mean": "COLOURS KINDS PLAIN ANCHORS FEATURES STRANGE FAR NEAR CROWDED",
+    "what stored events mean": """GRID SPOTS FRAMES PEAK_BLUR COLOUR_BLUR MOTION_BLUR LEAST_CHANGE
+        STRENGTH""",
     "what a linear reward's stored terms mean": """CLOSE LIMIT CONSTANT MOST_FACTORS
         LINE ON OFF BROAD FINE PLANE EITHER SURFACE RISE SURFACE_RISE SWITCH ONE ZERO""",
 }
@@ -63,7 +64,7 @@ def test_a_subclass_changes_a_constant_of_an_inner_part():
             class PATCHES(NetworkTrainer.LAYOUT.PATCHES):
                 UNITS = 7
 
-    shape = architecture(SMALL_PONG, reward_torso="patches", n_preds=1)
+    shape = architecture(SMALL_PONG, {"reward_torso": "patches"}, n_preds=1)
     ensemble = Narrow.predictors(SMALL_PONG, shape, "cpu")
     assert ensemble.weights()["pred_0/p2/kernel"].shape == (7, 7)
     assert Narrow.constants()["LAYOUT"]["PATCHES"]["UNITS"] == 7

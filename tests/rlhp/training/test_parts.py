@@ -115,8 +115,13 @@ class Paying(samples.Guess):
         {"algo": "dqn"},
         {"algo": "a2c"},
         {"algo": "sac", "reward_model": "network"},
-        {"algo": "ppo", "reward_torso": "small", "frame_size": 12},
-        {"algo": "qlambda", "reward_torso": "patches", "frame_size": 12},
+        {"algo": "ppo", "reward_model": "network", "frame_size": 12},
+        {
+            "algo": "qlambda",
+            "pair_selection": "events",
+            "frame_size": 12,
+            "million_timesteps": 0.003,
+        },
         {"algo": "a2c", "preset": "paper", "frame_size": 42, "n_preds": 1, "clip_steps": 4},
     ],
     ids=lambda settings: settings.get("preset", settings["algo"]),
@@ -129,7 +134,7 @@ def test_the_true_reward_changes_no_bit_of_what_is_learned(tmp_path, settings):
             "test_mode": True,
             "million_timesteps": 0.0012,
         }
-        run = api.train(Paying, env_kwargs=kwargs, log_dir=tmp_path / "run", **how, **settings)
+        run = api.train(Paying, env_kwargs=kwargs, log_dir=tmp_path / "run", **{**how, **settings})
         kinds = checkpoints.POLICY, checkpoints.REWARD
         found = [checkpoints.load(run.folder, kind).arrays for kind in kinds], run.summary
         shutil.rmtree(run.folder)
