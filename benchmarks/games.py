@@ -48,6 +48,7 @@ def _shares(rows: list[dict[str, Any]], target: float | None) -> Iterator[Figure
         yield Figure(f"{game}: score", row["mean"])
         yield Figure(f"{game}: share", shares[-1])
     yield Figure("mean share", float(np.mean(shares)), at_least=target)
+    yield Figure("least share", min(shares), at_least=target and target / 2)
 
 
 def games(scratch: Path) -> Iterator[Figure]:

@@ -19,7 +19,7 @@ from rlhp.agents.on_policy import advantages_of
 from rlhp.agents.policy import finite, mean_of
 from rlhp.core.bundle import Arrays
 from rlhp.core.interfaces import RewardModel
-from rlhp.core.specs import Frames, select
+from rlhp.core.specs import Frames
 from rlhp.core.trajectory import Trajectory
 from rlhp.nn import layers
 from rlhp.nn.model import rounded
@@ -185,13 +185,14 @@ class QLambda(QLambdaPolicy, Replaying):
         rate: float,
         rng: np.random.Generator,
     ) -> dict[str, float]:
-        stacks = self._replay.observations(steps)
-        for part, last in self._replay.results(steps[is_last]).items():
-            stacks[part][is_last] = last
+        def stacks(rows: Any) -> Frames:
+            """A piece at a time, since all at once would take much memory."""
+            return self._replay.observations(steps[rows], is_last[rows])
+
         size, total = self.settings.batch_size, len(steps)
         is_on_card = self.device.kind == "gpu"
         most = ROWS_ON_A_CARD if is_on_card else size
-        pieces = (select(stacks, np.s_[at : at + most]) for at in range(0, total, most))
+        pieces = (stacks(np.s_[at : at + most]) for at in range(0, total, most))
         values = np.concatenate([self.run_rows([self._best], self.inputs, x)[0] for x in pieces])
 
         terminated, truncated = self._replay.endings(steps)
@@ -211,7 +212,7 @@ class QLambda(QLambdaPolicy, Replaying):
         for some in np.array_split(rng.permutation(rows), max(1, round(len(rows) / size))):
             padded = np.resize(some, rounded(len(some))) if is_on_card else some
             feed = {self._actions: actions[padded], self._returns: returns[some], self._rate: rate}
-            feed.update(self.feed(self.inputs, select(stacks, padded)))
+            feed.update(self.feed(self.inputs, stacks(padded)))
             found = self.run_often([*self._metrics.values(), self._train], feed)
             results.append(finite(dict(zip(self._metrics, found))))
         return mean_of(results)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Callable, NamedTuple, Sequence
+from typing import Any, Callable, NamedTuple, Sequence
 
 import numpy as np
 
@@ -112,15 +112,16 @@ class Replay:
             self._frames["image"][: self._frames_added]
         )
 
-    def _stacks(self, steps: np.ndarray, which: slice, left_out: str) -> Frames:
+    def _stacks(self, steps: np.ndarray, is_after: Any, left_out: str) -> Frames:
         frames = {part: x for part, x in self._frames.items() if part != left_out}
-        return select(frames, self._shown[steps % self._size, which] % self._size)
+        shown = self._shown[steps % self._size] % self._size
+        return select(
+            frames, np.where(np.asarray(is_after)[..., None], shown[..., 1:], shown[..., :-1])
+        )
 
-    def observations(self, steps: np.ndarray) -> Frames:
-        return self._stacks(steps, np.s_[:-1], self._unseen)
-
-    def results(self, steps: np.ndarray) -> Frames:
-        return self._stacks(steps, np.s_[1:], self._unseen)
+    def observations(self, steps: np.ndarray, is_after: Any = False) -> Frames:
+        """Before each step or, where it `is_after`, what the step led to."""
+        return self._stacks(steps, is_after, self._unseen)
 
     def actions(self, steps: np.ndarray) -> np.ndarray:
         return self._actions[steps % self._size]
@@ -148,7 +149,7 @@ class Replay:
         every = np.unique(rows[versions[rows] != term.version])[None]
         for at in range(0, every.size, self._at_once):
             stale = every[:, at : at + self._at_once]
-            before, after = (self._stacks(stale, x, left_out) for x in (np.s_[:-1], np.s_[1:]))
+            before, after = (self._stacks(stale, x, left_out) for x in (False, True))
             values[stale] = term(
                 Transitions(before, self._actions[stale], after, self._terminated[stale])
             )
@@ -170,6 +171,6 @@ class Replay:
             self.observations(steps),
             self.actions(steps),
             np.sum(np.multiply(weights, self.rewards(np.array(chain), reward)), axis=0),
-            self.results(chain[-1]),
+            self.observations(chain[-1], True),
             discounts * ~self.endings(chain[-1])[0],
         )
