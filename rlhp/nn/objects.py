@@ -32,6 +32,7 @@ class Objects(Model, Part):
     FRAMES = 400  # that it learns from
     MOST_SPREAD, LEAST_PRESENCE = 0.25, 0.7  # of an anchor
     FRAMES_AT_ONCE = 32
+    PADDING = 512  # pixels come in multiples of it, since oneDNN keeps a plan for every shape
 
     def __init__(self, spec: EnvSpec) -> None:
         super().__init__(spec, "cpu", 0)
@@ -78,6 +79,8 @@ class Objects(Model, Part):
         is_skipped = (np.indices((height, width)) % 2).any(axis=0).reshape(1, -1)
         is_read = differs > is_crowded[:, None] @ is_skipped.astype(np.float32)
         found = tf.cast(tf.where(tf.reshape(is_read, [-1]))[:, 0], tf.int32)
+        padding = [[0, -tf.size(found) % self.PADDING]]
+        found, is_real = tf.pad(found, padding), tf.pad(tf.ones_like(found, tf.float32), padding)
         frame = found // (height * width)
         place = found - frame * height * width
         size = tf.gather(sizes, found)
@@ -101,7 +104,12 @@ class Objects(Model, Part):
         is_best = tf.cast(scores >= tf.reduce_max(scores, 0), tf.float32)
         kinds = tf.concat([arrays["kinds"], [float(KINDS)]], 0)[:, None]
         kind, share = (tf.reduce_max(is_best * x, 0) for x in (kinds, shares))
-        return frame, place, tf.cast(kind, tf.int32), share * tf.gather(1 + 3 * is_crowded, frame)
+        return (
+            frame,
+            place,
+            tf.cast(kind, tf.int32),
+            share * is_real * tf.gather(1 + 3 * is_crowded, frame),
+        )
 
     def _measured(self, frames: Any) -> Any:
         """`[frames, kinds * (OWN + ANCHORS * BETWEEN)]`."""

@@ -62,7 +62,7 @@ def test_every_step_that_is_left_is_as_it_was_given_and_the_oldest_are_dropped(r
     numbers, steps = np.hstack(numbers), whole.transitions()
     is_kept = numbers >= replay.oldest
     assert is_kept.sum() == len(replay) < 545 and (ends or len(replay) > 520)
-    found = [read(numbers[is_kept])["image"] for read in (replay.observations, replay.results)]
+    found = [replay.observations(numbers[is_kept], after)["image"] for after in (False, True)]
     np.testing.assert_equal(found, [x["image"][is_kept] for x in steps[::2]])
     np.testing.assert_equal(replay.rewards(numbers[is_kept]), whole.rewards[is_kept])
 
