@@ -79,7 +79,7 @@ class Objects(Model, Part):
         is_skipped = (np.indices((height, width)) % 2).any(axis=0).reshape(1, -1)
         is_read = differs > is_crowded[:, None] @ is_skipped.astype(np.float32)
         found = tf.cast(tf.where(tf.reshape(is_read, [-1]))[:, 0], tf.int32)
-        padding = [[0, -tf.size(found) % self.PADDING]]
+        padding = [[0, self.PADDING - tf.size(found) % self.PADDING]]
         found, is_real = tf.pad(found, padding), tf.pad(tf.ones_like(found, tf.float32), padding)
         frame = found // (height * width)
         place = found - frame * height * width
