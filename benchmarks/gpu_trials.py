@@ -62,8 +62,9 @@ def experience(spec: EnvSpec) -> Trajectory:
 
 def configured(spec: EnvSpec, given: dict[str, Any]) -> tuple[EnvSpec, Config]:
     config = presets.resolve(given, spec)
-    is_shrunk = bool(spec.image_shape)
-    return spec.with_frames(config.frame_size, config.frame_stack) if is_shrunk else spec, config
+    if spec.image_shape:
+        spec = spec.with_frames(config.frame_size, config.frame_stack).coloured(config.colour)
+    return spec, config
 
 
 def difference(found: Any, expected: Any) -> float:

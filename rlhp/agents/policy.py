@@ -54,7 +54,7 @@ class Policy(Model, Part):
         self.settings, self._imitates = settings, imitates
         self.gamma = settings.gamma
         self._torso = self.TORSOS.get(settings.policy_torso, self.TORSOS["small"])
-        self._convolves = bool(spec.image_shape) and settings.policy_torso != OBJECTS
+        self._convolves = settings.convolves(spec)
         if self._sees_objects(settings, spec):
             self.objects = Objects(spec)
         self._moment_updates: list[Callable[[], Any]] = []
@@ -149,9 +149,14 @@ class Policy(Model, Part):
         self.assign({"recall": held * shares, "recall_bounds": bounds * shares})
 
     def _see_background(self, trajectory: Trajectory) -> bool:
-        """Return whether this changed what the network sees."""
-        shape = (-1, *self.spec.image_shape)
-        return self.learn_background(lambda: trajectory.frames["image"].reshape(shape))
+        """Give a torso that wants one its background, once. Return whether this call did."""
+        if "background" not in self._weights or self.session.run(
+            self._weights["background_is_set"]
+        ):
+            return False
+        usual = np.median(trajectory.frames["image"], axis=(0, 1))
+        self.assign({"background": usual, "background_is_set": np.ones(())})
+        return True
 
     def _prepared(self, pieces: Sequence[Trajectory]) -> Sequence[Trajectory]:
         """As the networks read them, once these know what to look for."""

@@ -37,30 +37,27 @@ class QLambdaPolicy(GreedyPolicy):
     SOFTNESS = 0.2  # the temperature, over the spread of the options' values
 
     def _estimates(self, scope: str, inputs: dict[str, Any]) -> tuple[Any, list[Any]]:
-        parts, beside, units = [], [], self.settings.hidden_units
+        """The last hidden layer is a sum of paths. That of the maps and of a plain vector is normalised
+        first, or its many inputs would drown the others."""
+        units, joined, beside = self.settings.hidden_units, [], []
+
+        def dense(name: str, x: Any, size: int = units, initial: Any = layers.RELU_INIT) -> Any:
+            return layers.dense(self, scope + name, x, size, initial)
+
         if "image" in inputs:
             maps = self._convolved(inputs["image"], scope)[-1]
-            parts.append(layers.flatten(maps))
+            joined.append(layers.flatten(maps))
             # What is learned from these holds anywhere on the screen.
-            strongest, initial = (
-                layers.rms_norm(tf.reduce_max(maps, [1, 2])),
-                layers.orthogonal(1.0),
-            )
-            beside.append(layers.dense(self, f"{scope}pooled", strongest, units, initial))
-        if self.objects:  # a path of their own, or the many numbers of the maps would drown them
-            x = layers.dense(self, f"{scope}d0", self._read_vector(inputs), units)
-            x = layers.dense(self, f"{scope}d2", tf.nn.relu(layers.rms_norm(x)), units)
-            beside.append(x)
+            strongest = layers.rms_norm(tf.reduce_max(maps, [1, 2]))
+            beside.append(dense("pooled", strongest, initial=layers.orthogonal(1.0)))
+        if self.objects:
+            x = layers.rms_norm(dense("d0", self._read_vector(inputs)))
+            beside.append(dense("d2", tf.nn.relu(x)))
         elif "vector" in inputs:
-            vector = self._read_vector(inputs)
-            parts.append(tf.nn.relu(layers.dense(self, f"{scope}d0", vector, 64)))
-        paths = (
-            [layers.rms_norm(layers.dense(self, f"{scope}d1", tf.concat(parts, 1), units))]
-            if parts
-            else []
-        )
-        x = tf.nn.relu(layers.rms_norm(tf.add_n(paths + beside)) if beside else paths[0])
-        x = layers.dense(self, f"{scope}out", x, 1 + self.action.width, layers.orthogonal(0.02))
+            joined.append(tf.nn.relu(dense("d0", self._read_vector(inputs), 64)))
+        main = [layers.rms_norm(dense("d1", tf.concat(joined, 1)))] if joined else []
+        x = tf.nn.relu(layers.rms_norm(tf.add_n(main + beside)) if beside else main[0])
+        x = dense("out", x, 1 + self.action.width, layers.orthogonal(0.02))
         return self._duelling(x, self.HEAD_GAIN)
 
     def _logits(self, advantages: list[Any]) -> Any:

@@ -97,7 +97,7 @@ def varying() -> frozenset[str]:
 def _defaults(given: dict[str, Any], spec: EnvSpec) -> dict[str, Any]:
     """`paper` is the settings' own defaults. The choice of learner never changes the labels."""
     usual = "continuous" if spec.action.reals else "discrete"
-    usual = "atari" if spec.kind == "atari" else "pixels" if spec.image_shape else usual
+    usual = "atari" if spec.is_game else "pixels" if spec.image_shape else usual
     preset = given.get("preset", usual)
     defaults = {**vars(Config()), "preset": preset}
     if preset == "paper":

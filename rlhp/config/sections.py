@@ -20,6 +20,7 @@ from rlhp.config.declaring import (
     one_of,
     setting,
 )
+from rlhp.core.specs import EnvSpec
 
 WITH_PREFERENCES = "train_policy_with_preferences"
 WITH_TRUE_REWARDS = "train_policy_with_original_rewards"
@@ -120,6 +121,10 @@ class AgentSettings:
     updates_per_step: float = setting(0.5, "updates for each step played", POSITIVE, since=3)
     replay_megabytes: int = setting(
         256, "most memory, and disk, for old steps", between(1, 1024), since=2)
+
+    def convolves(self, spec: EnvSpec) -> bool:
+        """Whether the policy does."""
+        return bool(spec.image_shape) and self.policy_torso != OBJECTS
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,6 @@ from typing import Any, TypeVar
 from rlhp.config import declaring
 from rlhp.config.sections import (
     GATHER,
-    OBJECTS,
     PRETRAIN,
     WITH_PREFERENCES,
     WITH_TRUE_REWARDS,
@@ -23,7 +22,6 @@ from rlhp.config.sections import (
     RunSettings,
     TeacherSettings,
 )
-from rlhp.core.specs import EnvSpec
 from rlhp.system import user_code
 from rlhp.system.commands import command
 from rlhp.system.errors import UsageError
@@ -81,10 +79,6 @@ class Config(
         """A small network is slowed by threads that compete with its environments for the cores."""
         is_small = self.policy_torso != "nature"
         return self.threads or (max(1, usable_cores() // 2) if is_small else None)
-
-    def convolves(self, spec: EnvSpec) -> bool:
-        """Whether the policy does."""
-        return bool(spec.image_shape) and self.policy_torso != OBJECTS
 
     @property
     def trains_policy(self) -> bool:

@@ -155,9 +155,14 @@ class EnvSpec:
             return self
         return dataclasses.replace(self, image_shape=(side, side, self.image_shape[2]), stack=stack)
 
+    @property
+    def is_game(self) -> bool:
+        """Whether it is one of Atari's."""
+        return self.kind == "atari"
+
     def coloured(self, has_colours: bool) -> EnvSpec:
         """Only an Atari game can be seen either way."""
-        if self.kind != "atari":
+        if not self.is_game:
             return self
         return dataclasses.replace(
             self, image_shape=(*self.image_shape[:2], 3 if has_colours else 1)

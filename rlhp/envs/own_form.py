@@ -20,7 +20,7 @@ def observations(spec: EnvSpec, frames: Frames) -> Any:
     Numbers have a float32's precision, and an image is the `[side, side, channels]` bytes that the
     networks see. A Dict has only the parts that the run observes.
     """
-    if spec.kind == "atari" or "observation" not in spec.spaces:
+    if spec.is_game or "observation" not in spec.spaces:
         return frames["image" if spec.image_shape else "vector"].copy()
     return spaces.Observations.of(spec).decode(frames)
 

@@ -95,7 +95,7 @@ class Loaded:
         self.sources[what] = source
         if source.image_shape:
             frames = {"frame_size": source.image_shape[0], "frame_stack": source.stack}
-            if source.kind == "atari":
+            if source.is_game:
                 frames["colour"] = source.image_shape[2] > 1
             self._fix(frames, f"{what} came with")
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import weakref
-from typing import Any, Callable, Sequence
+from typing import Any, Sequence
 
 import numpy as np
 
@@ -107,6 +107,12 @@ class Model:
                 arrays = {name: arrays[name][np.arange(padded) % rows] for name in inputs}
         return [array[:rows] for array in self.run_often(fetches, self.feed(inputs, arrays))]
 
+    def run_in_pieces(
+        self, fetch: Any, placeholder: Any, rows: np.ndarray, most: int
+    ) -> np.ndarray:
+        pieces = np.split(rows, range(most, len(rows), most))
+        return np.vstack([self.run_often([fetch], {placeholder: x})[0] for x in pieces])
+
     def _start(self) -> None:
         self._variables = {variable.op.name: variable for variable in tf.global_variables()}
         initialise = [tf.global_variables_initializer(), tf.local_variables_initializer()]
@@ -165,14 +171,6 @@ class Model:
         loads = {v.initializer: arrays[k] for k, v in self._variables.items() if k in arrays}
         # Copied, because a variable can take over the memory of what it is fed.
         self.session.run(list(loads), {op.inputs[1]: np.array(x) for op, x in loads.items()})
-
-    def learn_background(self, images: Callable[[], np.ndarray]) -> bool:
-        """Give a torso that wants one its background, once: the median of `[n, ...]` frames."""
-        background = self._weights.get("background")
-        if background is None or self.session.run(self._weights["background_is_set"]):
-            return False
-        self.assign({"background": np.median(images(), axis=0), "background_is_set": np.ones(())})
-        return True
 
     def close(self) -> None:
         self.session.close()

@@ -194,8 +194,7 @@ class Objects(Model, Part):
         self._forget()
 
     def _run(self, output: Any, frames: np.ndarray) -> np.ndarray:
-        batches = np.split(frames, range(self.FRAMES_AT_ONCE, len(frames), self.FRAMES_AT_ONCE))
-        return np.vstack([self.run_often([output], {self.inputs["image"]: x})[0] for x in batches])
+        return self.run_in_pieces(output, self.inputs["image"], frames, self.FRAMES_AT_ONCE)
 
     def __call__(self, images: np.ndarray) -> np.ndarray:
         """`[..., FEATURES]`, from `[..., height, width, channels]`."""

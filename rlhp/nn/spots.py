@@ -127,6 +127,5 @@ class Spots(Model):
 
     def _run(self, images: np.ndarray) -> np.ndarray:
         padded = np.resize(images, (len(images) + -len(images) % self.PADDING, *images.shape[1:]))
-        batches = np.split(padded, range(self.STEPS_AT_ONCE, len(padded), self.STEPS_AT_ONCE))
-        found = [self.run_often([self._spots], {self._images: x})[0] for x in batches]
-        return np.vstack(found)[: len(images)]
+        found = self.run_in_pieces(self._spots, self._images, padded, self.STEPS_AT_ONCE)
+        return found[: len(images)]

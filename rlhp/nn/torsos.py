@@ -47,7 +47,7 @@ REWARD_TORSOS = {
 def prepare(model: Model, torso: Torso, images: Any, centre: bool = False) -> Any:
     """Bytes `[batch, frames, height, width, channels]` as floats, with the frames in the channels."""
     frames, height, width, channels = images.shape.as_list()[1:]
-    if torso.background and model.spec.kind == "atari" and frames == channels == 3:
+    if torso.background and model.spec.is_game and frames == channels == 3:
         x = _one_colour_of_each(model, images)
         return _shrunk(tf.reshape(x, [-1, height, width, 3]), torso)
     x = tf.cast(images, tf.float32)

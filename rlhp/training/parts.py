@@ -103,7 +103,7 @@ def settings_read(config: Config, spec: EnvSpec) -> set[str]:
     scales_true_reward = not config.has_labels and not envs.FAMILIES[spec.kind].unit_rewards
     groups = [
         (spec.image_shape, "frame_size frame_stack"),
-        (spec.kind == "atari", "colour"),
+        (spec.is_game, "colour"),
         (scales_true_reward, "reward_std"),
         (config.has_labels, "load_prefs_dir clip_steps instructions reward_model"),
         (

@@ -64,7 +64,7 @@ class ImageTrainer(LinearTrainer):
         settings = self.settings
         self._reading = ImagePredictors(self.store.spec, settings.terms, settings.base_reward)
         self._no_objects = self._reading.objects
-        self._reading.has_events = self._is_game = self.store.spec.kind == "atari"
+        self._reading.has_events = self.store.spec.is_game
         super()._begin(saved)
         self._reading = copy.copy(self.ensemble)
         self._objects = self._reading.objects
@@ -106,7 +106,7 @@ class ImageTrainer(LinearTrainer):
     def _new_basis(self, labels: Sequence[Label], rng: np.random.Generator) -> Basis:
         is_tried = self._is_tried = self._takes_a_trial(labels)
         is_early = len(labels) < self.TRIAL.FEWEST_LABELS
-        has_events = self._is_game if is_early else self._reading.has_events
+        has_events = self.store.spec.is_game if is_early else self._reading.has_events
         needs_objects = not has_events or self._reading.objects.count
         if is_tried or needs_objects:
             self._look_for_objects(labels, rng)

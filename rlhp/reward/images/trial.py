@@ -47,5 +47,6 @@ class Trial(Part):
             has_events = bool(is_better and self._leads @ self._fit.sides > 0)
         has_objects = not has_events or max(without, both) > alone + self.CLEAR_GAIN
         kept = [*[events] * has_events, *(objects if has_objects else [self._going_on])]
-        gain = self._nats(*kept, choices) - self._nats(*kept) if choices[0].size else 0
+        nats = (both if has_events else without) if has_objects else alone
+        gain = self._nats(*kept, choices) - nats if choices[0].size else 0
         return Reading(has_objects, has_events, gain > self.CLEAR_GAIN)
