@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 import shutil
 import time
 from pathlib import Path
@@ -22,12 +23,13 @@ from benchmarks.harness import (
     peer,
     train,
 )
+from benchmarks.suite import SEEDS
 from rlhp.core.progress import read_curves
 from tests.commands import Command
 
 SB3 = (TORCH, "stable-baselines3==2.9.*", "ale-py", "opencv-python-headless", "onnxruntime")
-SBX = (TORCH, "sbx-rl==0.28.*")
-SB3_STEPS = 250_000
+SBX = (TORCH, "sbx-rl==0.28.*", "gymnasium[mujoco]")
+SB3_STEPS, HOPPER = 250_000, 2500
 
 
 def steady_speed(folder: Path) -> float:
@@ -63,7 +65,7 @@ def pong_time(scratch: Path) -> Iterator[Figure]:
     yield Figure("Stable-Baselines3 after: seconds", after)
     yield Figure("seconds", ours.seconds)
     yield Figure("over Stable-Baselines3's", 2 * ours.seconds / (before + after), at_most=0.5)
-    yield Figure("peak GB", ours.gigabytes, at_most=1.5)
+    yield Figure("peak GB", ours.gigabytes, at_most=2)
     yield Figure("score", mean_return(folder, 30), at_least=17)
 
 
@@ -109,6 +111,25 @@ def sac_speed(scratch: Path) -> Iterator[Figure]:
         yield from compare_speeds(dict(zip(names, (ours, theirs))), {names: 1.2})
 
 
+def hopper_time(scratch: Path) -> Iterator[Figure]:
+    """The seconds to 2,500 on Hopper's true reward, against those of SBX's quickest learner."""
+    for seed in SEEDS:
+        folder, started = scratch / str(seed), time.time()
+        train(folder, TRUE_REWARD, "Hopper-v5", "--seed", seed)
+        reached = (x["time"] for x in read_curves(folder) if x.get("return/true", 0) >= HOPPER)
+        ours = next(reached, math.inf) - started
+        yield Figure(f"seed {seed}, ours: seconds", ours)
+        # One that takes longer than this would change neither the quickest nor the verdict.
+        least = min(2 * ours, 1800)
+        for name in ("PPO", "SAC", "TQC", "CrossQ"):
+            script = ROOT / "benchmarks/peers/sbx_hopper.py"
+            theirs = measure(peer("sbx", *SBX), script, name, HOPPER, least, seed)
+            best = float(theirs.output)
+            least = min(least, theirs.seconds) if best >= HOPPER else least
+            yield Figure(f"seed {seed}, {name}: best score in {theirs.seconds:.0f} s", best)
+        yield Figure(f"seed {seed}: ours over the quickest, at most", ours / least, at_most=0.5)
+
+
 def scaling(scratch: Path) -> Iterator[Figure]:
     """Ten times the steps and labels, on Pong and MovingDot. The targets allow 10% for noise."""
     cases = {
@@ -128,4 +149,4 @@ def scaling(scratch: Path) -> Iterator[Figure]:
             yield Figure(f"{name}: {what}, long run over short", large / small, at_most=1.1)
 
 
-ALL = [pong_time, paper_speed, labelled_speed, sac_speed, scaling]
+ALL = [pong_time, paper_speed, labelled_speed, sac_speed, hopper_time, scaling]

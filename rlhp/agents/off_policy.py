@@ -164,9 +164,21 @@ class OffPolicy(Replaying):
     TARGET_RATE = 0.01
     RECENT_STEPS, RECENT_SHARE = 5000, 0.5
 
+    # The most that images are shifted by, as a share of their side (Kostrikov et al. 2021).
+    SHIFT = 0.04
+
     RETURN_STEPS: int
     _updates: list[Any]
     _metrics: dict[str, Any]
+    _shifts: tuple[tuple[Any, int], ...] = ()  # each one's placeholder, and its most pixels
+
+    def _shifted(self, images: Any) -> Any:
+        """By one amount for a whole batch, which costs next to nothing; and when it acts, by none."""
+        shift, shape = tf.placeholder_with_default([0, 0], [2]), [-1, *images.shape.as_list()[1:]]
+        most = round(self.SHIFT * shape[1])
+        self._shifts += ((shift, most),)
+        padded = tf.pad(images, [[0, 0], [most] * 2, [most] * 2, [0, 0]])
+        return tf.reshape(tf.slice(padded, tf.pad(most + shift, [[1, 1]]), shape), shape)
 
     def _build_inputs(self) -> None:
         self._owed, self._batches = 0.0, 0
@@ -233,6 +245,7 @@ class OffPolicy(Replaying):
                 **self.feed(self.inputs, select(sample.observations, index)),
                 **self.feed(self._following, select(sample.following, index)),
                 **self._noise_feed(settings.batch_size),
+                **{x: self.rng.integers(-most, most + 1, 2) for x, most in self._shifts},
                 self._actions: sample.actions[index],
                 self._returns: self.REWARD_GAIN * sample.returns[index],
                 self._discounts: sample.discounts[index],

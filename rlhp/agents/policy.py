@@ -101,8 +101,11 @@ class Policy(Model, Part):
         return self.action.join([options.argmax(axis=1) for options in logits], numbers)
 
     def _convolved(self, images: Any, scope: str) -> list[Any]:
-        x = torsos.prepare(self, self._torso, images)
+        x = self._shifted(torsos.prepare(self, self._torso, images))
         return torsos.convolve(self, self._torso, scope, x, lambda _, y: tf.nn.relu(y))
+
+    def _shifted(self, images: Any) -> Any:
+        return images
 
     def _image_layers(self, images: Any, scope: str = "") -> list[Any]:
         outputs = self._convolved(images, scope)

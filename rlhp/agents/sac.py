@@ -12,6 +12,7 @@ from rlhp.agents.off_policy import OffPolicy, ReplayPolicy
 from rlhp.core.specs import ActionSpec, Frames
 from rlhp.nn import layers
 from rlhp.system.deferred import tf
+from rlhp.system.processes import usable_cores
 
 CRITICS = ("q1", "q2")
 
@@ -111,6 +112,10 @@ class SAC(SoftPolicy, OffPolicy):
             else:
                 loss = tf.squared_difference(self.typical, numbers)
             self._build_imitation(tf.reduce_mean(loss), self.inputs, self._actions, self._rate)
+
+    def _runs_inline(self) -> bool:
+        """An update's critics, slow copies and policy are branches that two cores can share."""
+        return super()._runs_inline() and usable_cores() < 2
 
     def load(self, arrays: dict[str, np.ndarray]) -> None:
         has_critics = "log_temperature" in arrays

@@ -6,6 +6,7 @@ import contextlib
 import itertools
 import json
 import logging
+import math
 import re
 import subprocess
 import sys
@@ -22,6 +23,7 @@ from rlhp.system.commands import child_environment, command
 from rlhp.system.errors import RunError, UsageError
 from rlhp.system.files import OWNER_ONLY, write_json
 from rlhp.system.printing import Reminder
+from rlhp.system.processes import CORES_VARIABLE, usable_cores
 from rlhp.system.signals import Stop
 from rlhp.training import parts, preflight
 
@@ -86,8 +88,9 @@ def study(path: Path, folder: Path, jobs: int = 1, episodes: int | None = None) 
     stop = Stop()
     with folders.made(folder), folders.locked(folder), stop.on_signals():
         runs = _named(folder, varied, cells)
+        cores = math.ceil(usable_cores() / min(jobs, len(runs)))
         with ThreadPoolExecutor(jobs) as pool:
-            outcomes = list(pool.map(lambda run: _carry_out(run, runs[run], stop), runs))
+            outcomes = list(pool.map(lambda run: _carry_out(run, runs[run], cores, stop), runs))
     if stop.requested:
         log.info("To carry on: %s", command("study", path, "--log_dir", folder))
         raise KeyboardInterrupt
@@ -144,7 +147,7 @@ def _was_edited(run: Path) -> bool:
     return any(then.get(name, value) != value for name, value in now.items())
 
 
-def _carry_out(run: Path, settings: dict[str, Any], stop: Stop) -> bool:
+def _carry_out(run: Path, settings: dict[str, Any], cores: int, stop: Stop) -> bool:
     if stop.requested or (folders.read_summary(run) or {}).get("status") == "finished":
         return True
     run.mkdir(exist_ok=True)
@@ -156,9 +159,10 @@ def _carry_out(run: Path, settings: dict[str, Any], stop: Stop) -> bool:
     log.info("Running %s.", run.name)
     program = [sys.executable, "-m", "rlhp.cli.study_child", *map(str, words)]
     (run / "output.txt").touch(OWNER_ONLY)  # it may get the page's token
+    environment = {**child_environment(), CORES_VARIABLE: str(cores)}
     with (run / "output.txt").open("ab") as output:
         process = subprocess.Popen(
-            program, env=child_environment(), stdin=subprocess.PIPE, stdout=output, stderr=output
+            program, env=environment, stdin=subprocess.PIPE, stdout=output, stderr=output
         )
     reminder, is_ending = Reminder(REMINDER_SECONDS), False
     while process.poll() is None:

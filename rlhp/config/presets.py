@@ -12,6 +12,7 @@ from rlhp.core.specs import EnvSpec
 
 CLIP_SECONDS, CLIP_STEPS = 1.5, (10, 1000)
 MOST_LINEAR_FEATURES, LINEAR_MEMBERS = 1000, 128
+FEW_FEATURES = 20
 CAMERA_STEPS = 100_000  # drawing so many frames may take a quarter of an hour
 REPLAYING = ("sac", "dqn", "qlambda")
 # By the end of a run the learning rate has nearly reached zero, so the last policy is about the best.
@@ -188,6 +189,8 @@ def _learner(algo: str, spec: EnvSpec, is_small_torso: bool) -> dict[str, Any]:
         return {**settings, "log_interval": 4, "policy_ckpt_interval": 8}
     if algo in ("sac", "dqn"):
         settings.update(n_envs=8, n_steps=8, ent_coef=0.3 * (algo == "dqn"), reward_std=1.0)
+        # Adam moves every weight alike, so with more inputs a step upsets a layer more.
+        settings["lr"] *= math.sqrt(FEW_FEATURES / max(FEW_FEATURES, spec.vector_size))
         return {**settings, "log_interval": 16, "policy_ckpt_interval": 128}
     if is_small_torso:
         settings.update(optimizer="muon", reward_std=0.12)

@@ -52,7 +52,7 @@ class RunSettings:
     seed: int = setting(0, "seeds the weights, the environments and the sampling", between(0, 2**31 - 1))
     device: str = setting("auto", "auto, cpu, gpu or gpu:N", DEVICE)
     threads: int | None = setting(
-        None, "CPU threads for one operation; else one for each core, or half that with a cheap torso",
+        None, "CPU threads for one operation; else one for each core, or half that with vectors or a cheap torso",
         between(1, 1024))
     million_timesteps: float = setting(50.0, "agent steps to train for, in millions", POSITIVE)
     log_interval: int = setting(100, "policy updates between points on the curves", POSITIVE)

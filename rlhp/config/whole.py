@@ -77,7 +77,7 @@ class Config(
     @property
     def op_threads(self) -> int | None:
         """A small network is slowed by threads that compete with its environments for the cores."""
-        is_small = self.policy_torso != "nature"
+        is_small = self.policy_torso != "nature" or self.preset in ("discrete", "continuous")
         return self.threads or (max(1, usable_cores() // 2) if is_small else None)
 
     @property

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,6 +19,15 @@ MAX_PICTURES = 75
 def steps_per_picture(steps: Any) -> Any:
     """A clip of many quick steps is shown at a frame rate that a screen can follow."""
     return -(-steps // MAX_PICTURES)
+
+
+class Outline(NamedTuple):
+    """What is known of a stored clip without reading its frames: see `Clip`."""
+
+    steps: int
+    terminates: bool
+    start: int
+    origin: int | None
 
 
 @dataclass(frozen=True, eq=False)

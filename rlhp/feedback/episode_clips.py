@@ -28,7 +28,7 @@ class EpisodeClips:
         places = np.array([*places, *(x for place in lone for x in self._partner(place))], int)
         episodes, clips = self._episodes_at(places), []
         for episode in np.unique(episodes):
-            whole = self._store.outline(int(self._ids[episode]))
+            whole = self._store.undecoded(int(self._ids[episode]))
             starts = places[episodes == episode] - (self._ends - self._counts)[episode]
             clips += [whole.part(int(start), self._store.clip_steps) for start in starts]
         return [clips[index] for index in self._rng.permutation(len(clips))]

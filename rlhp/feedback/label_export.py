@@ -47,7 +47,7 @@ def _row(store: LabelStore, label: Label) -> dict[str, Any]:
     values.update(time=_utc(label.time), changed=_utc(label.changed, "milliseconds"))
     values.update(left=None, right=None)
     if store.has_episodes():
-        left, right = store.outline(label.left), store.outline(label.right)
+        left, right = store.undecoded(label.left), store.undecoded(label.right)
         values["steps"] = len(left) if len(left) == len(right) else None
         for side, clip in (("left", left), ("right", right)):
             if clip.episode:

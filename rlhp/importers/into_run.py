@@ -184,7 +184,7 @@ def _add(source: Source, store: LabelStore, draw: footage.Draw | None, prefix: s
             store.add_episode(episode, video, recording.task)
             count += 1
             continue
-        stored = store.outline(known[recording.name][0])
+        stored = store.undecoded(known[recording.name][0])
         old = store.video(recording.name)
         difference = _difference(recording, episode, stored, video, old)
         if difference:

@@ -171,19 +171,19 @@ class _Importer:
         if place not in self._clips:
             whole, length = self._episodes[name]
             ids = {*store.parts_of(name, start), *[whole] * (steps == length)}
-            self._clips[place] = sorted(x for x in ids if len(store.outline(x)) == steps)
+            self._clips[place] = sorted(x for x in ids if store.outline(x).steps == steps)
         return self._clips[place]
 
     def _new_pair(self, row: Row) -> Pair:
         store, ids = self._store, []
         for place in row.places:
             if not self._clips_at(place):
-                part = store.outline(self._episodes[place[0]][0]).part(*place[1:])
+                part = store.undecoded(self._episodes[place[0]][0]).part(*place[1:])
                 self._clips[place] = store.add_clips([part], pooled=False)
             ids.append(self._clips[place][0])
         for clip_id in () if row.places else row.clips:
             try:
-                store.outline(clip_id)
+                store.undecoded(clip_id)
             except KeyError:
                 raise BadRow(f"this run has no clip {clip_id}.") from None
             ids.append(clip_id)

@@ -95,7 +95,7 @@ class RefittingTrainer(RewardTrainer):
         return ensemble.clip_rewards(clips), np.concatenate([clip.terminated for clip in clips])
 
     def _knows_an_ending(self, labels: Sequence[Label]) -> bool:
-        return any(self.store.outline(i).terminated.any() for i in labelled_clips(labels))
+        return any(self.store.undecoded(i).terminated.any() for i in labelled_clips(labels))
 
     def _scale(self, ensemble: Predictors, labels: Sequence[Label]) -> Scale:
         """The members' root mean square becomes `reward_std`, so their mean is small while they differ.

@@ -25,10 +25,11 @@ from rlhp.system.errors import RunError, UsageError
 LAUNCH_SECONDS = 120  # for the interpreter and its imports, before any of the user's code runs
 POLL_SECONDS, WIND_UP_SECONDS = 0.2, 5
 _ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+CORES_VARIABLE = "LOKY_MAX_CPU_COUNT"
 
 
 def usable_cores() -> int:
-    """As far as the affinity mask and a container's CPU limit allow."""
+    """As far as the affinity mask, a container's CPU limit and `CORES_VARIABLE` allow."""
     return loky.cpu_count()
 
 

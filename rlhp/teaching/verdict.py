@@ -8,7 +8,6 @@ from typing import NamedTuple, Sequence
 import numpy as np
 
 from rlhp.core.parts import Part
-from rlhp.feedback.choosing.chooser import Outline
 from rlhp.feedback.choosing.disagreement import among_peers, situations
 from rlhp.feedback.labels import Label, labelled_clips
 from rlhp.reward.trainer import RewardTrainer
@@ -161,7 +160,7 @@ class Judge(Part):
     ) -> tuple[str, str] | None:
         store = trainer.store
         newest = [clip_id for clip_id, step in store.newest_clips(self.RECENT_CLIPS) if step]
-        steps = np.array([store.outline(clip_id).step for clip_id in ids])
+        steps = np.array([store.undecoded(clip_id).step for clip_id in ids])
         practice = max((step for _, step in store.newest_clips(1)), default=0)
         if len(newest) < self.FEWEST_CLIPS or (not course and practice < self.FEWEST_STEPS):
             return (
@@ -229,14 +228,14 @@ def _success(problems: AnswerProblems, ways: Ways) -> tuple[str, str]:
 def _per_clip(trainer: RewardTrainer, ids: Sequence[int]) -> np.ndarray:
     """`[members, clips]`. A whole episode counts as much as its usual clip."""
     store = trainer.store
-    lengths = [len(store.outline(clip_id)) / store.clip_steps for clip_id in ids]
+    lengths = [store.outline(clip_id).steps / store.clip_steps for clip_id in ids]
     return trainer.returns_of(ids) / np.maximum(1, lengths)
 
 
 def doubt(trainer: RewardTrainer, ids: Sequence[int]) -> np.ndarray:
     """The members' variance on each clip, where each member's variance over the clips is 1. Where many
     clips have twins, each is set against those, and the others get NaN."""
-    peers, twins = situations([Outline.of(trainer.store.outline(clip_id)) for clip_id in ids])
+    peers, twins = situations([*map(trainer.store.outline, ids)])
     counts = np.array(twins) >= 0
     groups, counts = (twins, counts) if counts.mean() > 0.5 else (peers, np.ones_like(counts))
     centred, doubts = (

@@ -26,7 +26,7 @@ class _Side(NamedTuple):
 
 @functools.lru_cache(2**16)
 def _side(store: LabelStore, clip_id: int) -> _Side:
-    clip, fps = store.outline(clip_id), store.spec.fps
+    clip, fps = store.undecoded(clip_id), store.spec.fps
     is_numbers = playback.is_only_numbers(store, clip)
     return _Side(
         1 if is_numbers else clip.picture_count,
@@ -66,4 +66,6 @@ def describe(store: LabelStore, pair: Pair | Label) -> dict[str, Any]:
 
 def traces(store: LabelStore, pair: Pair) -> dict[str, Any]:
     """See `media.traces`."""
-    return features.stored(store, [store.outline(pair.left), store.outline(pair.right)]).as_json()
+    return features.stored(
+        store, [store.undecoded(pair.left), store.undecoded(pair.right)]
+    ).as_json()

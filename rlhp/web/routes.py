@@ -248,7 +248,7 @@ def clip(pair_id: str, side: str, form: str) -> Any:
     store, clip_id = _collector().store, getattr(_stored_pair(pair_id), side)
     picture = playback.sheet_of(store, clip_id)
     if form == "png":
-        picture = playback.animation(store, store.outline(clip_id), picture)
+        picture = playback.animation(store, store.undecoded(clip_id), picture)
     return picture, {"Content-Type": "image/png", "Cache-Control": "private, max-age=3600"}
 
 

@@ -24,7 +24,7 @@ class Clips:
         self._store, self._named = store, named
 
     def about(self, clip_id: int) -> dict[str, Any]:
-        clip = self._store.outline(clip_id)
+        clip = self._store.undecoded(clip_id)
         return {
             "is_film": not playback.is_only_numbers(self._store, clip),
             "ending": endings.WORDS.get(playback.ending_of(clip) or ""),
@@ -36,7 +36,7 @@ class Clips:
         }
 
     def alone(self, clip_id: int) -> str:
-        store, clip = self._store, self._store.outline(clip_id)
+        store, clip = self._store, self._store.undecoded(clip_id)
         if not playback.is_only_numbers(store, clip):
             sheet = playback.sheet_of(store, clip_id)
             return inline(playback.animation(store, clip, sheet, "WEBP"), "webp")
@@ -47,7 +47,7 @@ class Clips:
 
     def overlaid(self, left: int, right: int) -> str:
         """With the charts that the labeller saw first."""
-        clips = map(self._store.outline, (left, right))
+        clips = map(self._store.undecoded, (left, right))
         return _still(playback.chart_picture(self._store, *clips, names=("Left", "Right")))
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import collections
-from typing import Callable, NamedTuple, Sequence, Tuple
+from typing import Callable, Sequence, Tuple
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from rlhp.config import LabelSettings
 from rlhp.core.parts import Part
 from rlhp.envs import RECORDED
 from rlhp.feedback.answers import AnswerModel
-from rlhp.feedback.clips import Clip
+from rlhp.feedback.clips import Clip, Outline
 from rlhp.feedback.store.label_store import LabelStore
 
 ClipReturns = Callable[[Sequence[Clip]], np.ndarray]  # `[members, clips]`
@@ -24,19 +24,6 @@ def are_comparable(usual: int, *shapes: tuple[int, bool]) -> bool:
     takes longer to watch, and serves only to weigh an ending."""
     (steps, terminates), longer = sorted(shapes)
     return terminates or (steps == longer[0] and (steps <= usual or longer[1]))
-
-
-class Outline(NamedTuple):
-    """What a chooser knows of a clip without reading its steps: see `Clip`."""
-
-    steps: int
-    terminates: bool
-    start: int
-    origin: int | None
-
-    @classmethod
-    def of(cls, clip: Clip) -> Outline:
-        return cls(len(clip), bool(clip.terminated[-1]), clip.start, clip.origin)
 
 
 def alike_clips(outlines: dict[int, Outline], from_one_seed: bool) -> dict[int, list[int]]:
@@ -175,7 +162,7 @@ class Chooser(Part):
 
     def outline_of(self, clip_id: int) -> Outline:
         if clip_id not in self._outlines:
-            self._outlines[clip_id] = Outline.of(self.store.outline(clip_id))
+            self._outlines[clip_id] = self.store.outline(clip_id)
         return self._outlines[clip_id]
 
     def returns_of(self, ids: Sequence[int]) -> np.ndarray:

@@ -9,7 +9,8 @@ import numpy as np
 from scipy import special
 
 from rlhp.feedback.answers import AnswerModel
-from rlhp.feedback.choosing.chooser import Chooser, ClipReturns, Outline, Question, alike_clips
+from rlhp.feedback.choosing.chooser import Chooser, ClipReturns, Question, alike_clips
+from rlhp.feedback.clips import Outline
 
 
 def among_peers(returns: np.ndarray, groups: Any) -> np.ndarray:

@@ -182,6 +182,6 @@ def _usual_scales(store: ClipStore, age: int) -> dict[str, Scale]:
     clips = []
     for clip_id in store.typical_clips(SCALE_CLIPS):
         with contextlib.suppress(KeyError):  # the run has just dropped it for a newer one
-            clips.append(store.with_info(store.outline(clip_id)))
+            clips.append(store.with_info(store.undecoded(clip_id)))
     every = _series(store.spec, store.meta, clips) if clips else []
     return {one.feature.name: Scale.of(one.lines, USUAL_SHARE) for one in every}

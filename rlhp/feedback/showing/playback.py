@@ -21,7 +21,7 @@ def sheet_of(store: ClipStore, clip_id: int) -> bytes:
     sheet = store.sheet(clip_id)
     if sheet:
         return sheet
-    clip = store.outline(clip_id)
+    clip = store.undecoded(clip_id)
     video = store.video(clip.episode) if clip.episode else None
     if video:
         steps = clip.start + 1 + np.arange(0, len(clip), clip.stride)

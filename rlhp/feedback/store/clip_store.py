@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, Iterable, Iterator, TypeVar
 
 from rlhp.core.specs import EnvSpec
-from rlhp.feedback.clips import Clip
+from rlhp.feedback.clips import Clip, Outline
 from rlhp.feedback.store import clip_rows, database, linked_frames
 from rlhp.media.video_in import ARRAY, LinkedVideo, Video
 from rlhp.system.errors import UsageError
@@ -116,7 +116,7 @@ class ClipStore:
 
     def clip(self, clip_id: int) -> Clip:
         """Without its sheet and its `info`, which are for labellers alone."""
-        clip = self.outline(clip_id)
+        clip = self.undecoded(clip_id)
         if not linked_frames.is_unread(clip):
             return clip
         video, side = self.video(str(clip.episode)), self.spec.image_shape[0]
@@ -128,13 +128,22 @@ class ClipStore:
                 self._db.execute(update, [*clip_rows.pack(clip, self.spec), clip_id])
         return clip
 
-    def outline(self, clip_id: int) -> Clip:
-        """As `clip`, but always quick: images that would have to be decoded are left unread."""
-        rows = self._rows(f"SELECT {clip_rows.COLUMNS} FROM clips WHERE id = ?", clip_id)
+    def undecoded(self, clip_id: int) -> Clip:
+        """As `clip`, but always quick: images that are in a video are left unread."""
+        with self._naming_damage(clip_id):
+            return clip_rows.unpack(clip_id, self._row(clip_rows.COLUMNS, clip_id), self.spec)
+
+    def outline(self, clip_id: int) -> Outline:
+        blob, *others = self._row("terminated, start, origin", clip_id)
+        with self._naming_damage(clip_id):
+            terminated = zlib.decompress(blob)
+        return Outline(len(terminated), bool(terminated[-1]), *others)
+
+    def _row(self, columns: str, clip_id: int) -> Any:
+        rows = self._rows(f"SELECT {columns} FROM clips WHERE id = ?", clip_id)
         if not rows:
             raise KeyError(clip_id)
-        with self._naming_damage(clip_id):
-            return clip_rows.unpack(clip_id, rows[0], self.spec)
+        return rows[0]
 
     def with_info(self, clip: Clip) -> Clip:
         """One of its clips, as a labeller may know it. Nothing that learns or chooses may call this."""

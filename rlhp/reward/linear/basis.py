@@ -108,22 +108,22 @@ class Basis(Part):
         arrays["endings"] = _clusters(_point(last_states, arrays), cls.KINDS_OF_ENDING, rng)
         basis = cls({k: x.astype(np.float32) if x.dtype == float else x for k, x in arrays.items()})
 
-        going_on = basis._of_steps(steps, NUMPY)
+        groups = basis._of_steps(steps, NUMPY)
         ending, usual = (basis._of_endings(x, NUMPY) for x in (last_states, steps.after))
-        terms, of_ends = NUMPY.join(going_on), NUMPY.join(ending)
+        of_ends = NUMPY.join(ending)
         spreads = np.maximum(_deviations(usual[0]), ending[0].std(axis=0))
         of_base = _deviations(steps.base)
         kinds = np.full(ending[1].shape[1], CONSTANT)
         scales = {
             # Medians, so that a term for a rare event is 0 on other steps, and needs no constant.
-            "middle_terms": np.median(terms, axis=0),
-            "gains": 1 / _deviations(terms),
+            "middle_terms": np.concatenate([np.median(x, axis=0) for x in groups]),
+            "gains": 1 / np.concatenate([*map(_deviations, groups)]),
             # Its zero means something, and it also holds where these steps say nothing of it.
             "base_gains": np.where(np.isinf(of_base), np.float32(1), 1 / of_base),
             "middle_endings": np.median(of_ends, axis=0),
             "ending_gains": np.concatenate([1 / spreads, kinds]).astype(np.float32),
             "clip_steps": np.array(clip_steps, np.float32),
-            "sizes": np.array([*(x.shape[1] for x in [*going_on, steps.base, *ending]), 1, 1]),
+            "sizes": np.array([*(x.shape[1] for x in [*groups, steps.base, *ending]), 1, 1]),
         }
         return cls({**basis.arrays, **scales})
 

@@ -193,11 +193,10 @@ class LinearTrainer(RefittingTrainer):
         ids = {*self._typical_clips(self.BASIS_CLIPS), *labelled_clips(labels)}
         most = min(self.BASIS_STEPS, self.BASIS_NUMBERS // max(1, self.store.spec.vector_size))
         order = rng.permutation(sorted(ids)).tolist()
-        last_states = [
-            x.after[x.ends[:, 0] > 0] for x in map(self._steps, order[: self.BASIS_CLIPS])
-        ]
+        ended = [x for x in order[: self.BASIS_CLIPS] if self.store.outline(x).terminates]
         steps = self._some_steps(order, most)
-        basis = self.BASIS.made_for(steps, np.concatenate(last_states), self.store.clip_steps, rng)
+        last_states = np.vstack([steps.after[:0], *(self._steps(x).after[-1] for x in ended)])
+        basis = self.BASIS.made_for(steps, last_states, self.store.clip_steps, rng)
         return basis.named(self.ensemble.given.names)
 
     def _some_steps(self, ids: Sequence[int], most: int) -> Steps:

@@ -76,3 +76,38 @@ def test_values_reach_the_discounted_sum(algo, figure, sign, end_chance, worth):
     learner = LEARNERS[algo](spec, agent_settings(gamma=0.5, ent_coef=1e-9, **sizes))
     learner.observe(random_steps(spec, rng, 1, 1000, end_chance).with_rewards(np.ones((1, 1000))))
     assert sign * learner.learn(3e-3)[figure] / learner.REWARD_GAIN == pytest.approx(worth, abs=0.2)
+
+
+@pytest.mark.parametrize("algo", ["sac", "dqn"])
+def test_images_are_shifted_by_a_few_pixels_for_learning_and_not_for_acting(algo):
+    class Watched(LEARNERS[algo]):
+        WARMUP_STEPS, pairs, seen = 0, (), ()
+
+        def _shifted(self, images):
+            self.pairs += ([images, super()._shifted(images)],)
+            return self.pairs[-1][1]
+
+        def run_often(self, fetches, feed):
+            if self.inputs["image"] in feed:
+                self.seen += (self.session.run(self.pairs[0], feed),)
+            return super().run_often(fetches, feed)
+
+    def shift_of(plain, shifted):
+        margin = np.pad(plain, [[0, 0], [3, 3], [3, 3], [0, 0]])
+        fits = [
+            (down - 3, right - 3)
+            for down, right in np.ndindex(7, 7)
+            if np.array_equal(margin[:, down : down + 42, right : right + 42], shifted)
+        ]
+        assert len(fits) == 1
+        return fits[0]
+
+    sizes = {"n_envs": 1, "n_steps": 30, "batch_size": 2, "updates_per_step": 1}
+    settings = agent_settings(policy_torso="small", replay_megabytes=1, **sizes)
+    agent, steps = Watched(SMALL_PONG, settings), random_steps(SMALL_PONG, np.random.default_rng(0))
+    agent.observe(steps)
+    agent.act({"image": steps.stacks()["image"][0]})
+    agent.learn(1e-3)
+    acting, *learning = (shift_of(*pair) for pair in agent.seen)
+    assert acting == (0, 0) and len(set(learning)) > 10
+    assert (np.min(learning), np.max(learning)) == (-2, 2)

@@ -2,6 +2,7 @@ import csv
 import dataclasses
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -14,7 +15,9 @@ from rlhp.analysis.comparison_plot import curve_of
 from rlhp.feedback.store.label_store import LabelStore
 from rlhp.parts import Disagreement
 from rlhp.run.folder import read_metadata
+from rlhp.system.processes import usable_cores
 from tests.commands import is_alive, summary, wait_for
+from tests.rlhp.envs import samples
 from tests.rlhp.fakes import contents
 
 FILE = "mode: train_policy_with_original_rewards\nenv: MovingDot-v0\ntest_mode: true\nlr: [1e-3, 3e-3]\nseed: [0, 1]\n"
@@ -154,3 +157,23 @@ def test_the_run_of_a_killed_study_saves_and_stops(start, tmp_path):
     study.process.kill()
     wait_for(lambda: not any(map(is_alive, children)), 60)
     assert summary(curves.parent)["status"] == "interrupted"
+
+
+def noting_its_cores(folder):
+    (Path(folder) / str(usable_cores())).touch()
+    return samples.Guess()
+
+
+@pytest.mark.slow
+def test_the_runs_that_go_on_at_once_share_the_cores(rlhp, tmp_path):
+    (tmp_path / "notes").mkdir()
+    made = {
+        "env": f"{__name__}:noting_its_cores",
+        "env_kwargs": {"folder": str(tmp_path / "notes")},
+    }
+    short = {"mode": "train_policy_with_original_rewards", "test_mode": True, "n_envs": 1}
+    (tmp_path / "two.json").write_text(
+        json.dumps({**made, **short, "million_timesteps": 1e-4, "seed": [0, 1]})
+    )
+    rlhp("study", tmp_path / "two.json", "--log_dir", tmp_path / "study", "--jobs", 2)
+    assert (tmp_path / "notes" / str((usable_cores() + 1) // 2)).exists()

@@ -35,7 +35,7 @@ def test_opposite_tasks_are_asked_about_apart_and_each_gets_its_own_reward(tmp_p
         teaching = teaching_for(run.folder, run.config, store)
         teaching.invite(60, 0)
         for pair in iter(teaching.collector.next_pair, None):
-            (left, task), (right, other) = (truth[store.outline(x).episode] for x in pair[1:3])
+            (left, task), (right, other) = (truth[store.undecoded(x).episode] for x in pair[1:3])
             tasks.append({task, other})
             choice = "left" if SIGNS[task] * (left - right) > 0 else "right"
             teaching.collector.answer(pair.pair_id, choice, "script")

@@ -29,6 +29,11 @@ def test_the_spaces_choose_the_learner_and_no_known_name_changes_anything(spec, 
     assert configs[0].algo == algo and all(config == configs[0] for config in configs)
 
 
+def test_four_times_the_features_halve_the_learning_rate_of_a_large_body():
+    bodies = (dataclasses.replace(ARM, vector_size=size) for size in (3, 20, 80, 320))
+    assert [config_for(x).lr for x in bodies] == pytest.approx([1e-3, 1e-3, 5e-4, 2.5e-4])
+
+
 def test_fewer_labels_come_in_fewer_sittings():
     assert [config_for(ARM, n_prefs=count).sittings for count in (40, 140, 900)] == [4, 6, 12]
 

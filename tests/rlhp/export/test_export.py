@@ -2,10 +2,14 @@
 
 import numpy as np
 import pytest
+from scipy import special
 
 import rlhp
+from rlhp import envs
+from rlhp.core import specs
 from rlhp.envs import nested
 from rlhp.envs.atari import emulator
+from rlhp.run import saved
 from tests.rlhp.envs import samples
 from tests.rlhp.envs.samples import gym
 
@@ -61,6 +65,8 @@ def test_onnxruntime_gives_rlhps_own_outputs(tmp_path, name, algo):
     more = {"n_initial_epochs": 10}
     if (name, algo) == ("Pong-v4", "a2c"):
         more = {"reward_model": "network", "colour": False, "reward_std": 10}
+    if algo == "qlambda":  # long enough for the policy to find its objects
+        more.update(million_timesteps=0.003, n_envs=8, n_steps=32)
     run = rlhp.train(name, algo=algo, log_dir=tmp_path / "run", **{**TINY, **more})
     reward, policy = (
         onnxruntime.InferenceSession(str(path)) for path in run.export(tmp_path / "onnx")
@@ -103,3 +109,9 @@ def test_onnxruntime_gives_rlhps_own_outputs(tmp_path, name, algo):
         for step in key.split(".")[1:]:
             expected = expected[int(step) if step.isdigit() else step]
         assert theirs == pytest.approx(np.array(expected), abs=1e-4)
+    if algo == "qlambda":
+        own, _ = saved.load_policy(run.folder, "cpu")
+        frames = specs.join([specs.select(envs.reader(run.spec).encode_all(x), None) for x in seen])
+        (logits,) = own.run_rows([own.typical], own.inputs, frames)
+        (chances,) = policy.run(["probabilities"], inputs(policy, "observation", seen))
+        assert own.objects.count and chances == pytest.approx(special.softmax(logits, 1), abs=1e-3)

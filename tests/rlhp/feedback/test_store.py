@@ -30,6 +30,15 @@ def test_clips_come_back_unchanged(tmp_path, spec):
     assert back.step == 7 and back.trajectory.ends.any()
 
 
+@pytest.mark.parametrize("terminates", [False, True])
+def test_an_outline_gives_a_clips_length_its_ending_and_where_it_began(tmp_path, terminates):
+    frames = {"vector": np.zeros((4, 2), np.float32)}
+    steps = Trajectory.of_episode(frames, np.zeros(3, int), None, terminates, not terminates)
+    with LabelStore.create(tmp_path, DOT, 5) as store:
+        (clip_id,) = store.add_clips([Clip(steps, start=10, origin=77)])
+        assert store.outline(clip_id) == (3, terminates, 10, 77)
+
+
 def test_frames_are_stored_once_and_compressed(tmp_path):
     image = np.random.default_rng(0).integers(2, size=(28, 84, 84, 1), dtype=np.uint8)
     store = LabelStore.create(tmp_path, PONG, 25)
