@@ -15,37 +15,43 @@ import numpy as np
 
 import rlhp
 
-INSTRUCTIONS = "Prefer the clip in which another car is beside yours for longer."
+INSTRUCTIONS = "Prefer the clip in which the other cars drift less against yours, and best of all one stays beside it."
 ROAD = slice(52, 155)  # the rows between the horizon and the dashboard
 OWN_ROWS, ONE_CAR = 18, 200  # the lowest ones; and the most pixels that one car and the verges take
+SPEED, THEIR_SPEED = (
+    22,
+    24,
+)  # the place of the car's speed in the console's memory; and the others' speed
 
 
 class Enduro(gym.Wrapper):
-    """It shows the road alone. `info["level"]` is for the scripted teacher and for `evaluate`."""
+    """It shows the road alone, in grey. `info` is for the scripted teacher and for `evaluate`."""
 
     metadata = {"render_modes": ["rgb_array"], "render_fps": 15}
 
     def __init__(self):
         gym.register_envs(ale_py)
-        super().__init__(gym.make("ALE/Enduro-v5", render_mode="rgb_array", max_episode_steps=1000))
-        self.observation_space = gym.spaces.Box(0, 255, (ROAD.stop - ROAD.start, 160, 3), "uint8")
+        how = {"obs_type": "grayscale", "render_mode": "rgb_array", "max_episode_steps": 1000}
+        super().__init__(gym.make("ALE/Enduro-v5", **how))
+        self.observation_space = gym.spaces.Box(0, 255, (ROAD.stop - ROAD.start, 160, 1), "uint8")
 
     def reset(self, **how):
-        return self.env.reset(**how)[0][ROAD], {}
+        return self.env.reset(**how)[0][ROAD, :, None], {}
 
     def step(self, action):
         screen, _, terminated, truncated, _ = self.env.step(action)
         beside = screen[ROAD][-OWN_ROWS:, 8:]
-        drawn = (beside != np.median(beside, axis=(0, 1))).any(axis=2).sum()
-        info = {"level": float(drawn > ONE_CAR)}
-        return screen[ROAD], 0.0, terminated, truncated, info
+        drawn = (beside != np.median(beside)).sum()
+        drift = abs(int(self.unwrapped.ale.getRAM()[SPEED]) - THEIR_SPEED) / THEIR_SPEED
+        info = {"level": float(drawn > ONE_CAR), "drift": drift}
+        return screen[ROAD, :, None], 0.0, terminated, truncated, info
 
     def render(self):
         return self.env.render()[ROAD]
 
 
 def teacher(left: rlhp.Clip, right: rlhp.Clip) -> str:
-    lead = left.info["level"].sum() - right.info["level"].sum()
+    lead = np.subtract(*(np.sum(x.info["level"] - 2 * x.info["drift"]) for x in (left, right)))
     return "equal" if abs(lead) < 2 else "left" if lead > 0 else "right"
 
 
@@ -54,5 +60,5 @@ if __name__ == "__main__":
     asks = (
         {"instructions": INSTRUCTIONS} if flags.pop("people", None) == "" else {"teacher": teacher}
     )
-    run = rlhp.train(Enduro, **{**asks, **flags})
+    run = rlhp.train(Enduro, **{"preset": "atari", **asks, **flags})
     print(run.evaluate(episodes=10, video=run.folder / "keep_level.gif"))

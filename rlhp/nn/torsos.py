@@ -71,7 +71,7 @@ def _background(model: Model) -> Any:
 def _one_colour_of_each(model: Model, images: Any) -> Any:
     """`[batch, pixels, 3]`, less the background: the middle frame's red, the newest one's green, and the
     oldest one's blue. That shows colour and motion for a fifth of the work of nine channels. It takes
-    a console's palette, in which no colour is pure, or a thing would be missing from two frames."""
+    a console's palette, in which few colours are pure, since such a thing is missing from two frames."""
     pixels = int(images.shape[2]) * int(images.shape[3])
     # TensorFlow 1.15 cannot slice bytes on a card.
     x = tf.cast(images, tf.float32) if model.device.kind == "gpu" else images

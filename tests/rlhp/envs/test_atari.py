@@ -113,3 +113,12 @@ def test_enduros_lesson_sees_a_car_beside_yours_when_the_game_counts_a_pass(monk
         passes = np.flatnonzero([game.step(accelerate)[1] for _ in range(500)])
     gaps = np.abs(np.flatnonzero(level)[:, None] - passes)
     assert len(passes) > 10 and gaps.min(axis=0).max() <= 5 and level.mean() < 0.2
+
+
+def test_enduros_lesson_has_no_drift_at_the_speed_that_keeps_a_car_beside_yours(monkeypatch):
+    pytest.importorskip("ale_py")
+    monkeypatch.syspath_prepend(ROOT / "examples")
+    with importlib.import_module("keep_level").Enduro() as road:
+        road.reset(seed=1)
+        infos = [road.step(int(step < 18))[4] for step in range(300)]  # it accelerates, then coasts
+    assert infos[0]["drift"] > 0.5 and all(x == {"level": 1, "drift": 0} for x in infos[50:])
