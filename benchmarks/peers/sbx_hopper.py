@@ -27,7 +27,7 @@ class Until(BaseCallback):
         self.best = 0.0
 
     def _on_step(self) -> bool:
-        returns = [episode["r"] for episode in self.model.ep_info_buffer or ()]
+        returns = [episode["r"] for episode in self.model.ep_info_buffer or ()][-EPISODES:]
         self.best = max(self.best, sum(returns) / EPISODES)
         return self.best < self._score and time.monotonic() - self._started < self._limit
 
@@ -35,7 +35,7 @@ class Until(BaseCallback):
 if __name__ == "__main__":
     name, (score, seconds, seed) = sys.argv[1], map(float, sys.argv[2:])
     until, env = Until(score, seconds), make_vec_env("Hopper-v5", 8 if name == "PPO" else 1)
-    how = {"seed": int(seed), "stats_window_size": EPISODES, **LEARNERS[name]}
+    how = {"seed": int(seed), **LEARNERS[name]}
     model = getattr(sbx, name)("MlpPolicy", VecNormalize(env) if name == "PPO" else env, **how)
     model.learn(10**8, until)
     print(until.best)

@@ -62,8 +62,24 @@ class Search(Part):
         posterior.use([self._block(product, known[product]) for product in chosen])
         posterior.improve(passes // 2)
         chosen = self._moved(posterior, chosen)
+        if seeks and passes and self._shares.any():
+            chosen = self._sought(posterior, chosen)
+        chosen = self._keep(posterior, chosen, [])
+        posterior.improve(passes // 4)
+        chosen = self._moved(posterior, chosen)
+        # A reward that reads the past is harder to use elsewhere, so the answers must plainly need it.
+        bars = [
+            self.PAST_ODDS[x in known] if self._is_past[[f.input for f in x]].any() else -np.inf
+            for x in chosen
+        ]
+        if (posterior.odds < bars).any():
+            chosen = self._keep(posterior, chosen, [], bars)
+            posterior.improve(passes // 4)
+        return {product: block.width for product, block in zip(chosen, posterior.blocks)}
+
+    def _sought(self, posterior: Posterior, chosen: list[Product]) -> list[Product]:
         screen = self.SCREEN(self._labelled, posterior, self._factors, self._odds, self._rng)
-        for done in range(self.MOST_ROUNDS if seeks and passes and self._shares.any() else 0):
+        for done in range(self.MOST_ROUNDS):
             self._chances = dict(zip(chosen, special.expit(posterior.odds)))
             screen.offer(self._offers(chosen, is_first=not done))
             chosen = self._mended(posterior, screen, chosen)
@@ -77,18 +93,7 @@ class Search(Part):
             has_gained = (posterior.odds[len(chosen) - len(found) :] > self.PROMISING_ODDS).any()
             if done + 1 >= self.FEWEST_ROUNDS and not has_gained:
                 break
-        chosen = self._keep(posterior, chosen, [])
-        posterior.improve(passes // 4)
-        chosen = self._moved(posterior, chosen)
-        # A reward that reads the past is harder to use elsewhere, so the answers must plainly need it.
-        bars = [
-            self.PAST_ODDS[x in known] if self._is_past[[f.input for f in x]].any() else -np.inf
-            for x in chosen
-        ]
-        if (posterior.odds < bars).any():
-            chosen = self._keep(posterior, chosen, [], bars)
-            posterior.improve(passes // 4)
-        return {product: block.width for product, block in zip(chosen, posterior.blocks)}
+        return chosen
 
     def laid_out(self, found: Widths) -> Arrays:
         """The arrays of a basis with these products."""
