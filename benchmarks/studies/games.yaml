@@ -8,4 +8,4 @@ env:
   - QbertNoFrameskip-v4
   - SeaquestNoFrameskip-v4
 teacher: coarse
-seed: [45]
+seed: [46]

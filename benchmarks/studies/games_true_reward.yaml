@@ -8,4 +8,4 @@ env:
   - QbertNoFrameskip-v4
   - SeaquestNoFrameskip-v4
 mode: train_policy_with_original_rewards
-seed: [45]
+seed: [46]

@@ -1,3 +1,3 @@
 env: [SpaceInvadersNoFrameskip-v4, MsPacmanNoFrameskip-v4]
 teacher: coarse
-seed: 45
+seed: 46

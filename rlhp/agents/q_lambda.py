@@ -99,6 +99,7 @@ class QLambda(QLambdaPolicy, Replaying):
     MUON = Muon
 
     HOLD_CHANCES = 0.002, 0.01
+    WIDENING, WIDEST = 0.8, 0.25  # of the gaps between options, as in `DQN._penalty`
 
     def _build(self) -> None:
         super()._build()
@@ -106,9 +107,8 @@ class QLambda(QLambdaPolicy, Replaying):
         self._actions, self._rate = self.action_input(), tf.placeholder(tf.float32, [])
         self._returns = tf.placeholder(tf.float32, [None])
         picks, _ = layers.split_actions(self.action, self._actions)
-        values = value_of(picks, self._value, self._advantages)
-        if self.device.kind == "gpu":  # the rows beyond the returns are padding
-            values = values[: tf.shape(self._returns)[0]]
+        taken = value_of(picks, self._value, self._advantages)
+        values = taken[: tf.shape(self._returns)[0]]  # the rows beyond those are padding
         loss = tf.reduce_mean(tf.squared_difference(values, self._returns))
         gradients = tf.gradients(loss, [*weights.values()])
         gradients, _ = tf.clip_by_global_norm(gradients, self.MAX_GRADIENT_NORM)
@@ -119,6 +119,7 @@ class QLambda(QLambdaPolicy, Replaying):
         self._metrics = {"value_loss": loss, "value": tf.reduce_mean(values)}
         legal = self._legal_advantages(self._advantages, self.inputs)
         self._best = self._value + tf.add_n([tf.reduce_max(x, 1) for x in legal])
+        self._penalty = self.WIDENING * tf.minimum(self._best - taken, self.WIDEST)
         if self._imitates:
             self._build_imitation(self._cloning_loss(picks), self.inputs, self._actions, self._rate)
         self.typical = self._legal(
@@ -182,15 +183,16 @@ class QLambda(QLambdaPolicy, Replaying):
         rate: float,
         rng: np.random.Generator,
     ) -> dict[str, float]:
-        def stacks(rows: Any) -> Frames:
+        def taken(rows: Any) -> Arrays:
             """A piece at a time, since all at once would take much memory."""
-            return self._replay.observations(steps[rows], is_last[rows])
+            seen = self._replay.observations(steps[rows], is_last[rows])
+            return {**seen, "actions": self._replay.actions(steps[rows])}
 
-        size, total = self.settings.batch_size, len(steps)
-        is_on_card = self.device.kind == "gpu"
-        most = ROWS_ON_A_CARD if is_on_card else size
-        pieces = (stacks(np.s_[at : at + most]) for at in range(0, total, most))
-        values = np.concatenate([self.run_rows([self._best], self.inputs, x)[0] for x in pieces])
+        size, inputs = self.settings.batch_size, {**self.inputs, "actions": self._actions}
+        most = ROWS_ON_A_CARD if self.device.kind == "gpu" else size
+        pieces = (taken(np.s_[at : at + most]) for at in range(0, len(steps), most))
+        judged = [self.run_rows([self._best, self._penalty], inputs, x) for x in pieces]
+        values, penalties = np.hstack(judged)
 
         terminated, truncated = self._replay.endings(steps)
         stopped = terminated & ~is_last
@@ -204,12 +206,11 @@ class QLambda(QLambdaPolicy, Replaying):
         places = np.cumsum(is_step).reshape(is_step.shape) - 1
         by_run = gains[places], values[places], following[places], (stopped | unknown)[places]
         discounts = self.gamma, self.settings.gae_lambda
-        returns = values + advantages_of(*by_run, *discounts)[is_step]
-        actions, rows, results = self._replay.actions(steps), np.flatnonzero(~unknown), []
+        returns = values + advantages_of(*by_run, *discounts)[is_step] - penalties
+        rows, results = np.flatnonzero(~unknown), []
         for some in np.array_split(rng.permutation(rows), max(1, round(len(rows) / size))):
-            padded = np.resize(some, rounded(len(some))) if is_on_card else some
-            feed = {self._actions: actions[padded], self._returns: returns[some], self._rate: rate}
-            feed.update(self.feed(self.inputs, stacks(padded)))
+            feed = self.feed(inputs, taken(np.resize(some, rounded(len(some)))))
+            feed.update({self._returns: returns[some], self._rate: rate})
             found = self.run_often([*self._metrics.values(), self._train], feed)
             results.append(finite(dict(zip(self._metrics, found))))
         return mean_of(results)

@@ -101,8 +101,7 @@ class Model:
         """Run something that gives a row for each row of its inputs."""
         rows = len(arrays[next(iter(inputs))])
         if not self._is_small():
-            # oneDNN takes 50 times longer over one row than two.
-            padded = rounded(rows) if self.device.kind == "gpu" else max(2, rows)
+            padded = max(2, rounded(rows))  # oneDNN takes 50 times longer over one row than two
             if padded != rows:
                 arrays = {name: arrays[name][np.arange(padded) % rows] for name in inputs}
         return [array[:rows] for array in self.run_often(fetches, self.feed(inputs, arrays))]

@@ -17,6 +17,7 @@ from rlhp.feedback.schedule import Lesson
 from rlhp.reward.model import Architecture, Predictors, RewardVersion
 from rlhp.reward.scale import Scale
 from rlhp.reward.trainer import Margins, RewardTrainer, differences
+from rlhp.system.processes import give_back_memory
 
 
 class RefittingTrainer(RewardTrainer):
@@ -81,6 +82,7 @@ class RefittingTrainer(RewardTrainer):
         weights = self._new_weights(labels, np.random.default_rng([self.seed, 1, self.revision]))
         self.batches = self.batches_due = max(self.batches + 1, lesson.pairs)
         self._publish(weights, lambda ensemble: self._scale(ensemble, labels))
+        give_back_memory()
         yield True
 
     def _publish(self, weights: Arrays, scale_of: Callable[[Any], Scale]) -> None:

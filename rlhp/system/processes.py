@@ -33,6 +33,12 @@ def usable_cores() -> int:
     return loky.cpu_count()
 
 
+def give_back_memory() -> None:
+    """The gaps in the heap, which stay with the process otherwise. Not every C library can do that."""
+    if hasattr(psutil, "heap_trim"):
+        psutil.heap_trim()
+
+
 class Hung(RunError):
     """The child was silent for too long, and has been ended."""
 

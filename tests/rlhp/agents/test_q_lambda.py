@@ -1,3 +1,5 @@
+import dataclasses
+
 import numpy as np
 import pytest
 
@@ -45,6 +47,22 @@ def test_values_are_the_discounted_sums_of_the_newest_reward(endings, endless, e
     agent.state()
     (values,) = agent.run_rows([agent._best], agent.inputs, {"vector": PLACES[:, None]})
     assert values == pytest.approx(expected, abs=0.015)
+
+
+@pytest.mark.parametrize("lead, gap", [(0.03, 0.03 / (1 - 0.8)), (1, 1 + 0.8 * 0.25)])
+def test_a_small_gap_between_options_is_widened_fivefold_and_a_large_one_little(lead, gap):
+    sizes = {"n_envs": 8, "n_steps": 7, "batch_size": 56, "updates_per_step": 1 / 14}
+    settings = agent_settings(**sizes, gamma=0.0, hidden_units=16, ent_coef=0.0)
+    agent, rng = QLambda(SPEC, settings), np.random.default_rng(0)
+    for update in range(150):
+        steps = rounds(rng, "terminated")
+        agent.observe(dataclasses.replace(steps, rewards=np.float32(lead * steps.actions)))
+        agent.learn(0.01 * (1 - update / 150))
+    agent.state()
+    fetches = [agent._best, *agent._advantages]
+    best, options = agent.run_rows(fetches, agent.inputs, {"vector": PLACES[:, None]})
+    assert best == pytest.approx(lead, abs=0.015)
+    assert options[:, 1] - options[:, 0] == pytest.approx(gap, abs=0.02)
 
 
 @pytest.mark.parametrize("scale", [0.01, 10])
