@@ -74,6 +74,7 @@ class Judge(Part):
         0.05,
     )  # labels; and the most that so few may leave of the newest clips
     RECENT_CLIPS, LABELLED_CLIPS, FEWEST_CLIPS = 40, 300, 10
+    FIRST_CLIPS = 100  # that stand for the untrained agent, where no `Course` has its episodes
     NEWEST_CLIPS, LABELS_PER_CLIP = (
         300,
         5,
@@ -168,7 +169,9 @@ class Judge(Part):
                 f"The agent has practised too little to be judged. To train it more, {ways.train_longer}.",
             )
         labelled, recent = (_per_clip(trainer, some) for some in (ids, newest))
-        first = labelled[:, steps == steps.min()]
+        # The questions favour clips in which something happens, so those flatter the untrained agent.
+        unchosen = store.first_play()
+        first = _per_clip(trainer, unchosen) if unchosen else labelled[:, steps == steps.min()]
         # Clips show other situations each, so some of the gain in those may be luck.
         luck = 0 if course else sum(x.mean(axis=0).var() / x.shape[1] for x in (first, recent))
         course = course or Course(first.mean(axis=1), recent.mean(axis=1), recent.mean(axis=1))

@@ -36,6 +36,8 @@ def learn_from_preferences(
             pacing.let_people_start()
         else:
             pacing.ask(actors.step, monitor.before_waiting)
+    if not (actors.step or metadata.has_finals):
+        teaching.store.keep_first_play(teaching.JUDGE.FIRST_CLIPS)
     teaching.fit(actors.step)
     monitor.record([])
 

@@ -114,6 +114,18 @@ class ClipStore:
             self._db.execute("UPDATE clips SET pooled = 0 WHERE pooled")
             self.add_clips(clips)
 
+    def keep_first_play(self, count: int) -> None:
+        """Keep for good an even sample of the clips from before any training, unless there is one."""
+        ids = self._rows("SELECT id FROM clips WHERE pooled AND NOT step ORDER BY id")
+        if ids and not self.first_play():
+            ids = ids[:: -(-len(ids) // count)]
+            with self.transaction():
+                self._db.executemany("UPDATE clips SET paired = 1 WHERE id = ?", ids)
+                self.remember("first_play", [row[0] for row in ids])
+
+    def first_play(self) -> list[int]:
+        return self.meta.get("first_play", [])
+
     def clip(self, clip_id: int) -> Clip:
         """Without its sheet and its `info`, which are for labellers alone."""
         clip = self.undecoded(clip_id)

@@ -45,3 +45,27 @@ def test_few_labels_vouch_only_for_an_agent_that_stays_where_they_were_given(
     )
 
     assert found.verdict == verdict and ("ran out" in found.advice[0]) == (verdict == "unsure")
+
+
+@pytest.mark.parametrize("middle, verdict", [(0.35, "learned"), (-0.55, "failed")])
+def test_the_untrained_agent_is_judged_by_its_usual_clips_and_not_by_those_asked_about(
+    tmp_path, middle, verdict
+):
+    """Further right is better. It began at -0.3 on average, and the questions showed it at 0.5."""
+    rng = np.random.default_rng(0)
+    store = LabelStore.create(tmp_path, PLANE, STEPS, durable=False)
+    for left, right in rng.uniform(0, 1, (80, 2, 2)):
+        pair = store.add_pair(*store.add_clips([standing(left), standing(right)]))
+        store.put_label(pair.pair_id, "left" if left[0] > right[0] else "right", "synthetic")
+    store.add_clips([standing(x) for x in rng.uniform([-1, 0], [0, 1], (640, 2))])
+    trainer = fitted(make_trainer(store, RewardSettings(reward_model="linear", n_preds=128)))
+    store.keep_first_play(100)
+    places = rng.uniform([middle - 0.4, 0], [middle + 0.4, 1], (300, 2))
+    store.add_clips([standing(x, 9000) for x in places], drop_before=10**6)
+    store.keep_first_play(100)
+    labels = store.window(80)
+    problems = AnswerProblems.about(labels, trainer.unseen_margins(labels), 0)
+
+    found = Judge(300).judge(labels, problems, trainer, None, Ways(*"abcd"))
+
+    assert found.verdict == verdict and len(store.first_play()) == 100
