@@ -21,30 +21,38 @@ def standing(place, step=0):
     return Clip(Trajectory.of_episode(frames, np.zeros(STEPS, int), None, False, False), step)
 
 
-@pytest.mark.parametrize(
-    "reach, budget, verdict", [(0.3, 80, "learned"), (12, 80, "unsure"), (12, 300, "learned")]
-)
-def test_few_labels_vouch_only_for_an_agent_that_stays_where_they_were_given(
-    tmp_path, reach, budget, verdict
-):
+def judged(folder, count, reach, budget):
     """Further right is better. The answers are about a square, and the agent has this `reach` up and down."""
     rng = np.random.default_rng(0)
-    store = LabelStore.create(tmp_path, PLANE, STEPS, durable=False)
-    places = rng.uniform(-1, 1, (80, 2, 2))
+    store = LabelStore.create(folder, PLANE, STEPS, durable=False)
+    places = rng.uniform(-1, 1, (count, 2, 2))
     for left, right in places:
         pair = store.add_pair(*store.add_clips([standing(left), standing(right)]))
         side = left[0] + rng.normal(0, 0.2) > right[0]
         store.put_label(pair.pair_id, "left" if side else "right", "synthetic")
     trainer = fitted(make_trainer(store, RewardSettings(reward_model="linear", n_preds=128)))
     store.add_clips([standing(x, 9000) for x in rng.uniform([0, -reach], [0.9, reach], (300, 2))])
-    labels, ones = store.window(80), np.ones(128)
+    labels, ones = store.window(count), np.ones(128)
     problems = AnswerProblems.about(labels, trainer.unseen_margins(labels), 0)
+    course = Course(0 * ones, ones, ones)
+    return Judge(budget).judge(labels, problems, trainer, course, Ways(*"abcd"))
 
-    found = Judge(budget).judge(
-        labels, problems, trainer, Course(0 * ones, ones, ones), Ways(*"abcd")
-    )
 
+@pytest.mark.parametrize(
+    "reach, budget, verdict", [(0.3, 80, "learned"), (12, 80, "unsure"), (12, 300, "learned")]
+)
+def test_few_labels_vouch_only_for_an_agent_that_stays_where_they_were_given(
+    tmp_path, reach, budget, verdict
+):
+    found = judged(tmp_path, 80, reach, budget)
     assert found.verdict == verdict and ("ran out" in found.advice[0]) == (verdict == "unsure")
+
+
+@pytest.mark.parametrize("count, verdict", [(59, "unsure"), (60, "learned")])
+def test_under_60_labels_are_never_called_learned_however_well_they_fit(tmp_path, count, verdict):
+    found = judged(tmp_path, count, 0.3, 300)
+    assert found.verdict == verdict
+    assert ("fewer than 60" in found.advice[0]) == (verdict == "unsure")
 
 
 @pytest.mark.parametrize("middle, verdict", [(0.35, "learned"), (-0.55, "failed")])

@@ -39,12 +39,6 @@ def test_every_screen_gives_the_verdict(tmp_path, capsys, teacher, more, verdict
     assert f"<b>{verdict}</b>" in (tmp_path / "report.html").read_text()
 
 
-def test_few_labels_are_never_called_learned_however_well_they_fit(tmp_path):
-    how = {**SHORT, "n_prefs": 50, "n_initial_prefs": 40, "gamma": 0.9}
-    run = library.train("MovingDot-v0", teacher=towards_the_spot, log_dir=tmp_path, **how)
-    assert run.summary["verdict"] == "unsure" and "fewer than 60" in run.summary["advice"][0]
-
-
 def recordings(rlhp, folder):
     source, rng = folder.with_name("episodes"), np.random.default_rng(0)
     source.mkdir()
