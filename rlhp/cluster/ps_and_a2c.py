@@ -10,6 +10,7 @@ from typing import Callable
 
 import tf1compat
 from rlhp.cluster.heartbeats import ORDER, TRAIN, Heartbeats, report_slot
+from rlhp.cluster.letters import seal, unseal
 from rlhp.cluster.task import Task, usage_errors
 from rlhp.config import Config
 from rlhp.core.specs import EnvSpec
@@ -18,7 +19,7 @@ from rlhp.system import runtime
 from rlhp.system.errors import Interrupted
 from rlhp.system.signals import Stop
 from rlhp.training.rollouts.actor import Actor
-from rlhp.training.rollouts.messages import CODEC, Lost, Order
+from rlhp.training.rollouts.messages import Lost, Order
 
 log = logging.getLogger(__name__)
 # Schedulers signal every task at once, and the train task needs the others in order to save.
@@ -105,14 +106,13 @@ class _Life:
             return
         life, count = posted.meta["id"]
         follows, self._answered = self._answered == [life, count - 1], [life, count]
-        order: Order = CODEC.decode(posted)
+        order: Order = unseal(posted)
         if self._actor and (order.start or not follows):
             self._actor.close()
             self._actor = None
         if order.start:  # the train task's settings count; this task's own flags only place it
             with contextlib.suppress(Interrupted):
                 self._actor = Actor(order.start, heartbeats.task.index, device, self._check)
-        report = CODEC.encode(self._actor.handle(order) if self._actor else Lost())
+        report = seal(self._actor.handle(order) if self._actor else Lost(), self._answered)
         if not self._is_over():
-            report.meta["id"] = self._answered
             heartbeats.mailbox.post(report_slot(heartbeats.task.name), report, [ORDER])

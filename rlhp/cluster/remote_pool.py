@@ -6,7 +6,8 @@ import secrets
 from typing import Any, Sequence
 
 from rlhp.cluster.heartbeats import ORDER, PS, Heartbeats, report_slot
-from rlhp.training.rollouts.messages import CODEC, Lost, Order, Report
+from rlhp.cluster.letters import seal, unseal
+from rlhp.training.rollouts.messages import Lost, Order, Report
 from rlhp.training.rollouts.pool import ActorPool
 
 
@@ -20,16 +21,15 @@ class RemotePool(ActorPool):
 
     def send(self, order: Order) -> None:
         self._count += 1
-        bundle = CODEC.encode(order)
-        bundle.meta["id"] = [self._life, self._count]
-        self._heartbeats.mailbox.post(ORDER, bundle, [*map(report_slot, self._actors)])
+        letter = seal(order, [self._life, self._count])
+        self._heartbeats.mailbox.post(ORDER, letter, [*map(report_slot, self._actors)])
 
     def poll(self) -> Sequence[Report | Lost] | None:
         mailbox = self._heartbeats.mailbox
         mailbox.wait(0.05)
         latest = (mailbox.latest(report_slot(actor)) for actor in self._actors)
         reports = [r for r in latest if r and r.meta["id"] == [self._life, self._count]]
-        return [*map(CODEC.decode, reports)] if len(reports) == self.size else None
+        return [*map(unseal, reports)] if len(reports) == self.size else None
 
     def hurry(self) -> None:
         self._heartbeats.beat(hurry=True)
