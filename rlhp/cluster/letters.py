@@ -11,7 +11,7 @@ import zstandard
 from rlhp.core.bundle import Bundle
 from rlhp.training.rollouts.messages import CODEC, Lost, Order, Report
 
-LEVEL = 1  # what does not shrink, such as weights, passes at about the speed of a copy
+LEVEL = 1  # a quick one, since the actor waits for the compression too
 
 
 def seal(message: Order | Report | Lost, order_id: list[Any]) -> Bundle:
